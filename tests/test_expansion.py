@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from boxkernel import BoxKernelClassifier
-from boxkernel.expansion import Expansion
 from boxkernel.kernels import Kernel
+from boxkernel.model.expansion import Expansion
 from tests.oracles import blobs, peak_of, plain_kernel
 
 

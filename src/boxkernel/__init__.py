@@ -21,8 +21,8 @@ _HOMES = {
     "RelevanceVectorRegressor": "estimators.rvm",
     "SupportVectorClassifier": "estimators.svm",
     "diagnose": "kernels.diagnosis",
-    "load": "io.model_file",
-    "save": "io.model_file",
+    "load": "persistence.model_file",
+    "save": "persistence.model_file",
 }
 
 __all__ = [*_HOMES, "plots"]

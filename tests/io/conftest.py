@@ -2,9 +2,9 @@ import logging
 
 import pytest
 
-from boxkernel.io.dataset import make_dataset
-from boxkernel.io.layout import Layout
-from boxkernel.io.reading import read_table
+from boxkernel.readers.layout import Layout
+from boxkernel.readers.reading import read_table
+from boxkernel.tabular.dataset import make_dataset
 
 
 @pytest.fixture

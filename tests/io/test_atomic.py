@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from boxkernel.io.atomic import replacing
+from boxkernel.persistence.atomic import replacing
 
 
 @pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])

@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 
 import boxkernel
 from boxkernel import BoxKernelClassifier, load, save
-from boxkernel.io import archive
-from boxkernel.io.table_model import TableModel
+from boxkernel.persistence import archive
+from boxkernel.tabular.table_model import TableModel
 from tests.io.make_stored_models import (
     ESTIMATORS,
     LABELS,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from boxkernel.io.numbers import readings
+from boxkernel.tabular.numbers import readings
 
 NONE = np.nan
 

@@ -6,7 +6,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
-from boxkernel.io.preparation import Preparation
+from boxkernel.tabular.preparation import Preparation
 
 ORACLES = {
     "standard": StandardScaler(),

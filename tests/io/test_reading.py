@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from boxkernel.io import source
-from boxkernel.io.dataset import make_dataset
-from boxkernel.io.layout import Layout
-from boxkernel.io.reading import read_batches, read_table
+from boxkernel.readers import source
+from boxkernel.readers.layout import Layout
+from boxkernel.readers.reading import read_batches, read_table
+from boxkernel.tabular.dataset import make_dataset
 from tests.io.forms import FORMS, plants, saved, workbook
 from tests.oracles import peak_of
 
@@ -105,7 +105,7 @@ def test_a_stored_number_in_a_workbook_is_never_unclear(table):
 
 
 def test_a_workbook_keeps_no_record_of_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("boxkernel.io.table.BATCH_CELLS", 1)
+    monkeypatch.setattr("boxkernel.tabular.table.BATCH_CELLS", 1)
 
     def peak(n_rows):
         book = openpyxl.Workbook()

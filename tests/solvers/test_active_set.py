@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
-from boxkernel.solvers.active_set import minimise_in_box
 from boxkernel.solvers.argmax import argmax
+from boxkernel.solvers.pivoting.active_set import minimise_in_box
 from boxkernel.solvers.solution import Stop
 
 _argmax = numba.njit(lambda values: argmax(values))  # it can only be called from compiled code

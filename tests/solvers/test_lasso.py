@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Lasso
 
 from boxkernel.gram.stored import StoredGram
-from boxkernel.solvers.design import Design
-from boxkernel.solvers.huber import solve_huber
-from boxkernel.solvers.lasso import solve_lasso
+from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.huber import solve_huber
+from boxkernel.solvers.least_squares.lasso import solve_lasso
 from boxkernel.solvers.solution import Status, Stop
 from tests.solvers.sparse_oracles import huber_by_piqp, lasso_certificate
 

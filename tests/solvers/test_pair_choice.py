@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from boxkernel.solvers.pair_choice import choose, urges
+from boxkernel.solvers.margin.pair_choice import choose, urges
 
 LOWER, UPPER, EDGES = np.zeros(90), np.ones(90), np.array([0, 30, 90])
 

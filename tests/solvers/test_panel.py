@@ -3,8 +3,8 @@ import pytest
 
 from boxkernel import BoxKernelClassifier
 from boxkernel.gram.stored import StoredGram
-from boxkernel.solvers.design import Design
-from boxkernel.solvers.panel import Panel
+from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.panel import Panel
 from tests.data import real_set
 from tests.oracles import blobs, box_certificate, full_coef, plain_kernel, signs
 
@@ -39,7 +39,7 @@ def test_a_fit_that_float32_cannot_steer_is_still_certified(size, margin):
 
 @pytest.mark.parametrize("name", ["phoneme", "spambase"])
 def test_a_fit_goes_on_in_float64_when_float32_holds_it_back(name, monkeypatch):
-    monkeypatch.setattr("boxkernel.solvers.panel._ROUNDING", 0.0)
+    monkeypatch.setattr("boxkernel.solvers.least_squares.panel._ROUNDING", 0.0)
     X, y = real_set(name, 3000)
     model = BoxKernelClassifier(sigma=0.3 * np.sqrt(X.shape[1] / 2), margin=0.05).fit(X, y)
     assert model.gap_[0] <= 1e-6

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from boxkernel.gram.stored import StoredGram
-from boxkernel.solvers.evidence_moves import make_moves
-from boxkernel.solvers.posterior import Gaussian
-from boxkernel.solvers.relevance import solve_classification, solve_regression
+from boxkernel.solvers.evidence.evidence_moves import make_moves
+from boxkernel.solvers.evidence.posterior import Gaussian
+from boxkernel.solvers.evidence.relevance import solve_classification, solve_regression
 from boxkernel.solvers.solution import Status, Stop
 from tests.solvers.sparse_oracles import (
     gaussian_evidence,

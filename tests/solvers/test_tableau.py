@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from boxkernel.solvers.tableau import Tableau
+from boxkernel.solvers.pivoting.tableau import Tableau
 
 FREE, SIZE = 300, 400
 

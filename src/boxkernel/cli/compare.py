@@ -12,8 +12,8 @@ from boxkernel.cli.options import MACHINES, flag
 from boxkernel.cli.scores import amount, headline, score, shown
 from boxkernel.cli.training import given_parameters, make_recipe, new_machine, options_text, task_of
 from boxkernel.cli.trials import Plan, Trial, make_plan, run_trial
-from boxkernel.io.dataset import Dataset
 from boxkernel.selection.intervals import paired_interval
+from boxkernel.tabular.dataset import Dataset
 
 
 def run(args: Namespace, console: Console) -> None:

@@ -6,11 +6,11 @@ from argparse import Namespace
 from contextlib import suppress
 
 from boxkernel.cli.options import MACHINES
-from boxkernel.io.dataset import Dataset, make_dataset
-from boxkernel.io.layout import Layout
-from boxkernel.io.reading import read_table
-from boxkernel.io.schema import Schema
-from boxkernel.io.strings import STRING_METRICS
+from boxkernel.readers.layout import Layout
+from boxkernel.readers.reading import read_table
+from boxkernel.tabular.dataset import Dataset, make_dataset
+from boxkernel.tabular.schema import Schema
+from boxkernel.tabular.strings import STRING_METRICS
 
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
 _KINDS = {".csv": "CSV", ".html": "HTML", ".htm": "HTML", ".model": "a model"} | dict.fromkeys(

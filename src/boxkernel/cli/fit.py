@@ -9,7 +9,7 @@ from boxkernel.cli.console import Console
 from boxkernel.cli.files import check_output, read_training
 from boxkernel.cli.summary import model_figures, model_section, relevance_section
 from boxkernel.cli.training import chosen_recipe
-from boxkernel.io.model_file import save
+from boxkernel.persistence.model_file import save
 
 
 def run(args: Namespace, console: Console) -> None:

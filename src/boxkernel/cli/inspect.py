@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from boxkernel.cli.console import Console
 from boxkernel.cli.summary import column_section, model_figures, model_section, relevance_section
-from boxkernel.io.archive import blaming
-from boxkernel.io.model_file import examine
+from boxkernel.persistence.archive import blaming
+from boxkernel.persistence.model_file import examine
 
 
 def run(args: Namespace, console: Console) -> None:

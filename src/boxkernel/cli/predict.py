@@ -12,14 +12,14 @@ import numpy as np
 
 from boxkernel.cli.console import Console, printable
 from boxkernel.cli.files import check_output, check_standard_output, layout_of
-from boxkernel.io.archive import blaming
-from boxkernel.io.atomic import replacing
-from boxkernel.io.model_file import load
-from boxkernel.io.numbers import is_number
-from boxkernel.io.reading import read_batches
-from boxkernel.io.schema import Doubts
-from boxkernel.io.table_model import TableModel
-from boxkernel.io.wording import counted, listed
+from boxkernel.persistence.archive import blaming
+from boxkernel.persistence.atomic import replacing
+from boxkernel.persistence.model_file import load
+from boxkernel.readers.reading import read_batches
+from boxkernel.runtime.wording import counted, listed
+from boxkernel.tabular.numbers import is_number
+from boxkernel.tabular.schema import Doubts
+from boxkernel.tabular.table_model import TableModel
 
 
 def run(args: Namespace, console: Console) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from boxkernel import __version__
 from boxkernel.cli.charts import Chart
 from boxkernel.cli.console import Section, printable
-from boxkernel.io.atomic import replacing
+from boxkernel.persistence.atomic import replacing
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">

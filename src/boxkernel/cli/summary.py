@@ -8,10 +8,10 @@ from sklearn.pipeline import Pipeline
 
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
-from boxkernel.io.schema import Schema
-from boxkernel.io.strings import StringMetric
-from boxkernel.io.table_model import TableModel
-from boxkernel.io.wording import listed
+from boxkernel.runtime.wording import listed
+from boxkernel.tabular.schema import Schema
+from boxkernel.tabular.strings import StringMetric
+from boxkernel.tabular.table_model import TableModel
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _MOST_COLUMNS_SHOWN = 60

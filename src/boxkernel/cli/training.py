@@ -15,15 +15,15 @@ from sklearn.pipeline import Pipeline
 import boxkernel
 from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag, in_option_words
 from boxkernel.cli.summary import settings_text
-from boxkernel.io.dataset import Dataset
-from boxkernel.io.preparation import Preparation
-from boxkernel.io.spelling import Vocabulary
-from boxkernel.io.strings import StringMetric
-from boxkernel.io.table_model import TableModel
-from boxkernel.io.target import Target
-from boxkernel.io.wording import listed, quoted
+from boxkernel.runtime.wording import listed, quoted
 from boxkernel.selection.folds import make_folds
 from boxkernel.selection.grid import default_grid
+from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.preparation import Preparation
+from boxkernel.tabular.spelling import Vocabulary
+from boxkernel.tabular.strings import StringMetric
+from boxkernel.tabular.table_model import TableModel
+from boxkernel.tabular.target import Target
 
 TUNING_FOLDS = 5
 

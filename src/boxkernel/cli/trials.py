@@ -11,10 +11,10 @@ from boxkernel.cli.console import Console
 from boxkernel.cli.files import is_same_file, layout_of
 from boxkernel.cli.summary import support_size
 from boxkernel.cli.training import Recipe
-from boxkernel.io.dataset import Dataset
-from boxkernel.io.reading import read_table
-from boxkernel.io.wording import counted, listed
+from boxkernel.readers.reading import read_table
+from boxkernel.runtime.wording import counted, listed
 from boxkernel.selection.folds import Fold, make_folds
+from boxkernel.tabular.dataset import Dataset
 
 DEFAULT_FOLDS = 5
 

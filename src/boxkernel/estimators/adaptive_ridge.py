@@ -15,14 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.estimators.base import warn_if_short
 from boxkernel.estimators.inputs import check_rows, check_targets, check_weights
 from boxkernel.estimators.parameters import check_parameters
-from boxkernel.estimators.training_set import TrainingSet
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.kernels import Kernel
 from boxkernel.runtime import memory
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.progress import gap_display
-from boxkernel.solvers import working_set
-from boxkernel.solvers.adaptive_ridge import solve_adaptive_ridge
+from boxkernel.solvers.least_squares import working_set
+from boxkernel.solvers.least_squares.adaptive_ridge import solve_adaptive_ridge
 from boxkernel.solvers.solution import Stop
 
 _FEATURES = Kernel("linear")  # tells check_rows that X holds plain features

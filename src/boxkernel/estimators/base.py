@@ -22,12 +22,12 @@ from sklearn.utils import Tags
 from boxkernel.distributed import is_dask
 from boxkernel.estimators.inputs import check_rows, check_weights
 from boxkernel.estimators.parameters import check_parameters, kernel_of
-from boxkernel.estimators.training_set import TrainingSet
-from boxkernel.expansion import Expansion
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.gram.binding import bind, depth_of, footprint, least_for_tiles
 from boxkernel.gram.spectrum import repair
 from boxkernel.kernels import Kernel
+from boxkernel.model.expansion import Expansion
 from boxkernel.runtime import memory
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import own_cores

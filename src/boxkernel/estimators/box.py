@@ -10,11 +10,11 @@ from boxkernel.estimators.low_rank import LowRankMachine
 from boxkernel.gram import Gram
 from boxkernel.gram.low_rank import LowRankGram
 from boxkernel.runtime.arrays import Floats
-from boxkernel.solvers import working_set
-from boxkernel.solvers.box import solve_box
-from boxkernel.solvers.design import Design
-from boxkernel.solvers.interior_point import solve_low_rank_box
-from boxkernel.solvers.machines import solve_each
+from boxkernel.solvers.barrier.interior_point import solve_low_rank_box
+from boxkernel.solvers.least_squares import working_set
+from boxkernel.solvers.least_squares.box import solve_box
+from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.machines import solve_each
 from boxkernel.solvers.solution import Solution, Stop
 
 

@@ -17,8 +17,8 @@ from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine, Starts, stack, warn_if_short
 from boxkernel.estimators.inputs import check_targets
 from boxkernel.estimators.parameters import generator_of
-from boxkernel.estimators.probability import assign_folds, fit_temperature, probabilities
-from boxkernel.estimators.training_set import TrainingSet
+from boxkernel.fitting.probability import assign_folds, fit_temperature, probabilities
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.gram.sample import Block
 from boxkernel.runtime.arrays import Floats, Indices, Mask

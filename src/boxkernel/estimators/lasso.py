@@ -8,11 +8,11 @@ from boxkernel.estimators.classifier import CalibratedClassifier
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats
-from boxkernel.solvers import working_set
-from boxkernel.solvers.design import Design
-from boxkernel.solvers.huber import solve_huber
-from boxkernel.solvers.lasso import solve_lasso
-from boxkernel.solvers.machines import solve_each
+from boxkernel.solvers.least_squares import working_set
+from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.huber import solve_huber
+from boxkernel.solvers.least_squares.lasso import solve_lasso
+from boxkernel.solvers.least_squares.machines import solve_each
 from boxkernel.solvers.solution import Solution, Stop
 
 

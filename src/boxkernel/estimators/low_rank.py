@@ -13,10 +13,10 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from boxkernel.estimators.base import KernelMachine, Starts
-from boxkernel.estimators.blocked_rows import blocked_rows
 from boxkernel.estimators.parameters import check_parameters, generator_of, kernel_of
-from boxkernel.estimators.probability import FOLDS, assign_folds
-from boxkernel.estimators.training_set import TrainingSet
+from boxkernel.fitting.blocked_rows import blocked_rows
+from boxkernel.fitting.probability import FOLDS, assign_folds
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import nystrom
 from boxkernel.gram.binding import depth_of
 from boxkernel.gram.footprint import Shape

@@ -13,7 +13,7 @@ from boxkernel.estimators.classifier import CalibratedClassifier
 from boxkernel.estimators.low_rank import LowRankMachine
 from boxkernel.estimators.parameters import kernel_of
 from boxkernel.estimators.regressor import KernelRegressor
-from boxkernel.estimators.training_set import TrainingSet
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.gram.binding import bind
 from boxkernel.gram.low_rank import LowRankGram
@@ -22,9 +22,9 @@ from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.memory import MemoryLimitError
 from boxkernel.runtime.warning import warn
-from boxkernel.solvers import conjugate_gradients
-from boxkernel.solvers.low_rank_ridge import solve_low_rank_ridge
-from boxkernel.solvers.ridge import direct_memory, leverages, solve_ridge
+from boxkernel.solvers.linear_system import conjugate_gradients
+from boxkernel.solvers.linear_system.low_rank_ridge import solve_low_rank_ridge
+from boxkernel.solvers.linear_system.ridge import direct_memory, leverages, solve_ridge
 from boxkernel.solvers.solution import Solution, Stop
 
 # An eigendecomposition costs about as much as this many Cholesky factorisations.

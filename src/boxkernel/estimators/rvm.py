@@ -10,14 +10,14 @@ from scipy.special import log_expit
 from boxkernel.estimators.base import KernelMachine, Starts
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.inputs import check_rows
-from boxkernel.estimators.probability import probabilities
 from boxkernel.estimators.regressor import KernelRegressor
-from boxkernel.estimators.training_set import TrainingSet
-from boxkernel.expansion import Expansion
+from boxkernel.fitting.probability import probabilities
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
+from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.warning import warn
-from boxkernel.solvers import relevance
+from boxkernel.solvers.evidence import relevance
 from boxkernel.solvers.solution import Solution, Stop
 
 

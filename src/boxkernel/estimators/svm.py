@@ -12,20 +12,20 @@ from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.estimators.base import Starts
 from boxkernel.estimators.classifier import CalibratedClassifier
-from boxkernel.estimators.training_set import TrainingSet
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.runtime.warning import warn
-from boxkernel.solvers import smo
-from boxkernel.solvers.solution import Solution, Stop
-from boxkernel.solvers.svm import (
+from boxkernel.solvers.margin import smo
+from boxkernel.solvers.margin.svm import (
     LEAST_MARGIN,
     NotSeparableError,
     largest_nu,
     solve_nu_svm,
     solve_svm,
 )
+from boxkernel.solvers.solution import Solution, Stop
 
 _FEW_ROWS = 500  # on fewer, a fit is mostly Python: threads would only fight over the GIL
 _UNRESOLVED = 0.25  # a gap at which the scores are mostly error

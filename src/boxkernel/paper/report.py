@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from boxkernel.io.atomic import replacing
-from boxkernel.io.wording import counted, listed
 from boxkernel.paper import figures, tables
 from boxkernel.paper.sets import Sets, load_sets
 from boxkernel.paper.trials import FOLDS, INNER_FOLDS, cross_validate
+from boxkernel.persistence.atomic import replacing
+from boxkernel.runtime.wording import counted, listed
 
 #: A nested repeat takes far longer, so there is one for each this many of Table 1's.
 _REPEATS_A_NESTED_ONE = 10

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.datasets import load_breast_cancer, load_iris
 
-from boxkernel.io.wording import listed, quoted
 from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.wording import listed, quoted
 
 Sets = dict[str, tuple[Floats, NDArray]]
 #: Smaller classes are dropped, which leaves five of the eight in ecoli.

@@ -1,0 +1,1 @@
+"""From checked rows and a Formulation to a fitted record, exactly or at low rank."""

@@ -1,0 +1,1 @@
+"""A fitted model: the Expansion that scores rows, and the Coding that reads the scores."""

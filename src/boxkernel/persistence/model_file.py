@@ -1,0 +1,116 @@
+"""`save` and `load`: a fitted model in a file that holds no code. See docs/model-file.md."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import boxkernel
+from boxkernel.persistence.archive import blaming, newer_version, read_archive, write_archive
+from boxkernel.persistence.atomic import replacing
+from boxkernel.persistence.codec import Decoder, Encoder, Unsaved
+from boxkernel.tabular.table_model import TableModel
+
+Function = Callable[..., Any]
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, which replaces any old one only once it is complete.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of boxkernel's estimators, a `KernelSearchCV`, a `Pipeline` of scikit-learn's scalers
+        and one of those, or a model that `load` gave. A callable kernel or metric is not saved,
+        and `load` must be given it again.
+    path : str or path-like
+    """
+    if not isinstance(model, BaseEstimator | TableModel):
+        raise ValueError(
+            f"save takes a fitted model and then a path, not a {type(model).__name__}."
+        )
+    if isinstance(model, BaseEstimator):
+        check_is_fitted(model)
+    # The command line shows no leave-one-out residuals, which cost as much again as the fit.
+    encoder = Encoder(() if isinstance(model, TableModel) else ("loo_residuals_",))
+    content = encoder.encode(model)
+    manifest = {
+        "boxkernel": boxkernel.__version__,
+        "callables": encoder.callables,
+        "model": content,
+    }
+    with replacing(path) as stream:
+        write_archive(stream, manifest, encoder.arrays)
+
+
+def load(
+    path: str | os.PathLike[str], *, kernel: Function | None = None, metric: Function | None = None
+) -> Any:
+    """Read a model that `save` or the command line wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+    kernel, metric : callable, optional
+        The callable that the model was fitted with, if it was fitted with one.
+
+    Returns
+    -------
+    model
+        The fitted estimator. A model from the command line predicts from a data frame with the
+        training file's columns, and holds its estimator as `machine`.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, foreign, too large or from a newer version.
+    """
+    manifest, arrays = _read(path)
+    given = {role: f for role, f in (("kernel", kernel), ("metric", metric)) if f is not None}
+    for role, name in manifest["callables"].items():
+        if not callable(given.get(role)):
+            raise ValueError(
+                f"{path} was fitted with a callable {role}, {name}, which a model file does not "
+                f"hold. Give it again, in Python: boxkernel.load(path, {role}=...)."
+            )
+    for role in given.keys() - manifest["callables"].keys():
+        raise ValueError(f"{path} was not fitted with a callable {role}; leave out {role}=.")
+    return _decode(path, manifest, Decoder(arrays, given))
+
+
+def examine(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
+    """A model to look at, which may lack its callable, and the file's own facts."""
+    manifest, arrays = _read(path)
+    absent: dict[str, Function] = {role: Unsaved(n) for role, n in manifest["callables"].items()}
+    model = _decode(path, manifest, Decoder(arrays, absent))
+    return model, {key: manifest[key] for key in ("format", "boxkernel", "callables")}
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[Any]]:
+    with open(path, "rb") as stream:
+        manifest, arrays = read_archive(stream, str(path))
+    with blaming(str(path)):
+        manifest["callables"] = {str(k): str(v) for k, v in manifest["callables"].items()}
+        manifest["boxkernel"] = str(manifest["boxkernel"])
+    return manifest, arrays
+
+
+def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], decoder: Decoder) -> Any:
+    try:
+        with blaming(str(path)):
+            model = decoder.decode(manifest["model"])
+            if not isinstance(model, BaseEstimator | TableModel):
+                raise ValueError("it holds no model")
+            return model
+    except ValueError:
+        # An intact file may name a machine or a parameter that this release does not have yet.
+        if _release(manifest["boxkernel"]) > _release(boxkernel.__version__):
+            raise newer_version(str(path), manifest) from None
+        raise
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"[0-9]{1,9}", version)[:3]]

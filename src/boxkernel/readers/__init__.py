@@ -1,0 +1,1 @@
+"""Users' files, as people save them, read into Tables."""

@@ -1,0 +1,117 @@
+"""Text tables: cells parted by commas, semicolons, tabs, bars or white space.
+
+The standard library's reader does the splitting, since it alone tells the line of each row and
+takes title rows of another width in its stride.
+"""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from boxkernel.readers.grid import SAMPLE_ROWS, Numbered, read_grid
+from boxkernel.readers.header import count_wanted, usual_width, wanted_names
+from boxkernel.readers.layout import Layout
+from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
+from boxkernel.runtime.warning import warn
+from boxkernel.tabular.numbers import is_number
+from boxkernel.tabular.table import Table
+
+SEPARATORS = "\t;,| "  # in order of preference where several fit
+# A cell in quotes, or a run of anything but spaces; a no-break space may part thousands.
+_SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+(?:(?<=\d)[\xa0\u202f]\d{3}\b\S*)*)')
+_UNSPLIT = re.compile(r"[\t;,|]|\d +[-+]?\d")
+_REMARK = re.compile(r"```|#( |$)")
+
+
+def read_delimited(lines: Iterator[str], source: str, layout: Layout) -> Iterator[Table]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    skipped = sum(1 for _ in islice(lines, layout.skip or 0))
+    head = list(islice(lines, SAMPLE_ROWS))
+    separator = layout.separator
+    if head and (declared := re.fullmatch(r'"?sep=(.)"?\W*', head[0])):
+        separator, head[0] = separator or declared[1], "\n"
+    separator = separator or max(SEPARATORS, key=lambda mark: _merit(head, mark, layout))
+    rows = _split(chain(head, lines), separator, source, skipped)
+    yield from read_grid(rows, source, layout, separator=separator)
+
+
+def _split(lines: Iterable[str], separator: str, source: str, line: int) -> Iterator[Numbered]:
+    if separator == " ":
+        return _split_at_spaces(lines, line)
+    return _split_at(separator, lines, source, line)
+
+
+def _split_at(separator: str, lines: Iterable[str], source: str, start: int) -> Iterator[Numbered]:
+    # An open quote swallows the rest of the file, and the mark put after its end shows that.
+    reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, skipinitialspace=True)
+    line, has_warned = start + 1, False
+    with suppress(csv.Error):
+        for cells in reader:
+            if cells and cells[-1].endswith("\0"):
+                if cells == ["\0"]:
+                    return
+                break
+            last = start + reader.line_num
+            if last > line and not has_warned and _may_hide_rows(cells, separator):
+                has_warned = True
+                warn(
+                    f'{source}, lines {line} to {last} are read as one row, since quotes (") join '
+                    "them. If those are inch signs, ditto marks or slips, rows are lost: remove "
+                    "the quotes."
+                )
+            if len(cells) != 1 or not _REMARK.match(cells[0]):
+                yield line, cells
+            line = last + 1
+    raise ValueError(f'{source}, line {line}: a quote (") is opened and never closed.')
+
+
+def _may_hide_rows(cells: list[str], separator: str) -> bool:
+    """Two stray quotes in a column make one cell of all between them: whole rows' separators."""
+    return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
+
+
+def _split_at_spaces(lines: Iterable[str], start: int) -> Iterator[Numbered]:
+    def cells(text: str) -> list[str]:
+        return [inner.replace('""', '"') or bare for inner, bare in _SPACED_CELL.findall(text)]
+
+    remark, in_table = (0, ""), False
+    for line, text in enumerate(lines, start + 1):
+        if _REMARK.match(text):
+            remark = (line, text.lstrip("#")) if text.startswith("#") else remark
+        elif row := cells(text):
+            # NumPy writes its header as the last remark above the table.
+            if not in_table and len(cells(remark[1])) == len(row) and is_number(row[0]):
+                yield remark[0], cells(remark[1])
+            in_table = True
+            yield line, row
+
+
+def _merit(head: list[str], separator: str, layout: Layout) -> float:
+    """How well a separator parts these lines: into rows of one width, of cells left whole."""
+    rows = []
+    # The head may end inside a quoted cell, and the separator may be the wrong one.
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        for _, cells in _split(_within(head, 2**20), separator, "", 0):
+            if any(map(str.strip, cells)):
+                rows.append([cell.strip() for cell in cells])
+    if not rows:
+        return 0.0
+    width = usual_width(rows)
+    even = [row for row in rows if len(row) == width]
+    cells = [cell for row in even[-20:] for cell in row[:50]]
+    whole = sum(not _UNSPLIT.search(cell) or is_number(cell) for cell in cells) / len(cells)
+    wanted = wanted_names(layout)
+    named = any(count_wanted(row, wanted) for row in even[:20])
+    evenness = len(even) / len(rows) * (0.1 if width == 1 else 0.8 if separator == " " else 1)
+    return evenness + whole / 2 + named
+
+
+def _within(lines: list[str], characters: int) -> Iterator[str]:
+    for line in lines:
+        yield line
+        characters -= len(line)
+        if characters < 0:
+            return

@@ -1,0 +1,174 @@
+"""From numbered rows of cells to Tables: what delimited text and workbooks have in common."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from boxkernel.readers.header import MOST_TITLE_ROWS, Cells, find_start, has_units, usual_width
+from boxkernel.readers.layout import Layout
+from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
+from boxkernel.runtime.wording import counted
+from boxkernel.tabular.numbers import is_number, readings, shown_mark
+from boxkernel.tabular.table import Table, batch_rows, distinct_names, text_cells
+
+log = logging.getLogger(__name__)
+
+Numbered = tuple[int, Cells]
+SAMPLE_ROWS = 200
+
+
+def read_grid(
+    rows: Iterable[Numbered], source: str, layout: Layout, *, separator: str | None
+) -> Iterator[Table]:
+    """Tables from the rows of a text file, or of a sheet where `separator` is None."""
+    line_word = "line" if separator else "row"
+    filled = _without_empty(rows, source, line_word)
+    sample = _sample(filled, source)
+    if separator is None:
+        sample = _squared(sample)
+    start, has_header = find_start([cells for _, cells in sample], layout)
+    if start:
+        log.info(
+            f"Skipped {counted(start, line_word)} above the table in {source}, which starts at "
+            f"{line_word} {sample[start][0]} (--skip)."
+        )
+    names = _names([cells for _, cells in sample[start:]], has_header, separator)
+    if has_header and layout.header is None and all(map(is_number, names)):
+        log.info(f"Took the first row of {source} for a header, although of numbers (--no-header).")
+    names, width = distinct_names(names, source), len(names)
+
+    def fitted(line: int, cells: Cells) -> Cells:
+        if (len(cells) < width and separator) or any(map(str.strip, cells[width:])):
+            advice = (
+                "Look for a missing cell, a separator outside quotes or a footnote; "
+                "--separator and --skip settle the layout."
+                if separator
+                else "Clear the cells to the right of the table, or give their column a name."
+            )
+            raise ValueError(
+                f"{source}, {line_word} {line}: {counted(len(cells), 'cell')}, where the table has "
+                f"{width}. {advice}"
+            )
+        return (cells + [""] * width)[:width]
+
+    header = sample[start][1] if has_header else None
+    start += has_header
+    if has_header and has_units([cells for _, cells in sample[start:]], layout.missing):
+        log.info(f"Skipped {line_word} {sample[start][0]} of {source}, a row of units.")
+        start += 1
+    decimal = layout.decimal
+    body: Iterator[Numbered] = chain(sample[start:], filled)
+    if header is not None and width > 1 and not any(map(is_number, header)):
+        body = _without_repeats(body, header, source, line_word)
+    if width > 2 and separator != " ":
+        body = _without_footnotes(body, source, line_word)
+    while True:
+        # One flat list: thousands of row lists would keep the garbage collector busy.
+        lines, flat = [], []
+        for line, cells in islice(body, batch_rows(width)):
+            lines.append(line)
+            flat += cells if len(cells) == width else fitted(line, cells)
+        if not lines:
+            return
+        decimal = decimal or _decimal_mark(flat, separator)
+        n = len(lines)
+        by_column = text_cells(flat).take(np.arange(n * width).reshape(n, width).T.ravel())
+        yield Table(
+            source,
+            {name: by_column.slice(j * n, n) for j, name in enumerate(names)},
+            np.array(lines),
+            line_word=line_word,
+            has_header=has_header,
+            decimal=decimal,
+        )
+
+
+def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
+    """Bare separators amid the data may be meant as a row of gaps, so they get a note."""
+    n_filled = n_skipped = pending = first = 0
+    for line, cells in rows:
+        if any(map(str.strip, cells)):
+            n_filled, n_skipped, pending = n_filled + 1, n_skipped + pending, 0
+            yield line, cells
+        elif n_filled > 1 and (len(cells) > 1 or cells == [""]):
+            pending, first = pending + 1, first or line
+    if n_skipped:
+        log.info(
+            f"Skipped {counted(n_skipped, 'empty row')} of {source}, from {line_word} {first}."
+        )
+
+
+def _without_repeats(
+    rows: Iterable[Numbered], header: Cells, source: str, line_word: str
+) -> Iterator[Numbered]:
+    """Files that were joined end to end each bring their header."""
+    repeats = 0
+    for line, cells in rows:
+        if cells[-1].strip() == header[-1] and [c.strip("\ufeff \t") for c in cells] == header:
+            repeats += 1
+        else:
+            yield line, cells
+    if repeats:
+        log.info(f"Skipped {counted(repeats, line_word)} of {source} where the header is repeated.")
+
+
+def _without_footnotes(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
+    """Footnotes end the file, and are each a phrase that stands alone: in its line, or else in
+    the first cell of a row below an empty one."""
+    held: list[Numbered] = []
+    last = 0
+    for line, cells in rows:
+        stands_apart = last and (held or len(cells) == 1 or line > last + 1)
+        if stands_apart and len(held) < MOST_TITLE_ROWS and _is_phrase(cells):
+            held.append((line, cells))
+            continue
+        if held:
+            yield from held
+            held.clear()
+        last = line
+        yield line, cells
+    if held:
+        log.info(f"Skipped the footnotes of {source}, from {line_word} {held[0][0]}.")
+
+
+def _is_phrase(cells: Cells) -> bool:
+    first, *others = map(str.strip, cells)
+    return " " in first and any(map(str.isalpha, first)) and not any(others)
+
+
+def _sample(rows: Iterator[Numbered], source: str) -> list[Numbered]:
+    sample = []
+    for line, cells in islice(rows, SAMPLE_ROWS):
+        check_limit(len(cells), MAX_COLUMNS, owner=source, unit="columns")
+        sample.append((line, [cell.strip() for cell in cells]))
+    if not sample:
+        raise ValueError(f"{source} has no rows.")
+    return sample
+
+
+def _squared(rows: list[Numbered]) -> list[Numbered]:
+    """A sheet does not store the empty cells that end a row."""
+    width = max(len(cells) for _, cells in rows)
+    return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+
+
+def _names(rows: list[Cells], has_header: bool, separator: str | None) -> Cells:
+    """A name for each column, but for the empty ones that spreadsheets leave on the right."""
+    used = max(max(j for j, cell in enumerate(cells) if cell) for cells in rows) + 1
+    if not has_header:
+        width = min(usual_width(rows), used) if len(rows) >= 5 else usual_width(rows)
+        return [str(j + 1) for j in range(width)]
+    names = rows[0][:used]
+    if separator in (" ", "\t") and len(names) + 1 == used == usual_width(rows[-20:]):
+        return ["", *names]  # R's row names
+    return [names[0].removeprefix("# "), *names[1:]]  # NumPy writes its header as a comment
+
+
+def _decimal_mark(cells: Cells, separator: str | None) -> str | None:
+    """The mark that most cells show. Failing that a point, unless a comma is as likely."""
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    pairs = [readings(cell) for cell in islice(marked, 5000)]
+    has_commas = any(abs(point) > abs(comma) for point, comma in pairs)
+    return shown_mark(pairs) or (None if has_commas or separator == ";" else ".")

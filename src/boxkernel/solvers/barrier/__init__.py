@@ -1,0 +1,1 @@
+"""The box machine at low rank, by an interior-point method."""

@@ -1,0 +1,116 @@
+"""The box machine under K = L S L.T, by a primal-dual interior-point method.
+
+Write each coefficient as b = a w x, with a = t / margin and x between 0 and 1. With R R.T = L.T W L
+and R d = L.T W t, the objective is a constant plus that of a problem with only r equations:
+
+    minimise  |d - A x|^2 / 2,   where  A x = (S R).T L.T (a w x).
+
+Any vector y of length r prices the rows, by g = a (L S R y), and bounds the distance from the
+optimum by the gap  |d - A x - y|^2 / 2 + sum_j w_j (max(g_j, 0) - g_j x_j).  At y = d - A x this is
+the certificate of `solvers.box`.
+
+The method follows a path  y = d - A x,  g = s - z,  x z = (1 - x) s = mu  towards mu = 0, with
+Mehrotra's (1992) predictor and corrector, and one of Gondzio's (1996) correctors. Where classes
+separate well, nearly every x ends at 0, and with one mu for all rows that crowd bends the path into
+many short steps. So a row's mu shrinks as it nears a bound, which halves the steps on such data.
+
+Weights enter only the sums over rows, so a row of weight k moves as its k copies would. A step
+solves one r by r system, whose matrix costs n r^2 (Ferris and Munson 2002).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+
+from boxkernel.gram.blocks import Blocks, add
+from boxkernel.gram.low_rank import LowRankGram, root_of, symmetric
+from boxkernel.runtime.arrays import Floats
+from boxkernel.solvers.barrier import interior_rows as rows
+from boxkernel.solvers.solution import Progress, Solution, Stop, relative_gap
+
+_INSIDE = 0.99  # of the way to the nearest bound
+_PATIENCE = 15
+
+
+class _Direction(NamedTuple):
+    """A step of `length` reaches the nearest bound."""
+
+    dy: Floats
+    moves: Blocks
+    length: float
+
+
+def solve_low_rank_box(gram: LowRankGram, machine: int, margin: float, stop: Stop) -> Solution:
+    """One of the Gram's machines, with coefficients on its landmarks."""
+    sums, signs = gram.moments, gram.basis.signs
+    d = solve_triangular(sums.root, sums.correlations[:, machine], lower=True)
+    least = 0.5 * max(sums.target_squares[machine] - d @ d, 0.0)
+    lift, y = signs[:, None] * sums.root, np.zeros(len(d))
+    points = gram.factors.map(rows.start, gram.weights, gram.encode, machine, margin)
+    steps, progress, moves, length = 0, Progress(_PATIENCE), None, 0.0
+    # Early points may be far worse than no model at all, which is what a fit cut short then keeps.
+    nothing = (np.zeros(len(d)), least + 0.5 * d @ d)
+    best, floor = nothing, least
+    while True:
+        points, (normal, total, pull, slack, *spread) = gram.factors.map_reduce(
+            rows.linearise, points, moves, length, lift @ y
+        )
+        residual = d - lift.T @ total
+        objective, excess = least + 0.5 * residual @ residual, 0.5 * np.sum((residual - y) ** 2)
+        floor = max(floor, objective - excess - slack) if objective < 2 * nothing[1] else floor
+        best = (signs * total, objective) if objective < best[1] else best
+        gap = relative_gap(max(best[1] - floor, np.spacing(best[1])), best[1])
+        if status := stop.check(gap, steps, stalled=progress.stalled(objective, excess + slack)):
+            return Solution(gram.export(best[0]), best[1], gap, steps, status)
+        newton = _Newton(gram, points, lift, symmetric(normal), residual - y - lift.T @ pull)
+        direction = newton.corrected(*spread)
+        moves, length = direction.moves, min(_INSIDE * direction.length, 1.0)
+        y, steps = y + length * direction.dy, steps + 1
+
+
+class _Newton:
+    """The system of one step, factorised once for all its directions."""
+
+    def __init__(
+        self, gram: LowRankGram, points: Blocks, lift: Floats, normal: Floats, right: Floats
+    ) -> None:
+        self.gram, self.points, self.lift, self.right = gram, points, lift, right
+        self.root = root_of(np.eye(len(lift)) + lift.T @ normal @ lift)
+
+    def corrected(self, products: float, freedom: float) -> _Direction:
+        """Predict how far mu can fall, aim for that, and then try to lengthen a short step."""
+        factors, weight = self.gram.factors, self.gram.moments.weight
+        scale, prices = (1 - rows.LEAST_SHARE) * weight / freedom, self._solve(self.right)[1]
+        extras, (speed, error, pulls) = factors.map_reduce(
+            rows.predict, self.points, prices, scale, combine=_join_predictions
+        )
+        length = 1 / max(speed, 1.0)
+        left = np.clip(1 - length + length**2 * error / products, 0.0, 1.0)
+        goal = rows.Goal(products / (2 * weight) * left**3, scale)
+        right = self.right - self.lift.T @ (goal.mu * pulls[0] + pulls[1])
+        first = self._direction(right, extras, goal)
+        if first.length > 0.9:
+            return first
+        wanted = min(1.5 * first.length + 0.2, 1.0)
+        extras, (pull,) = factors.map_reduce(
+            rows.recentre, self.points, first.moves, extras, goal, wanted
+        )
+        second = self._direction(right - self.lift.T @ pull, extras, goal)
+        return second if second.length > first.length else first
+
+    def _direction(self, right: Floats, extras: Blocks, goal: rows.Goal) -> _Direction:
+        dy, prices = self._solve(right)
+        moves, speed = self.gram.factors.map_reduce(
+            rows.move, self.points, extras, goal, prices, combine=max
+        )
+        return _Direction(dy, moves, 1 / max(speed, 0.5))
+
+    def _solve(self, right: Floats) -> tuple[Floats, Floats]:
+        """The change in y, and in the prices that L turns into g."""
+        dy = cho_solve((self.root.T, False), right, check_finite=False)
+        return dy, self.lift @ dy
+
+
+def _join_predictions(a: tuple, b: tuple) -> tuple:
+    return max(a[0], b[0]), *add(a[1:], b[1:])

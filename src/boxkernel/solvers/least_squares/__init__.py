@@ -1,0 +1,1 @@
+"""Least squares on a design matrix, by working sets: the box machine and the L1 machines."""

@@ -1,0 +1,46 @@
+"""Several machines on one design: what they share, and how they share the cores."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from boxkernel.gram import Gram
+from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.cores import in_parallel, own_cores
+from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.working_set import ENTRY_BYTES, WHOLE
+from boxkernel.solvers.solution import Solution
+
+_KEPT = 20  # bytes for each entry of K, at most, that one machine keeps between two fits
+_SAMPLE = 200
+
+
+def solve_each(
+    design: Design, solve: Callable[[Design, int], Solution], targets: Floats
+) -> list[Solution]:
+    """solve(design, k) for each row k of `targets`, sharing what they can."""
+    count, n, spare = len(targets), design.gram.size, design.gram.spare
+    design = replace(
+        design, roomy=(4 + ENTRY_BYTES + _KEPT * count) * n * n < spare, lone=count == 1
+    )
+    # All of K.T W K costs n^3, which pays where the machines' working sets would cover it.
+    if count > 1 and n <= WHOLE + 150 * count and (24 + ENTRY_BYTES) * n * n < spare:
+        normal = design.products(np.arange(n), 0)
+        design = replace(design, normal=normal, share=0.85, roomy=False)
+    with own_cores() as threads:
+        if count < 2 * threads or n < WHOLE // 2 or threads * ENTRY_BYTES * n * n > 4 * spare:
+            return [solve(design, k) for k in range(count)]
+        design = replace(design, share=design.share / threads)
+        order = _hardest_first(design.gram, targets)
+        solved = dict(zip(order, in_parallel(lambda k: solve(design, k), order), strict=True))
+    return [solved[k] for k in range(count)]
+
+
+def _hardest_first(gram: Gram, targets: Floats) -> list[int]:
+    """So that no core is left alone with a long fit. Fits are long where neighbours disagree."""
+    rows = np.arange(0, gram.size, 1 + gram.size // _SAMPLE)
+    block = gram.columns(rows)
+    block[np.arange(len(rows)), rows] = -np.inf
+    disagreement = np.abs(targets[:, rows] - targets[:, block.argmax(axis=1)]).sum(axis=1)
+    return np.argsort(-disagreement, kind="stable").tolist()

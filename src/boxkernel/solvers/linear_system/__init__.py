@@ -1,0 +1,1 @@
+"""The ridge machines: one linear system, solved directly, iteratively or at low rank."""

@@ -1,0 +1,1 @@
+"""The support vector machines, by sequential minimal optimisation."""

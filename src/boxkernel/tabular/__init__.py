@@ -1,0 +1,1 @@
+"""Tables of cells, and how their columns become numbers."""
