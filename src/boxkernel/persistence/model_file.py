@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 import boxkernel
 from boxkernel.persistence.archive import blaming, newer_version, read_archive, write_archive
 from boxkernel.persistence.atomic import replacing
-from boxkernel.persistence.codec import Decoder, Encoder, Unsaved
+from boxkernel.persistence.codec import Decoder, Encoder
+from boxkernel.persistence.objects import NewerLibraryError
+from boxkernel.persistence.records import Unsaved
 from boxkernel.tabular.table_model import TableModel
 
 Function = Callable[..., Any]
@@ -23,9 +25,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : fitted estimator
-        One of boxkernel's estimators, a `KernelSearchCV`, a `Pipeline` of scikit-learn's scalers
-        and one of those, or a model that `load` gave. A callable kernel or metric is not saved,
-        and `load` must be given it again.
+        One of boxkernel's estimators or transformers, a `Pipeline` of those and scikit-learn's
+        scalers, or a model that `load` gave. A callable kernel or metric is not saved, and `load`
+        must be given it again.
     path : str or path-like
     """
     if not isinstance(model, BaseEstimator | TableModel):
@@ -34,8 +36,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
-    # The command line shows no leave-one-out residuals, which cost as much again as the fit.
-    encoder = Encoder(() if isinstance(model, TableModel) else ("loo_residuals_",))
+    encoder = Encoder()
     content = encoder.encode(model)
     manifest = {
         "boxkernel": boxkernel.__version__,
@@ -100,11 +101,13 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[Any]]:
 
 def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], decoder: Decoder) -> Any:
     try:
-        with blaming(str(path)):
+        with blaming(str(path), NewerLibraryError):
             model = decoder.decode(manifest["model"])
             if not isinstance(model, BaseEstimator | TableModel):
                 raise ValueError("it holds no model")
             return model
+    except NewerLibraryError as error:
+        raise ValueError(f"{path} {error}") from None
     except ValueError:
         # An intact file may name a machine or a parameter that this release does not have yet.
         if _release(manifest["boxkernel"]) > _release(boxkernel.__version__):

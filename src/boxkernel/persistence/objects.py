@@ -1,0 +1,91 @@
+"""Taking an object apart into what its Record lists, and putting it together again."""
+
+import inspect
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+import sklearn
+
+from boxkernel.persistence.records import Record, Values
+
+
+class NewerLibraryError(ValueError):
+    """The file is sound, but uses an option that the installed scikit-learn lacks."""
+
+
+def take_apart(record: Record, value: Any) -> tuple[Values, Values]:
+    """The fields and the state, under the file's names."""
+    if record.take_apart:
+        return record.take_apart(value)
+    if record.fields is None:
+        fields = value.get_params(deep=False)
+    else:
+        fields = {name: getattr(value, name) for name in record.fields}
+    if record.is_foreign:
+        fields |= _options_in_use(value)
+    if record.state == ():
+        return fields, {}
+    names = {attribute: name for name, attribute in record.renamed.items()}
+    state = value.__getstate__().items()
+    return fields, {names.get(key, key): item for key, item in state if record.holds(key)}
+
+
+def put_together(record: Record, fields: Values, state: Values) -> Any:
+    """The reverse. Whatever is malformed raises an error of some kind."""
+    if record.is_foreign:
+        fields = _installed_options(record.kind, fields)
+    elif record.fields is not None:
+        _check_types(fields, record.fields)
+    state = {record.renamed.get(name, name): item for name, item in state.items()}
+    for name in state:
+        if not record.holds(name):
+            raise ValueError(f"it sets {name!r}, which is not a fitted attribute")
+    if record.put_together:
+        value = record.put_together(record.kind, fields, state)
+    else:
+        value = record.kind(**fields)
+        if record.is_foreign:  # whose __setstate__ only compares the versions of a pickle
+            vars(value).update(state)
+        elif state:
+            value.__setstate__(vars(value) | state)
+    if record.check:
+        record.check(value)
+    return value
+
+
+def _options_in_use(value: Any) -> Values:
+    """A later scikit-learn adds options. Only one that is set needs that release to load."""
+    parameters = inspect.signature(type(value)).parameters.values()
+    options = ((p.name, getattr(value, p.name), p.default) for p in parameters)
+    return {name: option for name, option, default in options if option is not default}
+
+
+def _installed_options(kind: type, fields: Values) -> Values:
+    known = inspect.signature(kind).parameters
+    for name in fields.keys() - known.keys():
+        # boxkernel 0.1.0 also wrote the options that were off.
+        if fields[name] is not None and fields[name] is not False:
+            raise NewerLibraryError(
+                f"uses the option {name!r:.40} of {kind.__name__}, which scikit-learn "
+                f"{sklearn.__version__} lacks. Upgrade scikit-learn to open it."
+            )
+    return {name: option for name, option in fields.items() if name in known}
+
+
+def _check_types(fields: Values, types: Any) -> None:
+    for name, value in fields.items():
+        if name not in types:
+            raise ValueError(f"it has the unknown field {name!r}")
+        if not _is_of(value, types[name]):
+            raise ValueError(f"the field {name!r} has the wrong type")
+
+
+def _is_of(value: Any, annotation: Any) -> bool:
+    kind, inner = get_origin(annotation) or annotation, get_args(annotation)
+    if kind is UnionType:
+        return any(_is_of(value, choice) for choice in inner)
+    if kind is Any or not isinstance(value, kind):
+        return kind is Any
+    if inner and kind is dict:
+        return all(_is_of(k, inner[0]) and _is_of(item, inner[1]) for k, item in value.items())
+    return not inner or all(_is_of(item, inner[0]) for item in value)

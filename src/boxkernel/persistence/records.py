@@ -1,0 +1,207 @@
+"""Everything that a model file can name, and what it holds of each. See docs/model-file.md.
+
+The keys of RECORDS and the names of their fields are the file's own, and never change. A class
+may move, be renamed or take another shape: its record then says how to reach it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, NoReturn
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """Stands for a scorer or the like that a model file could not hold."""
+
+    name: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ValueError(f"{self.name} was not saved with the model. Set it again and refit.")
+
+    split = get_n_splits = __call__
+
+
+@dataclass(frozen=True)
+class Record:
+    """An object is its `fields`, which are given to its constructor, and its fitted `state`."""
+
+    #: "module:name". It is imported on first use, so that loading a model loads no other machine.
+    home: str
+    #: Each field's type, which is checked on loading. A field that an older file lacks takes the
+    #: constructor's default. None means a public estimator's parameters, whose names are released.
+    fields: Mapping[str, Any] | None = field(default_factory=dict)
+    #: The fitted attributes. None means all public ones, whose names end in an underscore.
+    state: tuple[str, ...] | None = ()
+    #: The file's names for fitted attributes that the class calls otherwise.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    #: Whether to work out `loo_residuals_` for the machines inside, at the cost of a second fit.
+    completes: bool = True
+    #: For a class of another shape than its record: object -> (fields, state), and the way back.
+    take_apart: Callable[[Any], tuple[Values, Values]] | None = None
+    put_together: Callable[[Any, Values, Values], Any] | None = None
+    #: Raises a ValueError if the loaded object cannot be trusted.
+    check: Callable[[Any], None] | None = None
+
+    @property
+    def kind(self) -> Any:
+        module, name = self.home.split(":")
+        return getattr(import_module(module), name)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.home.startswith("sklearn")
+
+    def describes(self, kind: type) -> bool:
+        package = kind.__module__.partition(".")[0]
+        is_likely = self.home.startswith(package) and self.home.endswith(f":{kind.__name__}")
+        return is_likely and self.kind is kind
+
+    def holds(self, attribute: str) -> bool:
+        if self.state is not None:
+            return attribute in self.state
+        is_public = attribute.endswith("_") and not attribute.startswith("_")
+        return is_public or attribute in self.renamed.values()
+
+
+_KERNEL = "_kernel"  # the attribute in which a machine keeps its Kernel
+
+
+def _check_expansion(machine: Any) -> None:
+    """Compiled code trusts these arrays to agree."""
+    if not machine.__sklearn_is_fitted__():  # as a search's `estimator`
+        return
+    coef = machine.sparse_coef_ if hasattr(machine, "sparse_coef_") else machine.dual_coef_
+    n_machines, n_centres = coef.shape
+    agree = machine.intercept_.shape == (n_machines,) and machine.support_.shape == (n_centres,)
+    if not getattr(machine, _KERNEL).precomputed:
+        centres = machine.support_vectors_
+        agree &= centres.shape[0] == n_centres
+        agree &= centres.ndim == 1 or centres.shape[1] == machine.n_features_in_
+    if not agree:
+        raise ValueError("the sizes of its coefficients and support vectors do not agree")
+
+
+def _check_table_model(model: Any) -> None:
+    parts = (model.schema, model.target, model.pipeline)
+    if list(map(record_name, parts)) != ["Schema", "Target", "Pipeline"]:
+        raise ValueError("a part of its model is of the wrong kind")
+
+
+def _public(name: str, module: str = "boxkernel", **options: Any) -> Record:
+    return Record(f"{module}:{name}", fields=None, state=None, **options)
+
+
+def _machine(name: str) -> Record:
+    return _public(name, renamed={"_kernel": _KERNEL}, check=_check_expansion)
+
+
+def _scaler(name: str, fields: str) -> Record:
+    return Record(f"sklearn.preprocessing:{name}", dict.fromkeys(fields.split(), Any), state=None)
+
+
+def _splitter(name: str, fields: str = "") -> Record:
+    return Record(f"sklearn.model_selection:{name}", dict.fromkeys(fields.split(), Any))
+
+
+_FOLDS = "n_splits shuffle random_state"
+_SHUFFLES = "n_splits test_size train_size random_state"
+
+RECORDS: dict[str, Record] = {
+    # Public estimators
+    "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
+    "AutoKernelClassifier": _public("AutoKernelClassifier", completes=False),
+    "AutoKernelRegressor": _public("AutoKernelRegressor", completes=False),
+    "BoxKernelClassifier": _machine("BoxKernelClassifier"),
+    "KernelLassoClassifier": _machine("KernelLassoClassifier"),
+    "KernelLassoRegressor": _machine("KernelLassoRegressor"),
+    "KernelRidgeClassifier": _machine("KernelRidgeClassifier"),
+    "KernelRidgeRegressor": _machine("KernelRidgeRegressor"),
+    "KernelSearchCV": _public("KernelSearchCV"),
+    "LeastSquaresSVMClassifier": _machine("LeastSquaresSVMClassifier"),
+    "MetricLearner": _public("MetricLearner"),
+    "NuSupportVectorClassifier": _machine("NuSupportVectorClassifier"),
+    "RelevanceVectorClassifier": _machine("RelevanceVectorClassifier"),
+    "RelevanceVectorRegressor": _machine("RelevanceVectorRegressor"),
+    "SupportVectorClassifier": _machine("SupportVectorClassifier"),
+    "SupportVectorRegressor": _machine("SupportVectorRegressor"),
+    "TableEncoder": _public("TableEncoder"),
+    "svm.NuSVC": _public("NuSVC", "boxkernel.svm"),
+    "svm.NuSVR": _public("NuSVR", "boxkernel.svm"),
+    "svm.OneClassSVM": _public("OneClassSVM", "boxkernel.svm"),
+    "svm.SVC": _public("SVC", "boxkernel.svm"),
+    "svm.SVR": _public("SVR", "boxkernel.svm"),
+    # Their parts
+    "Kernel": Record(
+        "boxkernel.kernels:Kernel",
+        {
+            "name": Any,
+            "sigma": float | int | None,
+            "degree": Any,
+            "coef0": float | int,
+            "metric": Any,
+            "metric_params": dict,
+        },
+    ),
+    "BatchMetric": Record("boxkernel:BatchMetric", {"function": Any}),
+    "StringMetric": Record("boxkernel.tabular.strings:StringMetric", {"name": str}),
+    "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
+    # Models of tables
+    "TableModel": Record(
+        "boxkernel.tabular.table_model:TableModel",
+        {"schema": Any, "target": Any, "pipeline": Any, "n_rows": int, "tuned": dict[str, Any]},
+        completes=False,
+        check=_check_table_model,
+    ),
+    "Schema": Record(
+        "boxkernel.tabular.schema:Schema",
+        {
+            "names": list[str],
+            "form": str,
+            "categories": dict[str, list[str]],
+            "units": dict[str, str],
+            "missing": tuple[str, ...],
+            "sparse": bool,
+            "allows_gaps": bool,
+            "left_out": dict[str, str],
+            "file_columns": list[str],
+            "has_header": bool,
+            "target": str,
+        },
+    ),
+    "Target": Record("boxkernel.tabular.target:Target", {"name": str, "labels": list[str]}),
+    "Preparation": Record(
+        "boxkernel.tabular.preparation:Preparation",
+        {"scale": str, "categorical": Any},
+        state=("fill_", "offset_", "scale_", "seen_"),
+    ),
+    # scikit-learn's, with the parameters that its oldest supported release has
+    "Pipeline": Record(
+        "sklearn.pipeline:Pipeline",
+        dict.fromkeys(("steps", "transform_input", "memory", "verbose"), Any),
+    ),
+    "StandardScaler": _scaler("StandardScaler", "copy with_mean with_std"),
+    "MinMaxScaler": _scaler("MinMaxScaler", "feature_range copy clip"),
+    "MaxAbsScaler": _scaler("MaxAbsScaler", "copy"),
+    "RobustScaler": _scaler(
+        "RobustScaler", "with_centering with_scaling quantile_range copy unit_variance"
+    ),
+    "Normalizer": _scaler("Normalizer", "norm copy"),
+    "KFold": _splitter("KFold", _FOLDS),
+    "StratifiedKFold": _splitter("StratifiedKFold", _FOLDS),
+    "GroupKFold": _splitter("GroupKFold", _FOLDS),
+    "StratifiedGroupKFold": _splitter("StratifiedGroupKFold", _FOLDS),
+    "TimeSeriesSplit": _splitter("TimeSeriesSplit", "n_splits max_train_size test_size gap"),
+    "ShuffleSplit": _splitter("ShuffleSplit", _SHUFFLES),
+    "StratifiedShuffleSplit": _splitter("StratifiedShuffleSplit", _SHUFFLES),
+    "GroupShuffleSplit": _splitter("GroupShuffleSplit", _SHUFFLES),
+    "LeaveOneOut": _splitter("LeaveOneOut"),
+    "LeaveOneGroupOut": _splitter("LeaveOneGroupOut"),
+}
+
+
+def record_name(value: Any) -> str | None:
+    """The name under which a file holds objects of just this class."""
+    return next((name for name, own in RECORDS.items() if own.describes(type(value))), None)
