@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.base import warn_if_short
-from boxkernel.estimators.inputs import check_rows, check_targets, check_weights
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.kernels import Kernel
 from boxkernel.runtime import memory

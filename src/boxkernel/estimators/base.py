@@ -20,8 +20,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
 from boxkernel.distributed import is_dask
-from boxkernel.estimators.inputs import check_rows, check_weights
 from boxkernel.estimators.parameters import check_parameters, kernel_of
+from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.gram.binding import bind, depth_of, footprint, least_for_tiles

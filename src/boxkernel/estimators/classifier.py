@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine, Starts, stack, warn_if_short
-from boxkernel.estimators.inputs import check_targets
 from boxkernel.estimators.parameters import generator_of
+from boxkernel.fitting.inputs import check_targets
 from boxkernel.fitting.probability import assign_folds, fit_temperature, probabilities
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine, Starts
-from boxkernel.estimators.inputs import check_targets
+from boxkernel.fitting.inputs import check_targets
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats

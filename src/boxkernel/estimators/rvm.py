@@ -9,8 +9,8 @@ from scipy.special import log_expit
 
 from boxkernel.estimators.base import KernelMachine, Starts
 from boxkernel.estimators.classifier import KernelClassifier
-from boxkernel.estimators.inputs import check_rows
 from boxkernel.estimators.regressor import KernelRegressor
+from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.probability import probabilities
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from boxkernel.distributed import is_dask
-from boxkernel.estimators.inputs import check_rows, check_targets, check_weights
+from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram.binding import depth_of
 from boxkernel.gram.blocks import Blocks

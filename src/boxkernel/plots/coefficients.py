@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import indexable
 
 from boxkernel.estimators.base import KernelMachine
-from boxkernel.estimators.inputs import check_weights
+from boxkernel.fitting.inputs import check_weights
 from boxkernel.plots.style import INK, add_legend, axes_or_new, colours
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.selection.grid import path_values

@@ -12,8 +12,8 @@ from sklearn.utils import check_array
 
 from boxkernel.estimators.adaptive_ridge import AdaptiveRidgeRegressor
 from boxkernel.estimators.base import KernelMachine
-from boxkernel.estimators.inputs import check_targets, check_weights
 from boxkernel.estimators.parameters import check_parameters, kernel_of
+from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.kernels import RADIAL
 from boxkernel.kernels.scales import variances, width_from, with_metric_params
 from boxkernel.kernels.table import tabulate

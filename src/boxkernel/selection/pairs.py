@@ -14,8 +14,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from boxkernel.estimators.base import KernelMachine
-from boxkernel.estimators.inputs import check_rows, check_weights
 from boxkernel.estimators.parameters import check_parameters, kernel_of
+from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.kernels import RADIAL, Kernel
 from boxkernel.kernels.scales import LEARNT_METRICS, with_metric_params
 from boxkernel.kernels.table import tabulate

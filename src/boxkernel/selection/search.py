@@ -14,8 +14,8 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.estimators.inputs import check_weights
 from boxkernel.estimators.parameters import kernel_of
+from boxkernel.fitting.inputs import check_weights
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges

@@ -1,0 +1,21 @@
+# The public names. Editors read this list, and the package loads each name from it on first use.
+
+from . import plots as plots
+from .estimators.adaptive_ridge import AdaptiveRidgeRegressor as AdaptiveRidgeRegressor
+from .estimators.box import BoxKernelClassifier as BoxKernelClassifier
+from .estimators.lasso import KernelLassoClassifier as KernelLassoClassifier
+from .estimators.lasso import KernelLassoRegressor as KernelLassoRegressor
+from .estimators.ridge import KernelRidgeClassifier as KernelRidgeClassifier
+from .estimators.ridge import KernelRidgeRegressor as KernelRidgeRegressor
+from .estimators.ridge import LeastSquaresSVMClassifier as LeastSquaresSVMClassifier
+from .estimators.rvm import RelevanceVectorClassifier as RelevanceVectorClassifier
+from .estimators.rvm import RelevanceVectorRegressor as RelevanceVectorRegressor
+from .estimators.svm import NuSupportVectorClassifier as NuSupportVectorClassifier
+from .estimators.svm import SupportVectorClassifier as SupportVectorClassifier
+from .kernels.callables import BatchMetric as BatchMetric
+from .kernels.diagnosis import diagnose as diagnose
+from .persistence.model_file import load as load
+from .persistence.model_file import save as save
+from .selection.search import KernelSearchCV as KernelSearchCV
+
+__version__: str
