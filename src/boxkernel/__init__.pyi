@@ -17,5 +17,7 @@ from .kernels.diagnosis import diagnose as diagnose
 from .persistence.model_file import load as load
 from .persistence.model_file import save as save
 from .selection.search import KernelSearchCV as KernelSearchCV
+from .tabular.encoder import TableEncoder as TableEncoder
+from .tabular.notes import TableWarning as TableWarning
 
 __version__: str

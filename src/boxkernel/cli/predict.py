@@ -18,7 +18,7 @@ from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_batches
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.tabular.numbers import is_number
-from boxkernel.tabular.schema import Doubts
+from boxkernel.tabular.doubts import Doubts
 from boxkernel.tabular.table_model import TableModel
 
 

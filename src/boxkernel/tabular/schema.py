@@ -1,7 +1,5 @@
 """The columns that a model expects, and how any table with those columns becomes a matrix."""
 
-import logging
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,39 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.tabular.spelling import Vocabulary
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import counted, listed
+from boxkernel.tabular.doubts import Doubts
+from boxkernel.tabular.inputs import as_rows, as_table, renamed
+from boxkernel.tabular.notes import notes_as_warnings
+from boxkernel.tabular.spelling import Vocabulary, distinct_values
 from boxkernel.tabular.table import Table
 
-log = logging.getLogger(__name__)
-
 UNSEEN = -1.0
-
-
-@dataclass
-class Doubts:
-    """By column, the cells that a model has to guess at. It adds up over a file's batches."""
-
-    gaps: Counter[str] = field(default_factory=Counter)
-    unseen: Counter[str] = field(default_factory=Counter)
-
-    def note(self, source: str) -> None:
-        if self.gaps:
-            log.info(
-                f"{source} has {counted(self.gaps.total(), 'missing cell')}: "
-                f"{_by_column(self.gaps)}. A gap counts as the training rows' median, or as a "
-                "category of its own."
-            )
-        if self.unseen:
-            log.info(
-                f"{source} has {counted(self.unseen.total(), 'cell')} with a category that "
-                f"training did not see: {_by_column(self.unseen)}. Each counts as none of the rest."
-            )
-
-
-def _by_column(counts: Counter[str], most: int = 6) -> str:
-    shown = ", ".join(f"{count:,} in {quoted(name)}" for name, count in counts.most_common(most))
-    return shown + " and more elsewhere" * (len(counts) > most)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,13 +54,58 @@ class Schema:
         unlabelled = [name for name in self.file_columns if name != self.target]
         for names in (self.file_columns, unlabelled, self.names):
             if len(names) == len(table.columns):
-                return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
-        raise ValueError(
+                return renamed(table, names)
+        problem = (
             f"{table.source} has {counted(len(table.columns), 'column')} and no header to match. "
             f"Expected the training file's {len(self.file_columns):,}, or those less the target, "
             f"or the {len(self.names):,} that the model uses: {listed(self.names)}."
-            + (" If the file has a header, give --header." if self.has_header else "")
         )
+        if self.has_header and table.source != "X":
+            problem = Message(problem, " If the file has a header, give ", Setting("header", True), ".")
+        raise ValueError(problem)
+
+    def table_of(self, X: Any) -> Table:
+        """A Python caller's rows, aligned."""
+        rows = as_rows(X)
+        names = [name for name in self.file_columns if name != self.target]
+        width = rows.shape[1]
+        if not names and isinstance(rows, np.ndarray) and width != len(self.names):
+            rows = sparse.csr_matrix(rows, dtype=float)
+        if sparse.issparse(rows) and not names:
+            rows = self._with_index_zero(rows)
+        elif sparse.issparse(rows) and width != len(names):
+            raise ValueError(f"X has {width} columns, but the model expects {len(names)}.")
+        return self.align(as_table(rows, names or None))
+
+    def _with_index_zero(self, rows: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Undo `load_svmlight_file`, which shifts the columns of LIBSVM text that has no index 0.
+
+        The precomputed form has one, for the row's number, unless it is too narrow to.
+        """
+        if self.form == "pairs":
+            shifted = rows.shape[1] <= max(map(int, self.names))
+        else:
+            shifted = "0" not in self.names[:1]
+        return sparse.hstack([sparse.csr_matrix((rows.shape[0], int(shifted))), rows], "csr")
+
+    def read(self, X: Any, *, tell_gaps: bool = True) -> Any:
+        """The `matrix` of a Python caller's rows, with a warning for what had to be guessed at."""
+        doubts = Doubts()
+        with notes_as_warnings():
+            matrix = self.matrix(self.table_of(X), doubts)
+            if not tell_gaps:
+                doubts.gaps.clear()
+            doubts.note("X")
+        return matrix
+
+    def relearnt(self, table: Table) -> "Schema":
+        """The same columns, with the categories or the sparse indices of another aligned table."""
+        if table.matrix is not None and table.matrix_names is None and self.form == "features":
+            used = _indices_used(table.matrix).tolist()
+            names = sorted({*used, *map(int, self.categories)})
+            self = replace(self, names=list(map(str, names)))
+        own = dict(zip(self.names, self._find(table), strict=True))
+        return replace(self, categories={n: distinct_values(table, own[n]) for n in self.categories})
 
     def matrix(self, table: Table, doubts: Doubts | None = None) -> Any:
         """One row of numbers for each row of an aligned table.
@@ -104,6 +123,9 @@ class Schema:
             X[:, k] = self._column(table, self.names[j], found[j], doubts)
         if len(plain) < len(found):
             X = _with_sparse_columns(table, found, plain, X)
+            if table.matrix_names is None and self.form == "features":
+                doubts.indices_known = np.array([*filter(str.isdigit, [*found, *self.left_out])], int)
+                doubts.indices_used = np.union1d(doubts.indices_used, _indices_used(table.matrix))
         X = sparse.csr_matrix(X) if self.sparse else X.toarray() if sparse.issparse(X) else X
         rows, columns = _gaps(X)
         if len(rows) and not self.allows_gaps:
@@ -132,6 +154,10 @@ class Schema:
         if UNSEEN in codes:
             doubts.unseen[name] += int(np.sum(codes[rows] == UNSEEN))
         return codes[rows]
+
+
+def _indices_used(matrix: Any) -> np.ndarray:
+    return np.unique(matrix.indices[matrix.data != 0])
 
 
 def _gaps(X: Any) -> tuple[np.ndarray, ...]:

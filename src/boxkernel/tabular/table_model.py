@@ -1,38 +1,60 @@
 """The model that the command line makes: a machine with its columns and their preparation."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.tabular.frames import from_frame
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import counted, quoted
+from boxkernel.tabular.inputs import as_rows, as_table
+from boxkernel.tabular.notes import notes_as_warnings
 from boxkernel.tabular.schema import Schema
-from boxkernel.tabular.table import Table
 from boxkernel.tabular.target import Target
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class TableModel:
-    """Predicts from a data frame with the training file's columns, as raw as that file was.
+def _machine_has(method: str) -> Callable[["TableModel"], bool]:
+    return lambda model: hasattr(model.machine, method)
 
-    Columns are matched by name. An array or a sparse matrix is read as a file without a header.
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TableModel(BaseEstimator):
+    """Predicts from a table with the training file's columns, as raw as that file was.
+
+    X is a data frame, a dict or a list of dicts, whose columns are matched by name; or an array or
+    a sparse matrix, which is read as a file without a header. A cell that has to be guessed at
+    gives a `TableWarning`. With a `threshold`, the second of two classes is predicted from that
+    probability up.
+
+    A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
+    a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
     """
 
     schema: Schema
     target: Target
     pipeline: Pipeline
-    n_rows: int
-    tuned: dict[str, Any]
+    n_rows: int = 0
+    tuned: dict[str, Any] = field(default_factory=dict)
+    threshold: float | None = None
 
     @classmethod
-    def around(cls, estimator: Any) -> Self:
-        """An estimator that was fitted in Python, whose columns are numbers as they stand."""
+    def around(cls, estimator: Any) -> "TableModel":
+        """Any fitted model as a table model. Without an encoder, its columns are plain numbers."""
+        if isinstance(estimator, TableModel):
+            return estimator
         if not hasattr(estimator, "n_features_in_") or not hasattr(estimator, "predict"):
             raise ValueError("This model does not predict from a table. Load it in Python.")
+        target = Target("", list(map(str, getattr(estimator, "classes_", ()))))
         has_header = hasattr(estimator, "feature_names_in_")
         numbers = range(1, estimator.n_features_in_ + 1)
         names = list(map(str, estimator.feature_names_in_ if has_header else numbers))
@@ -43,15 +65,14 @@ class TableModel:
         if has_header:
             naming = FunctionTransformer(lambda X: pd.DataFrame(X, columns=names))
             steps.insert(0, ("naming", naming))
-        target = Target("", list(map(str, getattr(estimator, "classes_", ()))))
-        return cls(schema=schema, target=target, pipeline=Pipeline(steps), n_rows=0, tuned={})
+        return cls(schema=schema, target=target, pipeline=Pipeline(steps))
 
-    def __repr__(self) -> str:
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableModel(target={self.target.name!r}, machine={self.machine!r})"
 
     @property
     def machine(self) -> Any:
-        """The fitted estimator, which takes prepared rows."""
+        """The estimator, which takes prepared rows."""
         return self.pipeline[-1]
 
     @property
@@ -62,28 +83,90 @@ class TableModel:
     def feature_names_in_(self) -> np.ndarray:
         return np.array(self.schema.names, dtype=object)
 
-    def predict(self, X: Any, **options: Any) -> Any:
-        return self.pipeline.predict(self._matrix(X), **options)
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema.names)
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn everything anew from the same columns of another table. Others are ignored."""
+        rows, schema = as_rows(X), self.schema
+        if schema.form == "pairs" and rows.shape[0] == rows.shape[1]:
+            table = as_table(rows, [str(j + 1) for j in range(rows.shape[1])])
+            names, named = table.names, table.has_header
+            schema = replace(schema, names=names, file_columns=names, has_header=named, target="")
+        with notes_as_warnings():
+            schema = schema.relearnt(schema.table_of(rows))
+        pipeline = clone(self.pipeline)
+        placed = [name for name in pipeline.get_params() if name.endswith("__categorical")]
+        pipeline.set_params(**dict.fromkeys(placed, tuple(schema.categorical)))
+        weights = {} if sample_weight is None else {"machine__sample_weight": sample_weight}
+        pipeline.fit(schema.read(rows), y, **weights)
+        labels = list(map(str, getattr(pipeline, "classes_", ())))
+        target = replace(self.target, labels=labels)
+        check_threshold(self.threshold, target)
+        self.schema, self.target, self.pipeline = schema, target, pipeline
+        self.n_rows = rows.shape[0]
+        return self
+
+    def predict(self, X: Any, **options: Any) -> Any:
+        """Classes or values. `options` are the machine's own, such as `return_std`."""
+        return self.answer(self._matrix(X), **options)
+
+    def answer(self, matrix: Any, **options: Any) -> Any:
+        """`predict`, for rows that `schema` has already read."""
+        if self.threshold is None:
+            return self.pipeline.predict(matrix, **options)
+        check_threshold(self.threshold, self.target)
+        chances = self.pipeline.predict_proba(matrix)[:, 1]
+        return self.classes_[(chances >= self.threshold).astype(int)]
+
+    @available_if(_machine_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.pipeline.predict_proba(self._matrix(X))
 
+    @available_if(_machine_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
         return self.pipeline.decision_function(self._matrix(X))
 
-    def score(self, X: Any, y: Any) -> float:
-        return self.pipeline.score(self._matrix(X), y)
+    @available_if(_machine_has("predict_interval"))
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Rows by (lower, upper), which hold the true value with the probability `coverage`."""
+        return self.machine.predict_interval(self.prepared(self._matrix(X)), coverage=coverage)
+
+    def prepared(self, matrix: Any) -> Any:
+        """Rows that `schema` has read, as the machine takes them."""
+        for _, step in self.pipeline.steps[:-1]:
+            matrix = step.transform(matrix)
+        return matrix
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, or R² for a regression."""
+        score = accuracy_score if self.target.classify else r2_score
+        return float(score(y, self.predict(X), sample_weight=sample_weight))
 
     def _matrix(self, X: Any) -> Any:
-        table = self._sparse_table(X) if sparse.issparse(X) else from_frame(X)
-        return self.schema.matrix(self.schema.align(table))
+        check_is_fitted(self)
+        return self.schema.read(X)
 
-    def _sparse_table(self, X: Any) -> Table:
-        names = [name for name in self.schema.file_columns if name != self.target.name]
-        if not names:  # LIBSVM text, which load_svmlight_file shifts unless it has an index 0
-            first = int("0" not in self.schema.names[:1])
-            X = sparse.hstack([sparse.csr_matrix((X.shape[0], first)), X])
-        elif len(names) != X.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} columns, but the model expects {len(names)}.")
-        table = Table("X", {}, np.arange(X.shape[0]), line_word="row", matrix_names=names or None)
-        return replace(table, matrix=sparse.csr_matrix(X, dtype=float))
+    def __sklearn_is_fitted__(self) -> bool:
+        try:
+            check_is_fitted(self.machine)
+        except NotFittedError:
+            return False
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self.machine)
+        given = replace(tags.input_tags, allow_nan=self.schema.allows_gaps, string=True)
+        return replace(tags, input_tags=given)
+
+
+def check_threshold(threshold: float | None, target: Target) -> None:
+    if threshold is None:
+        return
+    if not 0 <= threshold <= 1:
+        raise ValueError(Message(Setting("threshold"), f" must be from 0 to 1, not {threshold}."))
+    if len(target.labels) != 2:
+        name = f"the target {quoted(target.name)}" if target.name else "this model"
+        has = f"has {counted(len(target.labels), 'class')}" if target.classify else "is an amount"
+        raise ValueError(Message(Setting("threshold"), f" needs two classes, but {name} {has}."))
