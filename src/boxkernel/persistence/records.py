@@ -151,7 +151,14 @@ RECORDS: dict[str, Record] = {
     # Models of tables
     "TableModel": Record(
         "boxkernel.tabular.table_model:TableModel",
-        {"schema": Any, "target": Any, "pipeline": Any, "n_rows": int, "tuned": dict[str, Any], "threshold": float | int | None},
+        {
+            "schema": Any,
+            "target": Any,
+            "pipeline": Any,
+            "n_rows": int,
+            "tuned": dict[str, Any],
+            "threshold": float | int | None,
+        },
         completes=False,
         check=_check_table_model,
     ),

@@ -61,7 +61,9 @@ class Schema:
             f"or the {len(self.names):,} that the model uses: {listed(self.names)}."
         )
         if self.has_header and table.source != "X":
-            problem = Message(problem, " If the file has a header, give ", Setting("header", True), ".")
+            problem = Message(
+                problem, " If the file has a header, give ", Setting("header", True), "."
+            )
         raise ValueError(problem)
 
     def table_of(self, X: Any) -> Table:
@@ -105,7 +107,9 @@ class Schema:
             names = sorted({*used, *map(int, self.categories)})
             self = replace(self, names=list(map(str, names)))
         own = dict(zip(self.names, self._find(table), strict=True))
-        return replace(self, categories={n: distinct_values(table, own[n]) for n in self.categories})
+        return replace(
+            self, categories={n: distinct_values(table, own[n]) for n in self.categories}
+        )
 
     def matrix(self, table: Table, doubts: Doubts | None = None) -> Any:
         """One row of numbers for each row of an aligned table.
@@ -124,7 +128,9 @@ class Schema:
         if len(plain) < len(found):
             X = _with_sparse_columns(table, found, plain, X)
             if table.matrix_names is None and self.form == "features":
-                doubts.indices_known = np.array([*filter(str.isdigit, [*found, *self.left_out])], int)
+                doubts.indices_known = np.array(
+                    [*filter(str.isdigit, [*found, *self.left_out])], int
+                )
                 doubts.indices_used = np.union1d(doubts.indices_used, _indices_used(table.matrix))
         X = sparse.csr_matrix(X) if self.sparse else X.toarray() if sparse.issparse(X) else X
         rows, columns = _gaps(X)
