@@ -53,6 +53,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The values of each column that was read as categories.
     left_out_ : dict of str to str
         The reason for each column that is not used.
+    with_gaps_ : list of str
+        The columns that had gaps in training. Later gaps in them give no further warning.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where X has named columns.
@@ -82,19 +84,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is, and learn its median, scale or categories."""
-        rows = as_rows(X)
-        schema = infer_schema(rows, categorical=self.categorical, drop=self.drop, keep=self.keep)
-        preparation = Preparation(scale=self.scale, categorical=tuple(schema.categorical))
-        self.preparation_ = preparation.fit(schema.read(rows))
-        self.schema_, self.n_features_in_ = schema, rows.shape[1]
-        vars(self).pop("feature_names_in_", None)
-        if has_names(rows):
-            self.feature_names_in_ = np.array(getattr(rows, "column_names", rows.columns), object)
+        self._learn(as_rows(X))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit` and then `transform`, with each warning given once."""
-        return self.fit(X)._encode(self.schema_.read(X, tell_gaps=False))
+        """`fit` and then `transform`, reading X once."""
+        return self._encode(self._learn(as_rows(X)))
+
+    def _learn(self, rows: Any) -> Any:
+        schema = infer_schema(rows, categorical=self.categorical, drop=self.drop, keep=self.keep)
+        preparation = Preparation(scale=self.scale, categorical=tuple(schema.categorical))
+        matrix = schema.read(rows)
+        self.preparation_, self.with_gaps_ = preparation.fit(matrix), schema.with_gaps(matrix)
+        self.schema_, self.n_features_in_ = schema, rows.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if has_names(rows):
+            self.feature_names_in_ = np.array(getattr(rows, "column_names", rows.columns), object)
+        return matrix
 
     def transform(self, X: Any) -> Any:
         """The numbers, and then the columns of each category.
@@ -109,7 +115,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"X has {rows.shape[1]} features, but TableEncoder is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._encode(self.schema_.read(rows))
+        return self._encode(self.schema_.read(rows, usual_gaps=self.with_gaps_))
 
     def _encode(self, matrix: Any) -> Any:
         encoded = self.preparation_.transform(matrix)

@@ -15,6 +15,9 @@ from boxkernel.tabular.table import Table
 
 def as_rows(X: Any) -> Any:
     """A data frame, a two-dimensional array, or a CSR matrix."""
+    if sparse.issparse(X):
+        rows = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        return sparse.csr_matrix(rows)
     if isinstance(X, Mapping):
         is_one_row = all(np.ndim(value) == 0 for value in X.values())
         X = pd.DataFrame([X] if is_one_row else dict(X))
@@ -24,9 +27,6 @@ def as_rows(X: Any) -> Any:
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
         return X
-    if sparse.issparse(X):
-        rows = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
-        return sparse.csr_matrix(rows)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, dtype=object)  # or else the numbers beside the text would become text
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

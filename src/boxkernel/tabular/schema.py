@@ -1,5 +1,6 @@
 """The columns that a model expects, and how any table with those columns becomes a matrix."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -79,7 +80,7 @@ class Schema:
             raise ValueError(f"X has {width} columns, but the model expects {len(names)}.")
         return self.align(as_table(rows, names or None))
 
-    def _with_index_zero(self, rows: sparse.csr_matrix) -> sparse.csr_matrix:
+    def _with_index_zero(self, rows: Any) -> Any:
         """Undo `load_svmlight_file`, which shifts the columns of LIBSVM text that has no index 0.
 
         The precomputed form has one, for the row's number, unless it is too narrow to.
@@ -90,15 +91,22 @@ class Schema:
             shifted = "0" not in self.names[:1]
         return sparse.hstack([sparse.csr_matrix((rows.shape[0], int(shifted))), rows], "csr")
 
-    def read(self, X: Any, *, tell_gaps: bool = True) -> Any:
-        """The `matrix` of a Python caller's rows, with a warning for what had to be guessed at."""
+    def read(self, X: Any, *, usual_gaps: Collection[str] = ()) -> Any:
+        """The `matrix` of a Python caller's rows, with a warning for what had to be guessed at.
+
+        Gaps in the columns `usual_gaps` go unremarked.
+        """
         doubts = Doubts()
         with notes_as_warnings():
             matrix = self.matrix(self.table_of(X), doubts)
-            if not tell_gaps:
-                doubts.gaps.clear()
+            for name in usual_gaps:
+                del doubts.gaps[name]
             doubts.note("X")
         return matrix
+
+    def with_gaps(self, matrix: Any) -> list[str]:
+        """The columns of a `matrix` that have a missing cell."""
+        return [self.names[j] for j in np.unique(_gaps(matrix)[1])]
 
     def relearnt(self, table: Table) -> "Schema":
         """The same columns, with the categories or the sparse indices of another aligned table."""
