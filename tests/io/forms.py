@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -35,7 +37,7 @@ def _grouped(frame, thousands, decimal):
     )
 
 
-def _bytes(write):
+def as_bytes(write):
     buffer = io.BytesIO()
     write(buffer)
     return buffer.getvalue()
@@ -49,7 +51,47 @@ def workbook(frame, above=(), notes_first=False):
         sheet = book.create_sheet("Plants")
     for row in [*above, list(frame.columns), *frame.to_numpy().tolist()]:
         sheet.append(row)
-    return _bytes(book.save)
+    return as_bytes(book.save)
+
+
+def _zipped(members):
+    def write(stream):
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+
+    return as_bytes(write)
+
+
+def _strict(frame):
+    """Strict Open XML has the same parts under other namespaces."""
+    archive = zipfile.ZipFile(io.BytesIO(workbook(frame)))
+    usual = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    strict = rb"purl.oclc.org/ooxml/\1"
+    return _zipped({name: re.sub(usual, strict, archive.read(name)) for name in archive.namelist()})
+
+
+def _ods(frame):
+    def cell(value):
+        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        text = f"<text:p>{value}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
+
+    rows = [list(frame.columns), *frame.to_numpy().tolist()]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    content = (
+        f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f'<table:table table:name="Plants">{body}</table:table>'
+        "</office:spreadsheet></office:body></office:document-content>"
+    )
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return _zipped(
+        {"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content}
+    )
 
 
 def arff(frame, sparse=False):
@@ -74,6 +116,10 @@ _FORMS = {
     "bars": lambda f: _csv(f, sep="|"),
     "spaces": lambda f: _csv(f, sep=" ").replace("\n", "  \n   "),
     "row names from R": lambda f: f.to_csv(sep=" ", index_label=False),
+    "row names from R, with commas": lambda f: f.to_csv(index_label=False),
+    "row names from R, in words": lambda f: f.rename("plant {}".format).to_csv(
+        sep=";", decimal=",", index_label=False
+    ),
     "header from NumPy": lambda f: "# " + _csv(f),
     "index from pandas": lambda f: f.to_csv(),
     "decimal commas": lambda f: _csv(f, sep=";", decimal=","),
@@ -108,10 +154,12 @@ _FORMS = {
     "bzip2": lambda f: bz2.compress(_csv(f).encode()),
     "xz": lambda f: lzma.compress(_csv(f).encode()),
     "xlsx": workbook,
+    "strict xlsx": _strict,
+    "ods": _ods,
     "xlsx with titles": lambda f: workbook(f, [["Plants"], []], notes_first=True),
     "xlsx of text": lambda f: workbook(_grouped(f, ".", ",")),
-    "parquet": lambda f: _bytes(f.astype({"soil": "category"}).to_parquet),
-    "gzipped parquet": lambda f: gzip.compress(_bytes(f.to_parquet)),
+    "parquet": lambda f: as_bytes(f.astype({"soil": "category"}).to_parquet),
+    "gzipped parquet": lambda f: gzip.compress(as_bytes(f.to_parquet)),
     "arff": arff,
     "sparse arff": lambda f: arff(f, sparse=True),
 }

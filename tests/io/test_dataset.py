@@ -21,7 +21,7 @@ def test_a_stray_word_is_reported_with_its_line(dataset, word, values):
     if word == "3,5" and values[1] == 1:
         values = replaced(values, 0, 0.5)
         values = replaced(values, 1, 1.5)
-    with pytest.raises(ValueError, match=f"line 9, column 'z': '{word}'.*--categorical"):
+    with pytest.raises(ValueError, match=f"line 9, column 'z': '{word}'.*categorical"):
         dataset(csv(z=replaced(values, 7, word)))
 
 
@@ -84,11 +84,11 @@ def test_distinct_whole_numbers_are_not_an_identifier(dataset, name):
 def test_columns_are_named_by_list_position_or_loosely(dataset):
     text = csv(**{"a,b": np.arange(N) / 3, "c": np.arange(N) / 7, "D d": np.arange(N) / 9})
     assert dataset(text, drop=["a,b", "4, d  D"]).schema.names == ["x"]
-    with pytest.raises(ValueError, match=r"no column 'e' \(--drop\)"):
+    with pytest.raises(ValueError, match=r"no column 'e' \(drop\)"):
         dataset(text, drop=["e"])
     with pytest.raises(ValueError, match="Did you mean 'D d'"):
         dataset(text, drop=["D dd"])
-    with pytest.raises(ValueError, match="--drop leaves out 'y'"):
+    with pytest.raises(ValueError, match="drop leaves out 'y'"):
         dataset(text, drop=["y"])
 
 
@@ -130,11 +130,31 @@ def test_a_doubtful_target_is_refused(dataset, y, message):
         dataset(csv(y=y))
 
 
-def test_many_whole_numbers_are_classes_with_a_warning(dataset):
-    with pytest.warns(UserWarning, match="40 different whole numbers.*--task regress"):
-        assert len(dataset(csv(y=range(N))).labels) == N
-    with pytest.raises(ValueError, match=r"limit on classes is 1,000.*--task regress"):
-        dataset("x,y\n" + "".join(f"{i / 7},{i}\n" for i in range(1001)))
+@pytest.mark.parametrize(
+    "y",
+    [
+        RNG.integers(90, 960, 1000) * 500,
+        range(1001),
+        RNG.integers(18, 81, 1000),
+        np.arange(20) * 7 + 100,
+        [f"${price:,}" for price in range(1000, 41_000, 1000)],
+    ],
+    ids=["prices", "all different", "ages", "few rows", "money"],
+)
+def test_many_whole_numbers_are_amounts(dataset, caplog, y):
+    data = dataset(pd.DataFrame({"x": np.sin(range(len(y))), "y": y}).to_csv(index=False))
+    assert data.y.tolist() == [float(str(value).strip("$").replace(",", "")) for value in y]
+    assert "different whole numbers, so this is regression" in caplog.text
+
+
+def test_many_whole_numbers_are_classes_if_numbered_so_or_if_need_be(dataset):
+    numbered = "x,y\n" + "".join(f"{i / 7},{i % 50 + 1}\n" for i in range(200))
+    with pytest.warns(UserWarning, match='50 different whole numbers.*task="regress"'):
+        assert len(dataset(numbered).labels) == 50
+    with pytest.warns(UserWarning, match='40 different whole numbers.*task="regress"'):
+        assert len(dataset(csv(y=range(N)), can_regress=False).labels) == N
+    with pytest.raises(ValueError, match=r'limit on classes is 1,000.*task="regress"'):
+        dataset("x,y\n" + "".join(f"{i / 7},{i}\n" for i in range(1001)), can_regress=False)
 
 
 def test_a_copy_of_the_target_gets_a_warning(dataset):
@@ -160,6 +180,33 @@ def test_a_matrix_is_ordered_by_its_names_and_loses_unlabelled_rows(dataset):
 def test_a_matrix_in_libsvm_form(dataset):
     data = dataset("1 0:1 1:4 2:6\n2 0:2 1:6 2:9\n", "label", form="pairs")
     assert data.X.tolist() == [[4, 6], [6, 9]]
+
+
+def precomputed(serials, first=1):
+    """Rows of a matrix of five, whose entry for the rows i and j is 10 i + j."""
+    pairs = lambda i: " ".join(f"{j - 1 + first}:{10 * i + j}" for j in range(1, 6))  # noqa: E731
+    return "".join(f"{i % 2} {f'0:{i} ' * first}{pairs(i)}\n" for i in serials)
+
+
+@pytest.mark.parametrize("serials", [[3, 1, 5, 2, 4], [4, 1], [2, 3, 5]])
+def test_libsvm_rows_find_their_columns_by_their_numbers(dataset, table, serials):
+    data = dataset(precomputed(serials), "label", form="pairs")
+    assert data.X.tolist() == [[10 * i + j for j in serials] for i in serials]
+    new = table(precomputed([1, 2]).replace("0:1 ", "0:? "))
+    assert data.held_out(new).X.tolist() == [[10 * i + j for j in serials] for i in (1, 2)]
+
+
+def test_a_libsvm_matrix_may_count_from_0_in_place_of_numbering_its_rows(dataset):
+    data = dataset(precomputed(range(1, 6), first=0), "label", form="pairs")
+    assert data.X[:, 0].tolist() == [11, 21, 31, 41, 51]
+
+
+@pytest.mark.parametrize(
+    ("serials", "message"), [([1, 2, 9], "line 3.*from 1 to 5"), ([1, 2, 1], "line 3.*earlier row")]
+)
+def test_a_wrong_row_number_in_a_libsvm_matrix(dataset, serials, message):
+    with pytest.raises(ValueError, match=message):
+        dataset(precomputed(serials), "label", form="pairs")
 
 
 @pytest.mark.parametrize("margin", ["", ","])

@@ -17,7 +17,7 @@ from boxkernel.readers import source
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_batches, read_table
 from boxkernel.tabular.dataset import make_dataset
-from tests.io.forms import FORMS, plants, saved, workbook
+from tests.io.forms import FORMS, as_bytes, plants, saved, workbook
 from tests.oracles import peak_of
 
 PLANTS = plants()
@@ -57,6 +57,7 @@ def test_standard_input(monkeypatch, form):
         ("a,x\nb,y\na,y\nb,x\na,x\nb,x\n", ["1", "2"], 6),
         ("f,g\na,x\nb,y\na,y\nb,x\na,x\n", ["f", "g"], 5),
         ("0,1,2,3,end\n5,5,6,1,0\n7,2,2,1,1\n", ["0", "1", "2", "3", "end"], 2),
+        (",f,g\n0,a,x\n1,b,y\n2,a,y\n", ["Unnamed: 0", "f", "g"], 3),
         ("a,a,\n1,2,3\n", ["a", "a.1", "Unnamed: 2"], 1),
         ("n,tags\n1,a|b;c\n2,d|e;f\n", ["n", "tags"], 2),
         ('n,note\n1,"two\nlines"\n2,5" nail\n', ["n", "note"], 2),
@@ -93,7 +94,7 @@ def test_options_override_the_guesses(table):
 
 @pytest.mark.parametrize("text", ['x,y\n"1,234",a\n"5,678",b\n', "x;y\n1.234;a\n5.678;b\n"])
 def test_an_unclear_decimal_mark_is_asked_for(table, text):
-    with pytest.raises(ValueError, match=r"line 2, column 'x'.*may be.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 2, column 'x'.*may be.*decimal="):
         table(text).numbers("x")
     firsts = {table(text, decimal=mark).numbers("x")[0] for mark in ".,"}
     assert firsts == {1.234, 1234}
@@ -104,8 +105,8 @@ def test_a_stored_number_in_a_workbook_is_never_unclear(table):
     assert set(table(workbook(frame)).numbers("height")) == {1.234}
 
 
-def test_a_workbook_keeps_no_record_of_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("boxkernel.tabular.table.BATCH_CELLS", 1)
+def test_a_workbook_is_turned_into_text_a_batch_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("boxkernel.readers.batches.BATCH_CELLS", 1)
 
     def peak(n_rows):
         book = openpyxl.Workbook()
@@ -154,6 +155,53 @@ def test_a_late_accent_in_windows_1252(table):
     assert table(text.encode("cp1252")).typed("y")[-1] == "café"
 
 
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32"]
+)
+@pytest.mark.parametrize("word", ["É", "€3", "°C", "½", "ñ±ñ", "Größe"])
+@pytest.mark.parametrize("rows", [3, 40])
+def test_text_that_is_no_prose_keeps_its_letters(table, encoding, word, rows):
+    text = "x,y\n" + f"0.25,{word}\n" * rows
+    assert table(text.encode(encoding)).typed("y") == [word] * rows
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_letter_may_straddle_two_blocks(table, monkeypatch, shift):
+    monkeypatch.setattr(source, "HEAD_BYTES", 64)
+    text = "x,y\n" + "1,a\n" * 14 + "2," + "b" * shift + "日本\n" + "3,é\n" * 30
+    assert table(text).typed("y")[14:16] == ["b" * shift + "日本", "é"]
+
+
+@pytest.mark.parametrize("first", ["PK", "PAR1", "BZh", "ID"])
+def test_a_header_may_begin_as_a_binary_format_does(table, first):
+    read = table(f"{first},a_column_of_just_that_width,in.csv\n1,2,3\n")
+    assert read.names == [first, "a_column_of_just_that_width", "in.csv"]
+
+
+def test_a_carriage_return_in_a_workbooks_header(table):
+    content = workbook(PLANTS.rename(columns={"height": "full_x000D_\nheight"}))
+    assert table(content).names[0] == "full\nheight"
+    assert table(content).find("full_x000D_\nheight") == table(content).find("full height")
+
+
+def test_a_failed_formula_in_a_workbook_is_a_gap_with_a_warning(table):
+    with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
+        read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
+    np.testing.assert_array_equal(read.numbers("height"), [np.nan, np.nan, 2.5])
+
+
+def test_a_sheet_keeps_the_places_of_its_cells(table):
+    book = openpyxl.Workbook()
+    for place, value in {"C3": "x", "D3": "y", "C4": 1, "D4": True, "C6": 2.5}.items():
+        book.active[place] = value
+    read = table(as_bytes(book.save))
+    assert (read.lines.tolist(), read.names[2:]) == ([4, 6], ["x", "y"])
+    assert (read.typed("x"), read.typed("y")) == (["1", "2.5"], ["True", ""])
+    book.active["XFD1048576"] = "stray"
+    with pytest.raises(ValueError, match="its cells span too much"):
+        table(as_bytes(book.save))
+
+
 def test_long_files_come_in_batches_that_keep_their_lines(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text("x;y\n\n" + "0,5;a\n" * 20_000 + "1.234;b\n")
@@ -193,7 +241,13 @@ ARFF = "@relation r\n@attribute x numeric\n@attribute y {a,b}\n@data\n"
         (ARFF + "1,a\n2\n", "line 6: 1 value for 2"),
         (ARFF + "{0 1, 5 a}\n", "line 5: .*below 2"),
         (ARFF + "{0 one}\n", "line 5: 'one' is not"),
-        (ARFF + "1,a,{3}\n", "line 5: weights"),
+        (ARFF + "1,a,{-3}\n", "line 5: a row's weight"),
+        (ARFF + "1,a\n2,c\n", "line 6: 'c' is not among the declared values of 'y', 'a', 'b'"),
+        (ARFF + "{0 1, 1 c}\n", "line 5: 'c' is not among"),
+        ("1,2 1:2\n3 2:1\n", "line 1: '1,2' .*multi-label"),
+        ("3 2:1\n-1,+2,7 1:2\n", "line 2: .*multi-label"),
+        ("x,y\n1,5,a\n1,7,b\n2,5,a\n", "line 2: 3 cells, where the table has 2"),
+        ("x,z\n1.5,5,a\n2.5,7,b\n3.5,5,a\n", "line 2: 3 cells, where the table has 2"),
         (ARFF[:-6], "no @data"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cut short"),
         (saved(PLANTS, "parquet")[:-20], "damaged or unsupported Parquet"),

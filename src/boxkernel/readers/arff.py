@@ -1,4 +1,4 @@
-"""Weka's ARFF, dense and sparse.
+"""Weka's ARFF, dense and sparse, and KEEL's dialect of it.
 
 Written here because SciPy's reader takes neither sparse rows nor strings, and liac-arff has had
 no release since 2020 and has no wheel.
@@ -6,137 +6,106 @@ no release since 2020 and has no wheel.
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
-from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
-from boxkernel.runtime.wording import counted, quoted
-from boxkernel.tabular.table import Table, batches, distinct_names, text_cells
+from boxkernel.readers.arff_header import Attribute, Header, content_lines, fields, tokens
+from boxkernel.readers.batches import batches
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import counted, listed, quoted
+from boxkernel.tabular.numbers import MISSING
+from boxkernel.tabular.spelling import Vocabulary
+from boxkernel.tabular.table import Table, text_cells
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
-_TOKEN = re.compile(rf"{_QUOTED}|%.*|,|[^\s,%]+")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-
-
-@dataclass(frozen=True)
-class _Attribute:
-    name: str
-    kind: str  # "numeric", "nominal" or "text"
-    default: str  # what a sparse row means by leaving it out
+_KEEL_GAP = "<null>"
 
 
 def is_arff(head: list[str]) -> bool:
-    first = next(_rows(head), (0, ""))[1]
+    first = next(content_lines(head), (0, ""))[1]
     return re.match(r"@(relation|attribute)\s", first, re.IGNORECASE) is not None
 
 
-def read_arff(lines: Iterator[str], source: str) -> Iterator[Table]:
-    rows = _rows(lines)
-    attributes = _read_header(rows, source)
-    names = distinct_names([attribute.name for attribute in attributes], source)
-    nominal = frozenset(n for n, a in zip(names, attributes, strict=True) if a.kind == "nominal")
-    is_sparse = None
+def read_arff(lines: Iterator[str], source: str, missing: Collection[str]) -> Iterator[Table]:
+    rows = content_lines(lines)
+    header = Header.read(rows, source)
+    names, declarations = list(header.attributes), header.declarations()
+    packed = None  # the places of the columns that stay sparse
     for batch in batches(rows, min(len(names), 200)):
-        if is_sparse is None:
+        if packed is None:
             is_sparse = batch[0][1].startswith("{")
-        packed = [j for j, a in enumerate(attributes) if is_sparse and a.kind == "numeric"]
-        cells = [_cells(text, len(names), f"{source}, line {line}") for line, text in batch]
-        numbers = np.array([line for line, _ in batch])
+            plain = declarations["amounts"] - declarations["flaws"].keys() if is_sparse else ()
+            packed = {j: name for j, name in enumerate(names) if name in plain}
+        places = [f"{source}, line {line}" for line, _ in batch]
+        parsed = [_row(text, len(names), at) for (_, text), at in zip(batch, places, strict=True)]
+        cells, weights = [row for row, _ in parsed], np.array([weight for _, weight in parsed])
+        columns = {
+            name: _column([row.get(j, own.default) for row in cells], own, places, missing)
+            for j, (name, own) in enumerate(header.attributes.items())
+            if j not in packed
+        }
         yield Table(
             source,
-            {
-                names[j]: text_cells([row.get(j, attribute.default) for row in cells])
-                for j, attribute in enumerate(attributes)
-                if not is_sparse or attribute.kind != "numeric"
-            },
-            numbers,
-            nominal=nominal,
-            matrix=_matrix(cells, packed, numbers, source) if is_sparse else None,
-            matrix_names=[names[j] for j in packed] if is_sparse else None,
+            columns,
+            np.array([line for line, _ in batch]),
+            matrix=_matrix(cells, list(packed), places) if is_sparse else None,
+            matrix_names=list(packed.values()) if is_sparse else None,
             order=names,
+            weights=weights if np.any(weights != 1) else None,
+            **declarations,
         )
 
 
-def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    for line, text in enumerate(lines, 1):
-        if (text := text.strip()) and not text.startswith(("%", "```")):
-            yield line, text
-
-
-def _read_header(rows: Iterator[tuple[int, str]], source: str) -> list[_Attribute]:
-    attributes: list[_Attribute] = []
-    for line, text in rows:
-        if text.lower().startswith("@data") and attributes:
-            return attributes
-        if text.lower().startswith(("@relation", "@input", "@output")):  # the last two are KEEL's
-            continue
-        if not (match := _ATTRIBUTE.fullmatch(text)):
-            raise ValueError(f"{source}, line {line}: expected @attribute, not {quoted(text)}.")
-        name, kind = _unquoted(match[1]), match[2].lower()
-        if kind.startswith("{"):
-            attributes.append(_Attribute(name, "nominal", _values(_inside(match[2]))[0]))
-        elif kind.startswith(("numeric", "real", "integer")):
-            attributes.append(_Attribute(name, "numeric", "0"))
-        elif kind.startswith(("string", "date")):
-            attributes.append(_Attribute(name, "text", ""))
-        else:
-            raise ValueError(f"{source}, line {line}: the type {quoted(kind)} is not supported.")
-        check_limit(len(attributes), MAX_COLUMNS, owner=source, unit="columns or more")
-    raise ValueError(f"{source} has no @data line.")
-
-
-def _inside(braced: str) -> str:
-    return braced[1:].rpartition("}")[0]
-
-
-def _unquoted(token: str) -> str:
-    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
-        return token
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
-
-
-def _fields(text: str) -> list[list[str]]:
-    """The words between commas, without quotes or a closing comment."""
-    fields: list[list[str]] = [[]]
-    for token in _TOKEN.findall(text):
-        if token == ",":
-            fields.append([])
-        elif not token.startswith("%"):
-            fields[-1].append(_unquoted(token))
-    return fields
-
-
-def _values(text: str) -> list[str]:
-    return [" ".join(words) for words in _fields(text)]
-
-
-def _cells(text: str, width: int, where: str) -> dict[int, str]:
-    if re.search(r"(,|\})\s*\{[\d.\s]+\}$", text):
-        raise ValueError(f"{where}: weights on rows are not supported.")
-    if text.startswith("{"):
-        pairs = [words for words in _fields(_inside(text)) if words]
+def _row(text: str, width: int, where: str) -> tuple[dict[int, str], float]:
+    """The cells by their places, and the weight that may follow them in braces."""
+    words, weight = tokens(text), 1.0
+    if len(words) > 3 and words[-3] == "{" and words[-1] == "}":
+        weight, words = _number(words[-2], where), words[:-3]
+        if not weight >= 0:
+            raise ValueError(f"{where}: a row's weight must be a number from 0 up.")
+        words = words[:-1] if words[-1] == "," else words
+    if words[:1] == ["{"]:
+        pairs = [pair for pair in fields(words[1:-1]) if pair]
         valid = all(len(p) > 1 and p[0].isdecimal() and int(p[0][:12]) < width for p in pairs)
-        if not valid or "}" not in text:
+        if not valid or words[-1] != "}":
             raise ValueError(f"{where}: expected {{index value, ...}} with indices below {width}.")
-        return {int(index): " ".join(words) for index, *words in pairs}
-    values = _values(text)
-    if len(values) == 1:
-        values = _fields(text)[0]  # Weka also takes tabs and spaces between values
+        return {int(index): " ".join(value) for index, *value in pairs}, weight
+    parts = fields(words)
+    # Weka also takes tabs and spaces between values.
+    values = parts[0] if len(parts) == 1 else [" ".join(part) for part in parts]
     if len(values) < width or any(values[width:]):
         raise ValueError(f"{where}: {counted(len(values), 'value')} for {width} attributes.")
-    return dict(enumerate(values))
+    return dict(enumerate(values)), weight
 
 
-def _matrix(
-    rows: list[dict[int, str]], packed: list[int], lines: np.ndarray, source: str
-) -> sparse.csr_matrix:
+def _column(
+    texts: list[str], attribute: Attribute, places: list[str], missing: Collection[str]
+) -> pa.Array:
+    """A nominal attribute's cells are spelt as it declares them, and may be nothing else."""
+    if attribute.kind != "nominal":
+        return text_cells([None if text == _KEEL_GAP else text for text in texts])
+    vocabulary, gaps = Vocabulary(attribute.values), (*MISSING, *missing, _KEEL_GAP)
+    spelling: dict[str, str | None] = {}
+    for text in dict.fromkeys(texts):
+        if text in gaps and text not in attribute.values:
+            spelling[text] = None
+        elif (place := vocabulary.find(text)) is not None:
+            spelling[text] = attribute.values[place]
+        else:
+            problem = (
+                f"{places[texts.index(text)]}: {quoted(text)} is not among the declared values of "
+                f"{quoted(attribute.name)}, {listed(attribute.values)}. Correct it, or name it "
+            )
+            raise ValueError(Message(problem, "with ", Setting("missing"), "."))
+    return text_cells([spelling[text] for text in texts])
+
+
+def _matrix(rows: list[dict[int, str]], packed: list[int], places: list[str]) -> sparse.csr_matrix:
     position = {j: k for k, j in enumerate(packed)}
     entries = [
-        (_number(text, f"{source}, line {lines[i]}"), i, position[j])
+        (_number(text, places[i]), i, position[j])
         for i, row in enumerate(rows)
         for j, text in row.items()
         if j in position

@@ -1,22 +1,27 @@
 """From numbered rows of cells to Tables: what delimited text and workbooks have in common."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
 
+from boxkernel.readers.batches import batch_rows
 from boxkernel.readers.header import MOST_TITLE_ROWS, Cells, find_start, has_units, usual_width
 from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted
+from boxkernel.tabular.notes import note
 from boxkernel.tabular.numbers import is_number, readings, shown_mark
-from boxkernel.tabular.table import Table, batch_rows, distinct_names, text_cells
-
-log = logging.getLogger(__name__)
+from boxkernel.tabular.table import Table, distinct_names, text_cells
 
 Numbered = tuple[int, Cells]
 SAMPLE_ROWS = 200
+_UNEVEN_TEXT = Message(
+    "Look for a missing cell, a separator outside quotes or a footnote; ",
+    *(Setting("separator"), " and ", Setting("skip"), " settle the layout."),
+)
+_UNEVEN_SHEET = "Clear the cells to the right of the table, or give their column a name."
 
 
 def read_grid(
@@ -30,33 +35,32 @@ def read_grid(
         sample = _squared(sample)
     start, has_header = find_start([cells for _, cells in sample], layout)
     if start:
-        log.info(
-            f"Skipped {counted(start, line_word)} above the table in {source}, which starts at "
-            f"{line_word} {sample[start][0]} (--skip)."
-        )
-    names = _names([cells for _, cells in sample[start:]], has_header, separator)
+        skipped = f"Skipped {counted(start, line_word)} above the table in {source}"
+        where = f", which starts at {line_word} {sample[start][0]} ("
+        note(Message(skipped, where, Setting("skip"), ")."))
+    top = [cells for _, cells in sample[start:]]
+    names = _names(top, has_header)
+    if has_header and separator and _has_row_names(top, separator):
+        note(f"The header of {source} is one name short, so each row's first cell is its name.")
+        names.insert(0, "")
     if has_header and layout.header is None and all(map(is_number, names)):
-        log.info(f"Took the first row of {source} for a header, although of numbers (--no-header).")
+        guess = f"Took the first row of {source} for a header, although of numbers ("
+        note(Message(guess, Setting("header", False), ")."))
     names, width = distinct_names(names, source), len(names)
 
     def fitted(line: int, cells: Cells) -> Cells:
         if (len(cells) < width and separator) or any(map(str.strip, cells[width:])):
-            advice = (
-                "Look for a missing cell, a separator outside quotes or a footnote; "
-                "--separator and --skip settle the layout."
-                if separator
-                else "Clear the cells to the right of the table, or give their column a name."
-            )
-            raise ValueError(
+            problem = (
                 f"{source}, {line_word} {line}: {counted(len(cells), 'cell')}, where the table has "
-                f"{width}. {advice}"
+                f"{width}. "
             )
+            raise ValueError(Message(problem, _UNEVEN_TEXT if separator else _UNEVEN_SHEET))
         return (cells + [""] * width)[:width]
 
     header = sample[start][1] if has_header else None
     start += has_header
     if has_header and has_units([cells for _, cells in sample[start:]], layout.missing):
-        log.info(f"Skipped {line_word} {sample[start][0]} of {source}, a row of units.")
+        note(f"Skipped {line_word} {sample[start][0]} of {source}, a row of units.")
         start += 1
     decimal = layout.decimal
     body: Iterator[Numbered] = chain(sample[start:], filled)
@@ -95,9 +99,7 @@ def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Ite
         elif n_filled > 1 and (len(cells) > 1 or cells == [""]):
             pending, first = pending + 1, first or line
     if n_skipped:
-        log.info(
-            f"Skipped {counted(n_skipped, 'empty row')} of {source}, from {line_word} {first}."
-        )
+        note(f"Skipped {counted(n_skipped, 'empty row')} of {source}, from {line_word} {first}.")
 
 
 def _without_repeats(
@@ -111,7 +113,7 @@ def _without_repeats(
         else:
             yield line, cells
     if repeats:
-        log.info(f"Skipped {counted(repeats, line_word)} of {source} where the header is repeated.")
+        note(f"Skipped {counted(repeats, line_word)} of {source} where the header is repeated.")
 
 
 def _without_footnotes(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
@@ -130,7 +132,7 @@ def _without_footnotes(rows: Iterable[Numbered], source: str, line_word: str) ->
         last = line
         yield line, cells
     if held:
-        log.info(f"Skipped the footnotes of {source}, from {line_word} {held[0][0]}.")
+        note(f"Skipped the footnotes of {source}, from {line_word} {held[0][0]}.")
 
 
 def _is_phrase(cells: Cells) -> bool:
@@ -154,16 +156,28 @@ def _squared(rows: list[Numbered]) -> list[Numbered]:
     return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
-def _names(rows: list[Cells], has_header: bool, separator: str | None) -> Cells:
-    """A name for each column, but for the empty ones that spreadsheets leave on the right."""
-    used = max(max(j for j, cell in enumerate(cells) if cell) for cells in rows) + 1
+def _used_width(rows: list[Cells]) -> int:
+    """Less the empty columns that spreadsheets leave on the right."""
+    return max(next(j for j in range(len(cells), 0, -1) if cells[j - 1]) for cells in rows)
+
+
+def _names(rows: list[Cells], has_header: bool) -> Cells:
+    used = _used_width(rows)
     if not has_header:
         width = min(usual_width(rows), used) if len(rows) >= 5 else usual_width(rows)
         return [str(j + 1) for j in range(width)]
-    names = rows[0][:used]
-    if separator in (" ", "\t") and len(names) + 1 == used == usual_width(rows[-20:]):
-        return ["", *names]  # R's row names
-    return [names[0].removeprefix("# "), *names[1:]]  # NumPy writes its header as a comment
+    first, *others = rows[0][:used]
+    return [first.removeprefix("# "), *others]  # NumPy writes its header as a comment
+
+
+def _has_row_names(rows: list[Cells], separator: str) -> bool:
+    """R heads no column of row names. A lost name or a stray separator must not pass for that."""
+    header, *body = rows
+    if not len(header) + 1 == _used_width(rows) == usual_width(rows[-20:]):
+        return False
+    firsts = [cells[0] for cells in body if len(cells) > len(header)]
+    has_fractions = any(is_number(cell) and not cell.isdigit() for cell in firsts)
+    return separator in " \t" or (len(set(firsts)) == len(firsts) and not has_fractions)
 
 
 def _decimal_mark(cells: Cells, separator: str | None) -> str | None:

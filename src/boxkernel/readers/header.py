@@ -114,6 +114,8 @@ def _is_header(rows: Sequence[Cells], width: int, numeric: list[int], layout: La
         return False
     if _counts_up(first) or (len(layout.expected) > 3 and set(layout.expected) <= set(first)):
         return True
+    if not first[0] and [row[0] for row in body[:3]] in (["0", "1", "2"], ["1", "2", "3"]):
+        return True  # pandas and R leave the name of their row numbers blank
     if numeric:
         return False
     # In a table of words, columns that repeat their values repeat the first row's if it is data.

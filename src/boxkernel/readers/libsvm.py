@@ -8,11 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from boxkernel.tabular.table import Table, batches, text_cells
+from boxkernel.readers.batches import batches
+from boxkernel.runtime.wording import quoted
+from boxkernel.tabular.table import Table, text_cells
 
 LABEL = "label"
 _WIDTH = 2**31 - 1  # of every batch, so that they stack; a CSR matrix pays nothing for width
-_ROW = re.compile(r"([^\s:,;]+(,\d+)*\s+)?(qid:\d+\s+)?[1-9]?\d{0,9}\d:[^\s:]+(\s|$)")
+_ROW = re.compile(r"([^\s:,;]+(,[-+]?\d+)*\s+)?(qid:\d+\s+)?[1-9]?\d{0,9}\d:[^\s:]+(\s|$)")
+_ANY_NUMBER = re.compile(r"^\s*0:\?(?!\S)")  # of a row to predict, in the precomputed form
 _TIME = re.compile(r"\d\d?:[0-5]\d")
 
 
@@ -29,6 +32,12 @@ def read_libsvm(lines: Iterator[str], source: str) -> Iterator[Table]:
     for batch in batches(_rows(lines), width=100):
         labels, rows = zip(*(_parted(text) for _, text in batch), strict=True)
         numbers = np.array([line for line, _ in batch])
+        for line, label in zip(numbers, labels, strict=True):
+            if "," in label:
+                raise ValueError(
+                    f"{source}, line {line}: {quoted(label)} is a list of labels, and multi-label "
+                    "data is not supported. Write a file for each label, with 1 or 0 in each row."
+                )
         try:
             matrix = _parse(rows)
         except (ValueError, OverflowError):
@@ -49,7 +58,8 @@ def _parted(text: str) -> tuple[str, str]:
 
 
 def _parse(rows: Iterable[str]) -> sparse.csr_matrix:
-    text = "".join(f"0 {' '.join(row.split())}\n" for row in rows)
+    pairs = (" ".join(_ANY_NUMBER.sub("0:nan", row).split()) for row in rows)
+    text = "".join(f"0 {row}\n" for row in pairs)
     matrix = load_svmlight_file(io.BytesIO(text.encode()), n_features=_WIDTH, zero_based=True)[0]
     if np.isinf(matrix.data).any():
         raise ValueError("a value is infinite")

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
-from boxkernel.tabular.table import Table, batch_rows, distinct_names, typed_cells
+from boxkernel.readers.batches import batch_rows
+from boxkernel.tabular.table import Table, distinct_names, typed_cells
 
 
 def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
@@ -19,7 +20,8 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
         for batch in file.iter_batches(batch_rows(len(names)), use_threads=False):
             batch.validate(full=True)
             columns = dict(zip(names, map(typed_cells, batch.columns), strict=True))
-            yield Table(source, columns, np.arange(start, start + len(batch)), line_word="row")
+            rows = np.arange(start, start + len(batch))
+            yield Table(source, columns, rows, line_word="row")
             start += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{source} is a damaged or unsupported Parquet file: {error}") from None

@@ -6,19 +6,18 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from boxkernel.readers.arff import is_arff, read_arff
+from boxkernel.readers.batches import concatenate
 from boxkernel.readers.delimited import read_delimited
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.libsvm import is_libsvm, read_libsvm
+from boxkernel.readers.samples import read_sample
 from boxkernel.readers.source import Source, open_source
-from boxkernel.tabular.frames import read_sample
-from boxkernel.tabular.table import Table, concatenate
+from boxkernel.tabular.table import Table
 
 # Files that get passed by mistake, by how they begin.
 _NOT_TABLES = {
-    rb"PK.{28}boxkernel\.json": "a model file. Check the order of the arguments",
-    rb"PK.{28}mimetype": "an OpenDocument file. Save it as xlsx or CSV",
-    rb"PK.{28}[^\0]{1,200}?\.(csv|tsv|txt|arff|data)": "a ZIP archive. Unpack it first",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as xlsx or CSV",
+    rb"PK\x03\x04.{26}boxkernel\.json": "a model file. Check the order of the arguments",
+    rb"PK\x03\x04.{26}[^\0]{1,200}?\.(csv|tsv|txt|arff|data)": "a ZIP archive. Unpack it first",
     rb"%PDF-": "a PDF document. Export the table as CSV",
     rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML. Export the table as CSV",
     rb'\s*(\[\s*\{|\{\s*"[^"]*"\s*:)': "JSON. Export the table as CSV or Parquet",
@@ -48,7 +47,7 @@ def _read(source: Source, layout: Layout) -> Iterator[Table]:
         if re.match(mark, source.head, re.DOTALL):
             raise ValueError(f"{source.name} is {kind}.")
     # The two binary formats load their libraries only when they are met.
-    if source.head.startswith(b"PK\x03\x04"):
+    if source.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from boxkernel.readers.workbook import read_workbook
 
         with source.seekable() as stream:
@@ -70,9 +69,12 @@ def _read_text(lines: Iterator[str], source: str, layout: Layout) -> Iterator[Ta
         content += line.strip()[:1] not in "%#"
         if content == 20:
             break
+    start = "".join(head)[:100_000]
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
+        raise ValueError(f"{source} is not text, a workbook or a Parquet file. Save it as CSV.")
     lines = chain(head, lines)
     if is_arff(head):
-        return read_arff(lines, source)
+        return read_arff(lines, source, layout.missing)
     if layout.separator is None and is_libsvm(head):
         return read_libsvm(lines, source)
     return read_delimited(lines, source, layout)

@@ -4,8 +4,8 @@ import bz2
 import codecs
 import gzip
 import io
-import logging
 import lzma
+import math
 import re
 import shutil
 import sys
@@ -14,11 +14,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import IO, Any
 
-from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
+from charset_normalizer import CharsetMatch, from_bytes
 
-log = logging.getLogger(__name__)
+from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.tabular.notes import note
 
 HEAD_BYTES = 2**18
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
@@ -26,37 +29,23 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+class _Joined(io.RawIOBase):
+    """Blocks of bytes as one stream."""
 
-
-# A stream cannot be rewound when its first accent comes late, so each byte falls back alone.
-codecs.register_error("boxkernel-windows-1252", _as_windows_1252)
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with its head, which was read to see what it holds, put back in front."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = io.BytesIO(head), rest
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self.block, self.blocks = io.BytesIO(), filter(None, blocks)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.head.read(len(buffer)) or self.rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        if size := self.block.readinto(buffer):
+            return size
+        self.block = io.BytesIO(next(self.blocks, b""))
+        return self.block.readinto(buffer)
 
 
 @dataclass(frozen=True)
@@ -68,7 +57,7 @@ class Source:
     rest: IO[bytes]
 
     def whole(self) -> IO[bytes]:
-        return io.BufferedReader(_Rejoined(self.head, self.rest), HEAD_BYTES)
+        return io.BufferedReader(_Joined(self._blocks()), HEAD_BYTES)
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -84,40 +73,53 @@ class Source:
 
     def lines(self, encoding: str | None) -> Iterator[str]:
         """The lines of a text file, each ending in a line feed whatever it ended in."""
-        encoding = encoding or self._encoding()
-        errors = "boxkernel-windows-1252" if encoding == "utf-8-sig" else "strict"
-        try:
-            text = io.TextIOWrapper(self.whole(), encoding, errors)
-            line = text.readline(MAX_LINE_CHARACTERS).removeprefix("\ufeff")
-            while line:
-                if len(line) >= MAX_LINE_CHARACTERS - 1:
-                    raise ValueError(
-                        f"{self.name} has a line of over {MAX_LINE_CHARACTERS:,} characters."
-                    )
-                yield line.replace("\0", "")
-                line = text.readline(MAX_LINE_CHARACTERS)
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(
-                f"{self.name} cannot be read as {encoding} ({error}). "
-                "Name its encoding with --encoding."
-            ) from None
+        text = io.TextIOWrapper(io.BufferedReader(_Joined(self._as_utf8(encoding))), "utf-8-sig")
+        while line := text.readline(MAX_LINE_CHARACTERS):
+            if len(line) >= MAX_LINE_CHARACTERS - 1:
+                raise ValueError(
+                    f"{self.name} has a line of over {MAX_LINE_CHARACTERS:,} characters."
+                )
+            yield line.replace("\0", "")
 
-    def _encoding(self) -> str:
-        for mark, encoding in _MARKS.items():
-            if self.head.startswith(mark):
-                return encoding
-        even, odd = self.head[:4096:2].count(0), self.head[1:4096:2].count(0)
-        if max(even, odd) > max(len(self.head[:4096]) / 4, 10 * min(even, odd)):
-            return "utf-16-le" if odd > even else "utf-16-be"
-        if len(re.findall(rb"[\x01-\x08\x0e-\x19]", self.head)) > len(self.head) / 50:
-            raise ValueError(
-                f"{self.name} is not text, an xlsx workbook or a Parquet file. Save it as CSV."
-            )
+    def _blocks(self) -> Iterator[bytes]:
+        """Blocks that end between characters, so that any of them can show the encoding."""
+        block = bytearray(self.head)
+        while block:
+            while block[-1] > 127 and len(block) < 2 * HEAD_BYTES and (more := self.rest.read(4)):
+                block += more
+            yield bytes(block)
+            block = bytearray(self.rest.read(HEAD_BYTES))
+
+    def _as_utf8(self, encoding: str | None) -> Iterator[bytes]:
+        """A stream cannot be rewound, so its encoding is asked of the first block that has one."""
+        blocks = self._blocks()
+        for block in blocks:
+            if encoding or not block.isascii() or b"\0" in block:
+                break
+            yield block
+        else:
+            return
+        encoding = encoding or self._encoding(block)
         try:
-            codecs.getincrementaldecoder("utf-8")().decode(self.head)
-        except UnicodeDecodeError:
-            log.info(f"{self.name} is not UTF-8, and was read as Windows-1252 (--encoding).")
-        return "utf-8-sig"
+            "".encode(encoding)  # which refuses the codecs that are not for text
+            yield from map(str.encode, codecs.iterdecode(chain([block], blocks), encoding))
+        except (LookupError, UnicodeError) as error:
+            problem = f"{self.name} cannot be read as {encoding} ({error}). Name its encoding with "
+            raise ValueError(Message(problem, Setting("encoding"), ".")) from None
+
+    def _encoding(self, block: bytes) -> str:
+        found = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
+        encoding = max(found, key=_suits_a_table).encoding
+        if not encoding.startswith("utf"):
+            guess = f"{self.name} is not UTF-8, and was read as {encoding} ("
+            note(Message(guess, Setting("encoding"), ")."))
+        return encoding
+
+
+def _suits_a_table(match: CharsetMatch) -> tuple[bool, bool]:
+    """The library ranks by prose. A table has lines, and its accents are not UTF-8 by chance."""
+    text = str(match)
+    return "\n" in text or "\r" in text, match.encoding == "utf_8" and not text.isascii()
 
 
 @contextmanager

@@ -1,111 +1,129 @@
-"""Excel workbooks (xlsx), read row by row with openpyxl."""
+"""Workbooks of Excel (xlsx, xlsb, xls) and OpenDocument (ods), read with calamine."""
 
-import logging
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import IO, Any
 
-import openpyxl
-from openpyxl.worksheet._reader import DATA_TAG, ROW_TAG, WorkSheetParser
-from openpyxl.xml.functions import iterparse
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from boxkernel.readers.grid import Numbered, read_grid
 from boxkernel.readers.header import count_wanted, wanted_names
 from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_UNPACKED_BYTES, check_limit
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
+from boxkernel.tabular.notes import TableWarning, note
 from boxkernel.tabular.table import Table, fold
 
-log = logging.getLogger(__name__)
+_ERROR = re.compile(
+    rb'<c r="(\w{2,10})"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(?!#N/A)(#[!-;?-Z]+)'
+)
 
 
 def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Table]:
-    sheets = _open(stream, source)
-    titles = [sheet.title for sheet in sheets]
+    book = _open(stream, source)
+    sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets]
+    if not titles:
+        raise ValueError(f"{source} has no sheets.")
     if layout.sheet is None:
-        sheet = _likeliest(sheets, source, layout)
-        if len(sheets) > 1:
-            log.info(f"Read the sheet {quoted(sheet.title)} of {listed(titles)} (--sheet).")
-    elif fold(layout.sheet) in map(fold, titles):
-        sheet = sheets[list(map(fold, titles)).index(fold(layout.sheet))]
+        shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        sheet = _likeliest((_sheet(book, title, source) for title in shown or titles), layout)
+        if len(titles) > 1:
+            choice = f"Read the sheet {quoted(sheet.name)} of {listed(titles)} ("
+            note(Message(choice, Setting("sheet"), ")."))
+    elif named := [title for title in titles if fold(title) == fold(layout.sheet)]:
+        sheet = _sheet(book, named[0], source)
     else:
         raise ValueError(f"{source} has no sheet {quoted(layout.sheet)}, only {listed(titles)}.")
-    rows = (row for row in _rows(sheet, source) if row[0] > (layout.skip or 0))
-    yield from read_grid(rows, source, layout, separator=None)
+    yield from read_grid(islice(_rows(sheet), layout.skip, None), source, layout, separator=None)
 
 
-def _damaged(source: str, error: Exception) -> ValueError:
-    return ValueError(f"{source} is not an xlsx workbook, or is damaged ({error}).")
-
-
-def _open(stream: IO[bytes], source: str) -> list[Any]:
-    # The ZIP and XML parsers raise errors of many kinds on a damaged file.
+@contextmanager
+def _blaming(problem: str) -> Iterator[None]:
+    """The parsers raise errors of many kinds on a damaged file, and Rust's are no Exceptions."""
     try:
-        size = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
-    except Exception as error:
-        raise _damaged(source, error) from None
-    check_limit(size, MAX_UNPACKED_BYTES, owner=source, unit="bytes when unpacked")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not used
-            sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-    except Exception as error:
-        raise _damaged(source, error) from None
-    if not sheets:
-        raise ValueError(f"{source} has no sheets.")
-    return sheets
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        raise ValueError(f"{problem} ({str(error)[:200]}).") from None
 
 
-def _likeliest(sheets: list[Any], source: str, layout: Layout) -> Any:
-    """The first visible sheet that names an expected column, or else that holds a table."""
+def _open(stream: IO[bytes], source: str) -> CalamineWorkbook:
+    problem = f"{source} is an old or encrypted Excel file that cannot be read: save it as xlsx"
+    if stream.read(2) == b"PK":
+        problem = f"{source} is not an xlsx workbook, or is damaged"
+        with _blaming(problem):
+            archive = zipfile.ZipFile(stream)
+        size = sum(member.file_size for member in archive.infolist())
+        check_limit(size, MAX_UNPACKED_BYTES, owner=source, unit="bytes when unpacked")
+        with _blaming(problem):
+            error = next(_errors(archive), None)
+        if error:
+            warn(
+                f"A sheet of {source} holds the error {quoted(error[2].decode())} in its cell "
+                f"{error[1].decode()}. Any such cell in the table is read as missing.",
+                TableWarning,
+            )
+    stream.seek(0)
+    with _blaming(problem):
+        return CalamineWorkbook.from_filelike(stream)
+
+
+def _errors(archive: zipfile.ZipFile) -> Iterator[re.Match[bytes]]:
+    """Formulas that failed, which calamine gives as empty cells. #N/A is meant as one."""
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as sheet:
+                block = b""
+                while more := sheet.read(2**15):
+                    block = block[-4096:] + more  # a cell may straddle two blocks
+                    yield from _ERROR.finditer(block) if b't="e"' in block else ()
+
+
+def _sheet(book: CalamineWorkbook, title: str, source: str) -> CalamineSheet:
+    with _blaming(f"{source}: the sheet {quoted(title)} is damaged, or its cells span too much"):
+        return book.get_sheet_by_name(title)
+
+
+def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet:
+    """The first sheet with a table that names an expected column, or else with any table."""
     wanted = wanted_names(layout)
 
-    def merit(sheet: Any) -> tuple[bool, bool, bool]:
-        rows = [cells for _, cells in islice(_rows(sheet, source), 50)]
-        named = any(count_wanted(cells, wanted) for cells in rows)
+    def merit(sheet: CalamineSheet) -> tuple[bool, bool]:
+        rows = list(islice((cells for _, cells in _rows(sheet) if cells), 50))
         is_table = sum(sum(map(bool, cells)) > 1 for cells in rows) > 1
-        return sheet.sheet_state == "visible", is_table, named
+        return is_table, any(count_wanted(cells, wanted) for cells in rows)
 
-    return max(sheets, key=merit) if len(sheets) > 1 else sheets[0]
-
-
-def _rows(sheet: Any, source: str) -> Iterator[Numbered]:
-    try:
-        for line, cells in _parsed_rows(sheet):
-            texts = {cell["column"]: _text(cell["value"]) for cell in cells}
-            yield line, [texts.get(j + 1, "") for j in range(max(texts, default=0))]
-    except Exception as error:
-        raise _damaged(source, error) from None
+    best = next(sheets)
+    # A sheet is parsed whole, so none is opened once a better cannot come.
+    while merit(best) < (True, bool(wanted)) and (sheet := next(sheets, None)) is not None:
+        best = max(best, sheet, key=merit)
+    return best
 
 
-def _parsed_rows(sheet: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
-    """openpyxl's own parser of a row, without `iter_rows`, which keeps a record of every row."""
-    book = sheet.parent
-    with sheet._get_source() as xml:
-        parser = WorkSheetParser(
-            xml,
-            sheet._shared_strings,
-            data_only=True,
-            epoch=book.epoch,
-            date_formats=book._date_formats,
-            timedelta_formats=book._timedelta_formats,
-        )
-        for event, element in iterparse(xml, ("start", "end")):
-            if element.tag == DATA_TAG:
-                rows = element
-            elif element.tag == ROW_TAG and event == "end":
-                yield parser.parse_row(element)
-                parser.row_dimensions.clear()
-                rows.clear()
+def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
+    """From the first row and column, each to its last filled cell."""
+    margin = [""] * (sheet.start or (0, 0))[1]
+    for line, values in enumerate(sheet.iter_rows(), 1):
+        cells = [*margin, *map(_text, values)]
+        while cells and not cells[-1]:
+            cells.pop()
+        yield line, cells
 
 
 def _text(value: Any) -> str:
     if isinstance(value, datetime):  # a sheet stores a date as its midnight
         return str(value).removesuffix(" 00:00:00")
-    text = "" if value is None else str(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e20:
+        return str(int(value))
+    text = str(value).replace("\r\n", "\n")
     # A stored 1.234 must not pass for 1234 in a sheet whose text cells have decimal commas.
     is_unclear = isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
     return text + "0" if is_unclear else text

@@ -1,20 +1,20 @@
 """What each column of a training table is: a number, a category, or something to leave out."""
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from boxkernel.runtime.limits import MAX_CATEGORIES, check_limit
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed, quoted
+from boxkernel.tabular.notes import note
 from boxkernel.tabular.numbers import shared_unit
 from boxkernel.tabular.spelling import distinct_values
 from boxkernel.tabular.table import Table
-
-log = logging.getLogger(__name__)
 
 FEW_LEVELS = 12
 _ID_NAME = re.compile(
@@ -57,7 +57,7 @@ def choose_columns(
     for name, flaw in left_out.items():
         by_flaw[flaw].append(name)
     for flaw, flawed in by_flaw.items():
-        log.info(f"Left out as {flaw}: {listed(flawed)} (--keep).")
+        note(Message(f"Left out as {flaw}: {listed(flawed)} (", Setting("keep"), ")."))
     chosen = [column for column in columns if column.name not in left_out]
     for column in chosen:
         owner = f"The column {quoted(column.name)}"
@@ -66,26 +66,50 @@ def choose_columns(
 
 
 def examine(table: Table, name: str, *, as_text: bool = False) -> Column:
-    if as_text or name in table.nominal:
-        return _text_column(table, name)
+    """What the file declares the column to be, or else what its cells suggest."""
+    is_text = as_text or name in table.nominal or name in table.texts
+    column = _text_column(table, name) if is_text else _likeliest_column(table, name)
+    return replace(column, flaw=table.flaws[name]) if name in table.flaws else column
+
+
+def own_unit(table: Table, name: str) -> str:
+    """Durations are counted in seconds, however finely a file or a frame stores them."""
+    return "s" if pa.types.is_duration(table.cells(name).type) else ""
+
+
+def names_an_identifier(name: str) -> bool:
+    return _ID_NAME.fullmatch(name) is not None
+
+
+def _likeliest_column(table: Table, name: str) -> Column:
+    if unit := own_unit(table, name):
+        return Column(name, unit=unit, flaw=_flaw_of_any(table.numbers(name, unit)))
     values, words = table.parse(name)
     unit = shared_unit(table.levels(name)[0][:1000]) if words.any() else ""
     if unit:
         values, words = table.parse(name, unit)
     if not words.any():
         return Column(name, unit=unit, flaw=_flaw_of_numbers(table, name, values))
-    if has_strays(table, name, values, words) and not _ID_NAME.fullmatch(name):
-        advice = "; or use --categorical or --drop on the column"
-        if words[0] and not table.has_header:
-            advice += "; or give --header if this row names the columns"
-        table.numbers(name, unit, advice)
+    is_astray = name in table.amounts or has_strays(table, name, values, words)
+    if is_astray and not names_an_identifier(name):
+        advice: list[str | Setting] = [
+            "; or use ",
+            Setting("categorical"),
+            " or ",
+            Setting("drop"),
+            " on the column",
+        ]
+        if words[0] and table.is_file and not table.has_header:
+            advice += ["; or give ", Setting("header", True), " if this row names the columns"]
+        table.numbers(name, unit, Message(*advice))
     column = _text_column(table, name)
     if np.isfinite(values).sum() > 0.1 * words.sum():
         row = int(words.argmax())
-        log.info(
+        problem = (
             f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is one of many cells that "
-            "are not numbers, so the column is read as text (--missing)."
+            "are not numbers, so the column is read as text"
         )
+        note(Message(problem, " (", Setting("missing"), ").") if table.is_file else f"{problem}.")
     return column
 
 
@@ -102,12 +126,15 @@ def has_strays(table: Table, name: str, values: np.ndarray, words: np.ndarray) -
     return bool(is_rare or len(np.unique(codes[words])) <= 3)
 
 
-def _flaw_of_numbers(table: Table, name: str, values: np.ndarray) -> str:
+def _flaw_of_any(values: np.ndarray) -> str:
     known = values[~np.isnan(values)]
-    if len(known) == 0:
-        return "empty"
-    if known.min() == known.max():
-        return "constant"
+    return "empty" if len(known) == 0 else "constant" if known.min() == known.max() else ""
+
+
+def _flaw_of_numbers(table: Table, name: str, values: np.ndarray) -> str:
+    if flaw := _flaw_of_any(values):
+        return flaw
+    known = values[~np.isnan(values)]
     if _DATE_NAME.fullmatch(name) and any(
         first <= known.min() and known.max() <= last for first, last in _DATE_NUMBERS
     ):
@@ -116,7 +143,7 @@ def _flaw_of_numbers(table: Table, name: str, values: np.ndarray) -> str:
         return ""
     distinct = len(np.unique(known))
     is_first = name == next(iter(table.columns))
-    if _ID_NAME.fullmatch(name) and (distinct > len(known) / 2 or name.startswith("Unnamed: 0")):
+    if names_an_identifier(name) and (distinct > len(known) / 2 or name.startswith("Unnamed: 0")):
         return "an identifier"
     is_run = distinct == len(values) == known.max() - known.min() + 1
     if is_run and distinct >= 20 and (known.min() in (0, 1) or (is_first and known.min() > 9999)):
@@ -136,9 +163,10 @@ def _text_column(table: Table, name: str) -> Column:
     if len(categories) == 1 and filled == len(table):
         return Column(name, categories, flaw="constant")
     if name in table.nominal:
-        return Column(name, categories)
+        is_identifier = names_an_identifier(name) and len(categories) > filled / 2
+        return Column(name, categories, flaw="an identifier" if is_identifier else "")
     if all(_DATE.fullmatch(text) for text in texts[:100]):
         return Column(name, categories, flaw="dates")
-    most = filled / 2 if _ID_NAME.fullmatch(name) else max(20, min(filled / 2, 1000))
+    most = filled / 2 if names_an_identifier(name) else max(20, min(filled / 2, 1000))
     is_free = len(categories) > most or len(categories) == filled >= 5
     return Column(name, categories, flaw="an identifier or free text" if is_free else "")

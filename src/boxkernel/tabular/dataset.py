@@ -1,6 +1,5 @@
 """From a table to a problem that a machine can be given: rows, labels, and what they mean."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +7,18 @@ from typing import Any
 import numpy as np
 
 from boxkernel.runtime.limits import MAX_SPARSE_COLUMNS, check_limit
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
-from boxkernel.runtime.wording import counted, listed
-from boxkernel.tabular.columns import Column, choose_columns, examine
+from boxkernel.runtime.wording import listed
+from boxkernel.tabular.columns import Column, choose_columns
+from boxkernel.tabular.notes import note
+from boxkernel.tabular.pairs import pair_names
+from boxkernel.tabular.roles import Roles, suggest_group
 from boxkernel.tabular.schema import Doubts, Schema
 from boxkernel.tabular.table import Table
 from boxkernel.tabular.target import Target, describe_target, find_target, labelled_rows
 
-log = logging.getLogger(__name__)
+_DROP, _KEEP = Setting("drop"), Setting("keep")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Dataset:
     X: Any
     y: np.ndarray
     labels: list[str]
+    rows: np.ndarray | None = None  # of the table, less those with no label
+    groups: np.ndarray | None = None  # each row's, as a number
+    times: np.ndarray | None = None  # numbers in the order of the rows' times
+    weights: np.ndarray | None = None
 
     def features(self, rows: np.ndarray, train: np.ndarray) -> Any:
         """Some rows, for a model of the rows `train`: of a matrix over pairs, their columns."""
@@ -39,8 +46,9 @@ class Dataset:
     def held_out(self, table: Table) -> "Dataset":
         """Another table's labelled rows, read in the same way."""
         table = self.schema.align(table)
-        table = table.take(labelled_rows(table, table.require(self.target.name, "the target")))
-        return _dataset(table, self.schema, self.target)
+        rows = labelled_rows(table, table.require(self.target.name, "the target"))
+        roles = Roles.of_test_table(table, self.schema.left_out)
+        return _dataset(table.take(rows), rows, self.schema, self.target, roles)
 
 
 def make_dataset(
@@ -52,24 +60,32 @@ def make_dataset(
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    can_regress: bool = True,
 ) -> Dataset:
+    """The columns `group`, `time` and `weight` describe the rows, and are never features."""
     target = find_target(table, target)
-    drop = table.require_all(drop, "--drop")
-    keep = table.require_all(keep, "--keep")
-    categorical = table.require_all(categorical, "--categorical")
-    unused = {target, *drop}
-    if clash := [name for name in drop if name == target or name in (*keep, *categorical)]:
-        raise ValueError(f"--drop leaves out {listed(clash)}, which another option asks for.")
+    drop = table.require_all(drop, _DROP)
+    keep = table.require_all(keep, _KEEP)
+    categorical = table.require_all(categorical, Setting("categorical"))
+    asked_for = {target, *keep, *categorical}
+    if clash := [name for name in drop if name in asked_for]:
+        problem = f" leaves out {listed(clash)}, which another option asks for."
+        raise ValueError(Message(_DROP, problem))
+    roles = Roles.named(table, asked_for, group=group, time=time, weight=weight)
     if not table.has_header:
-        log.info(f"{table.source} has no header, so its columns are named 1, 2, ... (--header).")
+        unnamed = f"{table.source} has no header, so its columns are named 1, 2, ... ("
+        note(Message(unnamed, Setting("header", True), ")."))
     rows = labelled_rows(table, target)
     labelled = table if len(rows) == len(table) else table.take(rows)
-    described = describe_target(labelled, target, task)
-    plain = [name for name in table.columns if name not in unused]
-    plain += [name for name in categorical if name not in (*plain, target)]
+    described = describe_target(labelled, target, task, can_regress=can_regress)
+    unused = {target, *drop, *roles.reasons}
+    plain = [name for name in dict.fromkeys([*table.columns, *categorical]) if name not in unused]
     left_out: dict[str, str] = {}
     if form == "pairs":
-        names = _pair_names(table, plain, unused)
+        names = pair_names(table, plain, unused)
         columns = [Column(names[row]) for row in rows]
     elif form == "text":
         columns = [_text_to_compare(labelled, plain, [n for n in keep if n != target])]
@@ -78,7 +94,8 @@ def make_dataset(
         taken = {*unused, *plain}
         columns += [Column(name) for name in _sparse_names(labelled) if name not in taken]
     if not columns:
-        raise ValueError(f"{table.source} has no column left to learn from; see --keep and --drop.")
+        problem = f"{table.source} has no column left to learn from; see "
+        raise ValueError(Message(problem, _KEEP, " and ", _DROP, "."))
     schema = Schema(
         names=[column.name for column in columns],
         form=form,
@@ -90,14 +107,18 @@ def make_dataset(
         file_columns=table.names,
         has_header=table.has_header,
         target=target,
-        left_out=left_out | dict.fromkeys(drop, "asked"),
+        left_out=left_out | dict.fromkeys(drop, "asked") | roles.reasons,
     )
-    data = _dataset(labelled, schema, described)
+    data = _dataset(labelled, rows, schema, described, roles)
+    if group is None:
+        candidates = [name for name in table.columns if name not in (target, *roles.reasons)]
+        suggest_group(labelled, candidates, left_out)
     if form == "features" and (copies := _copies_of_target(data)):
-        warn(
+        problem = (
             f"The classes can be read straight off {listed(copies)}. If that is known only with "
-            "the answer, the scores mislead: leave it out with --drop."
+            "the answer, the scores mislead: leave it out with "
         )
+        warn(Message(problem, _DROP, "."))
     return data
 
 
@@ -113,9 +134,12 @@ def _copies_of_target(data: Dataset) -> list[str]:
     ]
 
 
-def _dataset(table: Table, schema: Schema, target: Target) -> Dataset:
+def _dataset(
+    table: Table, rows: np.ndarray, schema: Schema, target: Target, roles: Roles
+) -> Dataset:
     doubts = Doubts()
-    data = Dataset(table.source, schema, target, schema.matrix(table, doubts), *target.read(table))
+    X, (y, labels) = schema.matrix(table, doubts), target.read(table)
+    data = Dataset(table.source, schema, target, X, y, labels, rows, **roles.read(table))
     doubts.note(table.source)
     return data
 
@@ -129,40 +153,11 @@ def _sparse_names(table: Table) -> list[str]:
     return [str(j) if table.matrix_names is None else table.matrix_names[j] for j in used]
 
 
-def _pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
-    """The column of a precomputed matrix that belongs to each row."""
-    n = len(table)
-    if table.matrix is not None:
-        names = [name for name in table.matrix_positions if name not in unused]
-        # LIBSVM numbers the rows in column 0, and gives their similarities in 1 to n.
-        names = names or [str(j + 1) for j in range(table.matrix.indices.max(initial=0))]
-    elif len(plain) == n + 1 and sorted(table.typed(plain[0])) == sorted(plain[1:]):
-        names = table.typed(plain[0])  # rows and columns are named alike, in whatever order
-    elif len(plain) == n + 1 and _names_rows(table, plain[0]):
-        log.info(f"Left out as the names of the rows: {listed(plain[:1])}.")
-        names = plain[1:]
-    else:
-        names = plain
-    if len(names) != n:
-        raise ValueError(
-            f"A precomputed matrix has a column for each row, beside the target, but "
-            f"{table.source} has {counted(n, 'row')} and {counted(len(names), 'such column')}. "
-            "Leave out others with --drop, and see --header."
-        )
-    return names
-
-
-def _names_rows(table: Table, name: str) -> bool:
-    column = examine(table, name)
-    return not column.is_numeric or column.flaw in ("an identifier", "a row number")
-
-
 def _text_to_compare(table: Table, plain: list[str], keep: list[str]) -> Column:
     texts = keep or [name for name in plain if table.parse(name)[1].any()]
     if len(texts) != 1:
-        raise ValueError(
-            f"A string metric compares one column of text. Name one of {listed(plain)} with --keep."
-        )
+        problem = f"A string metric compares one column of text. Name one of {listed(plain)} with "
+        raise ValueError(Message(problem, _KEEP, "."))
     if len(plain) > 1:
-        log.info(f"The rows are compared by the text in {listed(texts)} alone.")
+        note(f"The rows are compared by the text in {listed(texts)} alone.")
     return Column(texts[0])

@@ -1,22 +1,13 @@
-"""Tables from data that is already in memory: frames, arrays and scikit-learn's samples."""
+"""Tables from data that is already in memory: frames and arrays."""
 
-from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets
+import pyarrow as pa
 
-from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.table import Table, distinct_names, typed_cells
-
-SAMPLES = {
-    "wdbc": datasets.load_breast_cancer,
-    "iris": datasets.load_iris,
-    "digits": datasets.load_digits,
-    "wine": datasets.load_wine,
-    "diabetes": datasets.load_diabetes,
-}
 
 
 def from_frame(data: Any, source: str = "X") -> Table:
@@ -28,17 +19,18 @@ def from_frame(data: Any, source: str = "X") -> Table:
     frame = pd.DataFrame(data)
     has_header = list(frame.columns) != list(range(frame.shape[1]))
     names = [str(name) if has_header else str(name + 1) for name in frame.columns]
-    cells = (typed_cells(column) for _, column in frame.items())
-    columns = dict(zip(distinct_names(names, source), cells, strict=True))
-    return Table(source, columns, np.arange(len(frame)), line_word="row", has_header=has_header)
+    names = distinct_names(names, source)
+    columns = dict(zip(names, (typed_cells(column) for _, column in frame.items()), strict=True))
+    return Table(
+        source,
+        columns,
+        np.arange(len(frame)),
+        line_word="row",
+        has_header=has_header,
+        nominal=frozenset(compress(names, map(_is_category, frame.dtypes))),
+    )
 
 
-def read_sample(name: str) -> Table:
-    if name not in SAMPLES:
-        known = ", ".join(f"sample:{known}" for known in SAMPLES)
-        raise ValueError(f"There is no sample {quoted(name)}. Choose from {known}.")
-    sample = SAMPLES[name](as_frame=True)
-    if "target_names" not in sample:
-        return replace(from_frame(sample.frame, f"sample:{name}"), amounts=frozenset({"target"}))
-    labels = np.asarray(sample.target_names)[sample.target]
-    return from_frame(sample.data.assign(target=labels), f"sample:{name}")
+def _is_category(dtype: Any) -> bool:
+    is_dictionary = isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype)
+    return is_dictionary or isinstance(dtype, pd.CategoricalDtype)

@@ -4,8 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from fractions import Fraction
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+#: The units of time, in seconds.
+SECONDS = {unit: Fraction(1, 1000**k) for k, unit in enumerate(("s", "ms", "us", "ns"))}
+SECONDS |= {"min": Fraction(60), "h": Fraction(3600)}
 
 _EXPONENT = r"(?:[eE][+-]?\d{1,4})?"
 _GROUPED = r"[1-9]\d{0,2}(?:[%s]\d{3})+"
@@ -22,6 +26,8 @@ _SIGNS = str.maketrans("−\u2013'\u2019\xa0\u2009\u202f", "--     ", "$€£¥�
     for wide in range(0xFF01, 0xFF5F)  # full-width digits and signs
 }
 _ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
+# A duration as pandas and Python print it: 2 days 03:00:00.
+_DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
 _UNIT = re.compile(r".*\d ?([^\W\d_][^\s\d]{0,11}[23]?|°[CF]?)")
 
 
@@ -36,6 +42,10 @@ def readings(text: str, unit: str = "") -> tuple[float, float]:
     """
     if len(text) > 400:
         return math.nan, math.nan
+    if unit in SECONDS and text and (parts := _DURATION.fullmatch(text)):
+        days, hours, minutes, seconds = map(float, parts.groups("0"))
+        value = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) / SECONDS[unit]
+        return value, value
     if text.startswith('="'):  # how exports keep a spreadsheet from rewriting a number
         text = text[2:].removesuffix('"')
     text = text.removesuffix(unit).translate(_SIGNS).strip()
@@ -64,6 +74,8 @@ def shown_mark(pairs: Iterable[tuple[float, float]]) -> str | None:
 
 def shared_unit(texts: list[str]) -> str:
     """The unit, such as kg, that follows a number in nine tenths of these distinct cells."""
+    if all(map(_DURATION.fullmatch, texts)) and any("day" in t and ":" in t for t in texts):
+        return "s"
     units = Counter(match[1] for text in texts if (match := _UNIT.fullmatch(text[:60])))
     if len(texts) < 3 or not units:
         return ""

@@ -162,7 +162,7 @@ class Schema:
     def _column(self, table: Table, name: str, own: str, doubts: Doubts) -> np.ndarray:
         if name not in self.categories:
             return table.numbers(own, self.units.get(name, ""))
-        texts, rows = table.levels(own)
+        texts, rows = table.levels(own, self.categories[name])
         places = map(self._vocabularies[name].find, texts)
         codes = np.array([*(UNSEEN if place is None else place for place in places), np.nan])
         if UNSEEN in codes:

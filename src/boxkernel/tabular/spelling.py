@@ -1,6 +1,6 @@
 """Labels and categories, which people and programs spell in more than one way."""
 
-import logging
+import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
@@ -8,17 +8,19 @@ from decimal import Decimal
 import numpy as np
 
 from boxkernel.runtime.wording import quoted
+from boxkernel.tabular.notes import note
 from boxkernel.tabular.numbers import is_plain_number
 from boxkernel.tabular.table import Table, fold
 
-log = logging.getLogger(__name__)
+# A time has as many decimals as the unit in which it was stored.
+_IDLE_DECIMALS = re.compile(r"(?:(:\d\d)\.0+|(:\d\d\.\d*[1-9])0+)(?!\d)")
 
 
 def canonical(text: str) -> str:
     """What is left of a text without case, spacing or a full stop; of a number, its value."""
     if len(text) < 100 and is_plain_number(text) and abs(number := Decimal(text)) < 1e99:
         return str(int(number)) if number == int(number) else repr(float(text))
-    return fold(text).removesuffix(".") or text
+    return fold(_IDLE_DECIMALS.sub(r"\1\2", text)).removesuffix(".") or text
 
 
 class Vocabulary:
@@ -44,9 +46,12 @@ class Vocabulary:
 def distinct_values(table: Table, name: str) -> list[str]:
     """A column's values, each in its commonest spelling.
 
-    Short codes that differ in case stay apart if each recurs, as the genotypes AA and Aa do.
+    Short codes that differ in case stay apart if each recurs, as the genotypes AA and Aa do. So
+    do all declared categories.
     """
     texts, codes = table.levels(name)
+    if name in table.nominal:
+        return sorted(texts)
     counts = Counter(dict(zip(texts, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
     vocabulary, merged = Vocabulary(), []
     for text, count in counts.most_common():
@@ -57,5 +62,5 @@ def distinct_values(table: Table, name: str) -> list[str]:
             merged.append(f"{quoted(text)} as {quoted(vocabulary.known[place])}")
     if merged and len(vocabulary.known) <= len(table) / 2:
         more = ", and others alike" if len(merged) > 3 else ""
-        log.info(f"In the column {quoted(name)}, read {', '.join(merged[:3])}{more}.")
+        note(f"In the column {quoted(name)}, read {', '.join(merged[:3])}{more}.")
     return sorted(vocabulary.known)

@@ -1,12 +1,13 @@
 """A table as it was read: named columns of cells, and the line that each row came from."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,14 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.tabular.numbers import MISSING, is_number, readings, shown_mark
+from boxkernel.tabular.notes import TableWarning
+from boxkernel.tabular.numbers import MISSING, SECONDS, is_number, readings, shown_mark
 
-BATCH_CELLS = 200_000
-Row = TypeVar("Row")
+_KEPT_AS_TYPED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_duration)
+_DECIMAL_MARKS = Message(Setting("decimal", "."), " or ", Setting("decimal", ","))
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,17 @@ class Table:
     has_header: bool = True
     decimal: str | None = "."  # for cells such as 1,234; None where the file does not show it
     missing: tuple[str, ...] = ()  # words for a missing cell, beside the usual ones
-    nominal: frozenset[str] = field(default_factory=frozenset)  # declared as categories
-    amounts: frozenset[str] = field(default_factory=frozenset)  # known not to be classes
     matrix: sparse.csr_matrix | None = None
     matrix_names: list[str] | None = None
     order: list[str] | None = None  # of all the names, where a file mixes the two kinds of column
+    # What the file declares, which wins over what its cells suggest.
+    nominal: frozenset[str] = frozenset()  # categories, each just as it is spelt
+    amounts: frozenset[str] = frozenset()  # numbers that are not classes
+    texts: frozenset[str] = frozenset()  # text, even where it looks like numbers
+    flaws: Mapping[str, str] = field(default_factory=dict)  # why a column is not a feature
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # as strptime takes them
+    target: str | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -50,6 +59,11 @@ class Table:
     def names(self) -> list[str]:
         """In the file's order."""
         return self.order or [*self.columns, *self.matrix_positions]
+
+    @property
+    def is_file(self) -> bool:
+        """Whether the options for reading a file apply, which a caller's own rows do not have."""
+        return self.source != "X"
 
     def where(self, row: int, name: str) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}, column {quoted(name)}"
@@ -60,6 +74,7 @@ class Table:
             columns={name: cells.take(rows) for name, cells in self.columns.items()},
             lines=self.lines[rows],
             matrix=None if self.matrix is None else self.matrix[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     @cached_property
@@ -81,22 +96,22 @@ class Table:
             return name
         return self._folded.get(fold(name))
 
-    def require(self, name: str, option: str) -> str:
+    def require(self, name: str, option: str | Setting) -> str:
         """The column that an option names, by its name or else by its position from 1."""
-        names = self.names
         if (found := self.find(name)) is not None:
             return found
+        names, advice = self.names, ""
         if _is_index(name) and 1 <= int(name) <= len(names):
             return names[int(name) - 1]
-        advice = "" if self.has_header else " No header was found; see --header and --skip."
         if self.has_header and (close := get_close_matches(name[:100], names, 1, 0.7)):
             advice = f" Did you mean {quoted(close[0])}?"
-        raise ValueError(
-            f"{self.source} has no column {quoted(name)} ({option}). "
-            f"Its columns are {self.overview()}.{advice}"
-        )
+        elif self.is_file and not self.has_header:
+            options = (Setting("header", True), " and ", Setting("skip"))
+            advice = Message(" No header was found; see ", *options, ".")
+        problem = f"{self.source} has no column {quoted(name)} ("
+        raise ValueError(Message(problem, option, f"). Its columns are {self.overview()}.", advice))
 
-    def require_all(self, lists: Sequence[str], option: str) -> list[str]:
+    def require_all(self, lists: Sequence[str], option: str | Setting) -> list[str]:
         """The columns that an option lists. A comma parts names unless it belongs to one."""
         parts = (p for text in lists for p in ([text] if self.find(text) else text.split(",")))
         return list(dict.fromkeys(self.require(part.strip(), option) for part in parts))
@@ -127,24 +142,40 @@ class Table:
         """A column's cells as they were typed."""
         return self.cells(name).cast(pa.large_string()).fill_null("").to_pylist()
 
-    def levels(self, name: str) -> tuple[list[str], np.ndarray]:
-        """A column's distinct texts, and each row's place among them: -1 for a missing cell."""
-        coded = self._filled(name).dictionary_encode()
-        if gaps := {readings(word)[0] for word in self.missing if is_number(word)}:
-            texts = coded.dictionary.to_pylist()  # -999 may have been saved as -999.0
-            alike = [text for text in texts if readings(text)[self.decimal == ","] in gaps]
-            coded = self._filled(name, alike).dictionary_encode()
-        return coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
+    def levels(
+        self, name: str, known: Collection[str] | None = None
+    ) -> tuple[list[str], np.ndarray]:
+        """A column's distinct texts, and each row's place among them: -1 for a missing cell.
 
-    def _filled(self, name: str, also_missing: Sequence[str] = ()) -> pa.Array:
-        text = self.cells(name).cast(pa.large_string())
-        gaps = pc.is_in(text, pa.array([*MISSING, *self.missing, *also_missing], text.type))
-        # Not if_else, which garbles a slice of strings in older releases of Arrow.
-        return text.take(pa.array(np.arange(len(text)), mask=gaps.to_numpy(zero_copy_only=False)))
+        A word such as NA is no gap where it is a declared category, or else one of the `known`.
+        """
+        if known is None:
+            known = set(MISSING) - {"", "?"} if name in self.nominal else ()
+        coded = self.cells(name).cast(pa.large_string()).dictionary_encode()
+        texts = coded.dictionary.to_pylist()
+        gaps = {*MISSING}.difference(known).union(self.missing)
+        if numbers := {readings(word)[0] for word in self.missing if is_number(word)}:
+            # -999 may have been saved as -999.0.
+            gaps |= {text for text in texts if readings(text)[self.decimal == ","] in numbers}
+        kept = np.array([*(text not in gaps for text in texts), False])
+        places = np.where(kept, kept.cumsum() - 1, -1)
+        return list(compress(texts, kept)), places[coded.indices.fill_null(-1).to_numpy()]
 
     def parse(self, name: str, unit: str = "") -> tuple[np.ndarray, np.ndarray]:
         """A column's values, NaN where there is none, and which rows hold a word instead."""
-        values = self._parse_plain(name)
+        if len(self.columns) <= len(self):
+            return self._parse(name, unit)
+        # In a wide table the calls cost more than the cells, and each column is asked for twice.
+        if (name, unit) not in self._parsed:
+            self._parsed[name, unit] = self._parse(name, unit)
+        return self._parsed[name, unit]
+
+    @cached_property
+    def _parsed(self) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _parse(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        values = self._parse_plain(name, unit)
         words = np.zeros(len(self), bool)
         if values is None:
             values, words = self._parse_typed(name, unit)
@@ -161,25 +192,45 @@ class Table:
             rows, texts = np.flatnonzero(words), self.typed(name)
             strays = list(dict.fromkeys(texts[row] for row in rows))
             others = f" ({len(rows):,} cells hold {listed(strays, 5)})" if len(rows) > 1 else ""
-            raise ValueError(
-                f"{self.where(rows[0], name)}: {quoted(strays[0])} is not a finite number{others}. "
-                f"Correct it, or name it with --missing{advice}."
-            )
+            problem = f"{self.where(rows[0], name)}: {quoted(strays[0])} is not a finite number"
+            naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
+            raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
         return values
 
-    def _parse_plain(self, name: str) -> np.ndarray | None:
+    def _parse_plain(self, name: str, unit: str) -> np.ndarray | None:
         """The quick way, for columns that are typed or hold nothing but plain numbers."""
         cells = self.cells(name)
+        if pa.types.is_duration(cells.type):
+            return self._durations(name, unit)
         if not pa.types.is_large_string(cells.type):
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        cells = self._filled(name)
         if self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         if self.decimal == ",":
             cells = pc.replace_substring(cells, ",", ".")
+        gaps = pc.is_in(cells, self._gap_words).to_numpy(zero_copy_only=False)
+        if gaps.any():  # not if_else, which garbles a slice of strings in older releases of Arrow
+            cells = cells.take(pa.array(np.arange(len(cells)), mask=gaps))
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return None
+
+    @cached_property
+    def _gap_words(self) -> pa.Array:
+        return pa.array([*MISSING, *self.missing], pa.large_string())
+
+    def _durations(self, name: str, unit: str) -> np.ndarray:
+        """Durations in `unit`, however finely they are stored."""
+        cells = self.cells(name)
+        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if unit in SECONDS:
+            return ticks / float(SECONDS[unit] / SECONDS[cells.type.unit])
+        warn(
+            f"The column {quoted(name)} of {self.source} holds durations where plain numbers are "
+            f"expected. They are counted in {cells.type.unit}, which training may not have been.",
+            TableWarning,
+        )
+        return ticks
 
     def _parse_typed(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
         texts, codes = self.levels(name)
@@ -191,17 +242,17 @@ class Table:
         unsure = np.isfinite(point) & np.isfinite(comma) & (point != comma)
         if mark is None and unsure.any() and not words.any():
             row = int(unsure.argmax())
-            raise ValueError(
-                f"{self.where(row, name)}: {quoted(texts[codes[row]])} may be {point[row]:.15g} or "
-                f"{comma[row]:.15g}. Give the decimal mark: --decimal point or --decimal comma."
-            )
+            doubt = f"{quoted(texts[codes[row]])} may be {point[row]:.15g} or {comma[row]:.15g}"
+            problem = f"{self.where(row, name)}: {doubt}. Give the decimal mark: "
+            raise ValueError(Message(problem, _DECIMAL_MARKS, "."))
         percent = np.array([*(text.endswith("%") for text in texts), False])[codes]
         bare = ~percent & (np.abs(values) > 1)
         if bare.any() and percent.sum() > bare.sum():
             row = int(bare.argmax())
             warn(
                 f"{self.where(row, name)}: {quoted(texts[codes[row]])} lacks the % of the other "
-                f"cells, so it is read as {values[row]:,.0%}."
+                f"cells, so it is read as {values[row]:,.0%}.",
+                TableWarning,
             )
         return values, words
 
@@ -211,6 +262,7 @@ def _is_index(name: str) -> bool:
 
 
 def fold(name: str) -> str:
+    name = name.replace("_x000D_", " ")  # a workbook's carriage return, as some programs leave it
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -232,7 +284,7 @@ def text_cells(texts: Iterable[str | None]) -> pa.Array:
 
 
 def typed_cells(values: Any) -> pa.Array:
-    """A column of Parquet or of a data frame: numbers stay numbers, and all else is text."""
+    """A column of Parquet or of a data frame: numbers and durations stay, and all else is text."""
     try:
         cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
@@ -241,39 +293,9 @@ def typed_cells(values: Any) -> pa.Array:
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+    if any(test(cells.type) for test in _KEPT_AS_TYPED):
         return cells
     if not pa.types.is_boolean(cells.type):
         with suppress(pa.ArrowException):
             return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     return text_cells([None if value is None else str(value) for value in cells.to_pylist()])
-
-
-def batch_rows(width: int) -> int:
-    """Rows a batch: few enough to bound memory, and enough to pay for a pass over the columns."""
-    return min(max(BATCH_CELLS // max(width, 1), 128), 20_000)
-
-
-def batches(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
-    batch, size = [], batch_rows(width)
-    for row in rows:
-        batch.append(row)
-        if len(batch) == size:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-
-
-def concatenate(parts: list[Table]) -> Table:
-    first = parts[0]
-    matrices = [part.matrix for part in parts]
-    return replace(
-        first,
-        columns={
-            name: pa.concat_arrays([part.columns[name] for part in parts]) for name in first.columns
-        },
-        lines=np.concatenate([part.lines for part in parts]),
-        decimal=parts[-1].decimal,
-        matrix=None if first.matrix is None else sparse.vstack(matrices, format="csr"),
-    )
