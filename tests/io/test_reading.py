@@ -158,7 +158,7 @@ def test_a_late_accent_in_windows_1252(table):
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32"]
 )
-@pytest.mark.parametrize("word", ["É", "€3", "°C", "½", "ñ±ñ", "Größe"])
+@pytest.mark.parametrize("word", ["É", "€3", "°C", "½", "ñ±ñ", "€½±", "Größe"])
 @pytest.mark.parametrize("rows", [3, 40])
 def test_text_that_is_no_prose_keeps_its_letters(table, encoding, word, rows):
     text = "x,y\n" + f"0.25,{word}\n" * rows

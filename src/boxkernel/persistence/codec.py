@@ -26,7 +26,7 @@ def _describe(value: Any) -> str:
     return f"{named.__module__}.{named.__qualname__}"
 
 
-class Encoder:
+class Packer:
     """Collects the arrays of what it encodes, and the names of the callables that it leaves out."""
 
     def __init__(self) -> None:
@@ -109,7 +109,7 @@ def _holds_function(value: Any) -> bool:
     )
 
 
-class Decoder:
+class Unpacker:
     """The reverse. Whatever is malformed raises an error of some kind, for the caller to word."""
 
     def __init__(self, arrays: list[np.ndarray], callables: dict[str, Callable[..., Any]]) -> None:

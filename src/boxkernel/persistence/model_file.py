@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 import boxkernel
 from boxkernel.persistence.archive import blaming, newer_version, read_archive, write_archive
 from boxkernel.persistence.atomic import replacing
-from boxkernel.persistence.codec import Decoder, Encoder
+from boxkernel.persistence.codec import Packer, Unpacker
 from boxkernel.persistence.objects import NewerLibraryError
 from boxkernel.persistence.records import Unsaved
 from boxkernel.tabular.table_model import TableModel
@@ -36,15 +36,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
-    encoder = Encoder()
-    content = encoder.encode(model)
+    packer = Packer()
+    content = packer.encode(model)
     manifest = {
         "boxkernel": boxkernel.__version__,
-        "callables": encoder.callables,
+        "callables": packer.callables,
         "model": content,
     }
     with replacing(path) as stream:
-        write_archive(stream, manifest, encoder.arrays)
+        write_archive(stream, manifest, packer.arrays)
 
 
 def load(
@@ -79,14 +79,14 @@ def load(
             )
     for role in given.keys() - manifest["callables"].keys():
         raise ValueError(f"{path} was not fitted with a callable {role}; leave out {role}=.")
-    return _decode(path, manifest, Decoder(arrays, given))
+    return _decode(path, manifest, Unpacker(arrays, given))
 
 
 def examine(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     """A model to look at, which may lack its callable, and the file's own facts."""
     manifest, arrays = _read(path)
     absent: dict[str, Function] = {role: Unsaved(n) for role, n in manifest["callables"].items()}
-    model = _decode(path, manifest, Decoder(arrays, absent))
+    model = _decode(path, manifest, Unpacker(arrays, absent))
     return model, {key: manifest[key] for key in ("format", "boxkernel", "callables")}
 
 
@@ -99,10 +99,10 @@ def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[Any]]:
     return manifest, arrays
 
 
-def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], decoder: Decoder) -> Any:
+def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], unpacker: Unpacker) -> Any:
     try:
         with blaming(str(path), NewerLibraryError):
-            model = decoder.decode(manifest["model"])
+            model = unpacker.decode(manifest["model"])
             if not isinstance(model, BaseEstimator | TableModel):
                 raise ValueError("it holds no model")
             return model

@@ -116,10 +116,11 @@ class Source:
         return encoding
 
 
-def _suits_a_table(match: CharsetMatch) -> tuple[bool, bool]:
+def _suits_a_table(match: CharsetMatch) -> tuple[bool, ...]:
     """The library ranks by prose. A table has lines, and its accents are not UTF-8 by chance."""
     text = str(match)
-    return "\n" in text or "\r" in text, match.encoding == "utf_8" and not text.isascii()
+    is_utf8 = match.encoding == "utf_8" and not text.isascii()
+    return "\n" in text or "\r" in text, is_utf8, match.encoding != "latin_1"
 
 
 @contextmanager
