@@ -1,9 +1,9 @@
 """The BLAS and LAPACK routines that work in place on part of a larger matrix.
 
 NumPy cannot add a product to a matrix, and SciPy's wrappers copy a strided block and hold the GIL.
-These call SciPy's own libraries through the function table that it publishes. Every argument is a
-float64 view whose rows are contiguous (factors of a product may be transposed views), and only
-lower triangles are read or written where a matrix is symmetric or triangular.
+These call SciPy's own libraries through the function table that it publishes. The matrices of a
+call are all float64 or all float32, with contiguous rows (factors of a product may be transposed
+views). Only lower triangles are read or written where a matrix is symmetric or triangular.
 """
 
 import ctypes
@@ -17,6 +17,7 @@ from boxkernel.runtime.cores import in_parallel
 
 _STRIP = 192
 _WORTH_SHARING = 2**22  # multiplications
+_PRECISIONS = {"d": ("d", ctypes.c_double), "f": ("s", ctypes.c_float)}
 _Argument = bytes | int | float | Floats
 
 
@@ -31,8 +32,10 @@ def _integer(value: int) -> object:
     return ctypes.byref(ctypes.c_int(value))
 
 
-def _pointers(arguments: tuple[_Argument, ...]) -> list[object]:
+def _call(library: str, name: str, arguments: tuple[_Argument, ...], *more: object) -> None:
     """Fortran takes each argument by address, and a matrix with its leading dimension."""
+    kind = arguments[-1].dtype.char  # type: ignore[union-attr]
+    prefix, real = _PRECISIONS.get(kind, ("", ctypes.c_double))
     pointers: list[object] = []
     for argument in arguments:
         if isinstance(argument, bytes):
@@ -40,28 +43,26 @@ def _pointers(arguments: tuple[_Argument, ...]) -> list[object]:
         elif isinstance(argument, int):
             pointers.append(_integer(argument))
         elif isinstance(argument, float):
-            pointers.append(ctypes.byref(ctypes.c_double(argument)))
+            pointers.append(ctypes.byref(real(argument)))
         else:
-            if argument.dtype != float or not _row_major(argument):
-                raise TypeError("BLAS needs float64 matrices with contiguous rows")
-            leading = max(argument.strides[0] // 8, argument.shape[1], 1)
+            if not prefix or argument.dtype.char != kind or not _row_major(argument):
+                raise TypeError("BLAS needs all float64 or all float32, with contiguous rows")
+            leading = max(argument.strides[0] // argument.itemsize, argument.shape[1], 1)
             pointers += [argument.ctypes.data, _integer(leading)]
-    return pointers
+    _routine(library, prefix + name, len(pointers) + len(more))(*pointers, *more)
 
 
 def _row_major(a: Floats) -> bool:
-    return a.strides[1] == 8 or a.shape[1] == 1 or a.size == 0
+    return a.strides[1] == a.itemsize or a.shape[1] == 1 or a.size == 0
 
 
 def _blas(name: str, *arguments: _Argument) -> None:
-    pointers = _pointers(arguments)
-    _routine("blas", name, len(pointers))(*pointers)
+    _call("blas", name, arguments)
 
 
 def _lapack(name: str, *arguments: _Argument) -> int:
     info = ctypes.c_int(0)
-    pointers = [*_pointers(arguments), ctypes.byref(info)]
-    _routine("lapack", name, len(pointers))(*pointers)
+    _call("lapack", name, arguments, ctypes.byref(info))
     return info.value
 
 
@@ -76,14 +77,14 @@ def add_product(out: Floats, a: Floats, b: Floats, scale: float = 1.0) -> None:
     """out += scale * a @ b"""
     (flag_a, stored_a), (flag_b, stored_b) = _stored(a), _stored(b)
     rows, columns = out.shape
-    _blas("dgemm", flag_b, flag_a, columns, rows, a.shape[1], scale, stored_b, stored_a, 1.0, out)
+    _blas("gemm", flag_b, flag_a, columns, rows, a.shape[1], scale, stored_b, stored_a, 1.0, out)
 
 
 def add_square(out: Floats, a: Floats, scale: float = 1.0) -> None:
     """out += scale * a @ a.T"""
     flag, stored = _stored(a)
     _blas(
-        "dsyrk", b"U", b"T" if flag == b"N" else b"N", len(a), a.shape[1], scale, stored, 1.0, out
+        "syrk", b"U", b"T" if flag == b"N" else b"N", len(a), a.shape[1], scale, stored, 1.0, out
     )
 
 
@@ -102,25 +103,38 @@ def add_to_triangle(out: Floats, a: Floats, b: Floats, scale: float = 1.0) -> No
 def multiply_by_triangle(b: Floats, lower: Floats, *, transpose: bool = False) -> None:
     """b = b @ lower, or b @ lower.T"""
     flag = b"T" if transpose else b"N"
-    _blas("dtrmm", b"L", b"U", flag, b"N", b.shape[1], len(b), 1.0, lower, b)
+    _blas("trmm", b"L", b"U", flag, b"N", b.shape[1], len(b), 1.0, lower, b)
+
+
+def premultiply_by_triangle(
+    b: Floats, lower: Floats, scale: float = 1.0, *, transpose: bool = False
+) -> None:
+    """b = scale * lower @ b, or scale * lower.T @ b"""
+    flag = b"T" if transpose else b"N"
+    _blas("trmm", b"R", b"U", flag, b"N", b.shape[1], len(b), scale, lower, b)
+
+
+def add_symmetric_product(out: Floats, lower: Floats, b: Floats) -> None:
+    """out += a @ b, where `lower` is the lower triangle of a symmetric a"""
+    _blas("symm", b"R", b"U", b.shape[1], len(b), 1.0, lower, b, 1.0, out)
 
 
 def divide_by_triangle(b: Floats, lower: Floats, *, transpose: bool = False) -> None:
     """b = b @ inv(lower), or b @ inv(lower).T"""
     flag = b"T" if transpose else b"N"
-    _blas("dtrsm", b"L", b"U", flag, b"N", b.shape[1], len(b), 1.0, lower, b)
+    _blas("trsm", b"L", b"U", flag, b"N", b.shape[1], len(b), 1.0, lower, b)
 
 
 def cholesky(a: Floats) -> bool:
     """Replace a by L, where L @ L.T = a. False if a is not positive definite."""
-    return _lapack("dpotrf", b"U", len(a), a) == 0
+    return _lapack("potrf", b"U", len(a), a) == 0
 
 
 def invert_triangle(lower: Floats) -> None:
     """lower = inv(lower)"""
-    _lapack("dtrtri", b"U", b"N", len(lower), lower)
+    _lapack("trtri", b"U", b"N", len(lower), lower)
 
 
 def square_triangle(lower: Floats) -> None:
     """lower = lower.T @ lower"""
-    _lapack("dlauum", b"U", len(lower), lower)
+    _lapack("lauum", b"U", len(lower), lower)
