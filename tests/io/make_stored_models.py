@@ -7,19 +7,22 @@ They go to stored/VERSION. Once a version is released, its folder is never writt
 
 import json
 import tempfile
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import boxkernel
 from boxkernel.cli import main
 from boxkernel.cli.options import MACHINES
+from boxkernel.persistence.records import RECORDS
 from tests.io.forms import plants, saved
 
 STORED = Path(__file__).with_name("stored")
@@ -32,11 +35,28 @@ VALUES = X[:, 0] + X[:, 1] ** 2
 LABELS = np.array(["low", "middle", "high"], dtype=object)[np.argsort(np.argsort(VALUES)) // 8]
 
 
+def public_kinds():
+    """Each public class that has a record, apart from the search, which takes an estimator."""
+    for name, record in RECORDS.items():
+        module, kind = record.home.split(":")
+        is_public = record.fields is None and name != "KernelSearchCV" and find_spec(module)
+        if is_public and hasattr(import_module(module), kind):
+            yield name, record.kind
+
+
 def python_models():
-    box = boxkernel.BoxKernelClassifier
-    for name in ESTIMATORS:
-        estimator = getattr(boxkernel, name)()
-        yield name, estimator.fit(X, LABELS if is_classifier(estimator) else VALUES)
+    box, frame = boxkernel.BoxKernelClassifier, plants(24)
+    for name, kind in public_kinds():
+        if not hasattr(kind, "predict"):
+            yield name, make_pipeline(kind(), box()).fit(X, LABELS)
+        elif is_classifier(kind()) or is_regressor(kind()):
+            yield name, kind().fit(X, LABELS if is_classifier(kind()) else VALUES)
+        else:
+            yield name, kind().fit(X)
+    encoded = make_pipeline(boxkernel.TableEncoder(drop=["kind"]), box())
+    yield "table-encoder", encoded.set_output(transform="pandas").fit(frame, frame.kind)
+    scaled = make_pipeline(MaxAbsScaler(), box()).set_output(transform="pandas")
+    yield "set-output", scaled.fit(X, LABELS)
     yield "probability", box(probability=True).fit(X, LABELS)
     yield "low-rank", box(rank=6).fit(X, LABELS)
     yield "sparse", box().fit(sparse.csr_matrix(X.clip(0)), LABELS)
@@ -54,10 +74,12 @@ def answers(name, model):
     if name.startswith("table"):
         rows = plants(3).assign(**frame, kind="tall")
     methods = ["predict"]
-    if hasattr(model, "classes_"):
+    if hasattr(model, "decision_function"):
         methods += ["decision_function"]
     if hasattr(getattr(model, "machine", model), "predict_proba"):
         methods += ["predict_proba"]
+    if name == "AutoKernelRegressor":
+        methods += ["predict_interval"]
     return {method: getattr(model, method)(rows).tolist() for method in methods}
 
 
@@ -71,6 +93,8 @@ def write(folder):
             ("table", "index from pandas", "--target kind --probability"),
             ("table-regression", "units", "--target seeds --task regress"),
             ("table-sparse", "sparse arff", "--target kind --model svm --tune"),
+            ("table-weighted", "csv", "--target kind --weight seeds --probability --threshold 0.3"),
+            ("table-auto", "csv", "--target kind --model auto"),
             ("table-text", "csv", "--target kind --keep soil --metric levenshtein"),
         ]:
             data.write_bytes(saved(plants(24), form))

@@ -29,6 +29,9 @@ from tests.io.make_stored_models import (
     python_models,
 )
 
+# The rows to predict have a gap and a new category on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
+
 
 @pytest.fixture
 def path(tmp_path):
