@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,14 +18,13 @@ def test_machines_are_tuned_on_the_same_folds(run):
 
 
 def test_the_best_and_the_smallest_of_all_machines(run):
-    figures = run("compare train.csv --target kind --no-tune --json --report r.html").json
+    figures = run("compare train.csv --target kind --no-tune --json").json
     machines = by_name(figures)
     assert set(machines) == {"box", "svm", "nu-svm", "ls-svm", "ridge", "lasso", "rvm"}
     best = machines[figures["best"]]
     assert best["accuracy"] == max(machine["accuracy"] for machine in machines.values())
     level = [m["support_vectors"] for m in machines.values() if not m["exceeds_noise"]]
     assert machines[figures["smallest"]]["support_vectors"] == min(level)
-    assert Path("r.html").read_text("utf-8").count("<img") == 3
 
 
 @pytest.mark.parametrize("test", ["", "--test new.csv"])

@@ -5,22 +5,33 @@ Each command is a module with a function `run(args, console)`, imported once it 
 """
 
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from boxkernel.cli.console import Console, paragraph
+from boxkernel.cli.options import in_option_words
 from boxkernel.cli.parser import parse
+from boxkernel.runtime.messages import text_of
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141  # the last two as shells report their signals
+BAD_INPUT = 2
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # as shells report their signals
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds as Ctrl-C does: threads stop, and no draft file is left."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     try:
-        _run(sys.argv[1:] if argv is None else argv)
-    except KeyboardInterrupt:
-        return INTERRUPTED
+        with _unwinding_on_sigterm():
+            _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt as stop:
+        return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -29,6 +40,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(paragraph(f"boxkernel: error: {_message(error)}", sys.stderr), file=sys.stderr)
         return BAD_INPUT
     return 0
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """Unless a caller has a handler of its own, or this is not the thread that gets signals."""
+
+    def unwind(*_: object) -> None:
+        raise _Terminated
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_ours := is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _run(argv: Sequence[str]) -> None:
@@ -46,4 +74,4 @@ def _message(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError) and not isinstance(error, ValueError):
         return f"Out of memory. Use fewer rows, --memory-limit or --rank. {error}"
-    return " ".join(str(error).splitlines())
+    return " ".join(in_option_words(text_of(error)).splitlines())

@@ -2,154 +2,211 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import check_output, read_training
-from boxkernel.cli.options import MACHINES, flag
-from boxkernel.cli.scores import amount, headline, score, shown
-from boxkernel.cli.training import given_parameters, make_recipe, new_machine, options_text, task_of
-from boxkernel.cli.trials import Plan, Trial, make_plan, run_trial
-from boxkernel.selection.intervals import paired_interval
+from boxkernel.cli.folds import evaluate, make_plan
+from boxkernel.cli.options import MACHINES, flag, in_option_words
+from boxkernel.cli.recipes import (
+    given_parameters,
+    new_machine,
+    options_text,
+    recipe_for,
+    takes,
+    task_of,
+)
+from boxkernel.cli.scores import caught, difference, figure, guess_of, headline, short_name, shown
+from boxkernel.runtime.messages import text_of
+from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.scorers import needs_probabilities
+from boxkernel.tabular.table_model import check_threshold
+from boxkernel.tabular.training import Recipe, scale_for
+from boxkernel.validation.comparison import Comparison, baselines
+from boxkernel.validation.figures import Evaluation
+from boxkernel.validation.measures import ACCURACY, RMSE, Measure, named_measure
+from boxkernel.validation.plan import Plan
+
+_BASELINES = "* Baselines from scikit-learn, untuned: its linear model and its histogram boosting."
 
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.report, "HTML", args.data, args.test)
-    data = read_training(args, args.models or [])
+    table, data = read_training(args, args.models or [])
     names = args.models or [name for name, tasks in MACHINES.items() if task_of(data) in tasks]
     _check_options(names, args, data, console)
-    plan = make_plan(args, data, console)
-    trials, refused = _run_all(names, args, plan, console)
-    results = _ranking(trials, plan)
-    level = [r for r in results if not r["exceeds_noise"] and r["support_vectors"] is not None]
-    smallest = min(level, key=lambda result: result["support_vectors"]) if level else None
-    remarks = _verdict(results, smallest)
+    plan = make_plan(args, table, data, console)
+    comparison, refused = _compare(names, args, plan, console)
+    remarks = [_BASELINES] * bool(comparison.baselines) + _verdict(comparison)
     remarks += [f"{name} was left out: {reason}" for name, reason in refused.items()]
     if options := options_text(args):
         remarks.append(f"Options: {options}.")
     remarks.append(f"To train and save one, give fit --model NAME{' --tune' * args.tune}.")
     title = f"{'Tuned' if args.tune else 'Untuned'} machines on {plan}"
-    sections = [_table(title, results, remarks)]
+    sections = [_table(title, comparison, remarks), *_rare_class(comparison, plan)]
     if args.report is not None:
-        from boxkernel.cli.charts import comparison_charts  # Matplotlib is slow to load
-        from boxkernel.cli.report import write_report
+        from boxkernel.cli.report import report_comparison  # Matplotlib is slow to load
 
-        charts = comparison_charts(results)
-        write_report(args.report, f"Predicting {data.target.name}", sections, charts, console.notes)
-    figures = {
-        **plan.figures,
-        "best": results[0]["model"],
-        "smallest": smallest and smallest["model"],
-        "machines": results,
-        "refused": refused,
-    }
+        report_comparison(comparison, _in_detail(comparison, args, console), args, console)
+    figures = {**plan.figures, **comparison.figures, "refused": refused}
     console.answer(figures, sections, as_json=args.json)
 
 
 def _check_options(names: list[str], args: Namespace, data: Dataset, console: Console) -> None:
     """An option goes to the machines that have it, of which there must be one."""
-    parameters = {name: new_machine(name, data).get_params() for name in names}
+    check_threshold(args.threshold, data.target)
+    machines = {name: new_machine(name, data) for name in names}
     for parameter in given_parameters(args):
-        lacking = [name for name in names if parameter not in parameters[name]]
+        lacking = [name for name in names if not takes(machines[name], parameter)]
         if lacking == names:
             raise ValueError(f"None of {', '.join(names)} has {flag(parameter)}.")
         if lacking:
             console.note(f"{flag(parameter)} does not apply to {', '.join(lacking)}.")
 
 
-def _run_all(
+def _compare(
     names: list[str], args: Namespace, plan: Plan, console: Console
-) -> tuple[dict[str, list[Trial]], dict[str, str]]:
-    """Each machine's trials, or else its reason for refusing the data."""
-    trials: dict[str, list[Trial]] = {}
-    refused: dict[str, str] = {}
-    with console.progress("", "folds", len(names) * len(plan.folds)) as bar:
-        for name in names:
-            bar.set_description(name)
-            console.subject = f"{name}: "
-            done: list[Trial] = []
-            try:
-                recipe = make_recipe(name, args, plan.train)
-                for fold in plan.folds:
-                    done.append(run_trial(recipe, plan, fold))
-                    bar.update()
-                trials[name] = done
-                if console.shows_progress:  # a long run may be cut off before its table
-                    bar.write(f"{name}: {headline(score(done, plan.test.labels))}", sys.stderr)
-            except (ValueError, MemoryError) as error:
-                refused[name] = " ".join(str(error).splitlines()) or "Out of memory."
-                bar.update(len(plan.folds) - len(done))
-    console.subject = ""
-    if not trials:
+) -> tuple[Comparison, dict[str, str]]:
+    """The comparison, and the reason of each model that refused the data."""
+    data, measure = plan.train, named_measure(args.scoring, plan)
+    calibrated = needs_probabilities(args.scoring)
+    recipes = {
+        name: partial(recipe_for, name, args, data, probability=calibrated) for name in names
+    }
+    machines, refused = _run_all(recipes, plan, measure, console)
+    if not machines:
         reasons = {reason: name for name, reason in reversed(refused.items())}
         raise ValueError(" ".join(f"{name}: {why}" for why, name in reversed(reasons.items())))
-    return trials, refused
+    rivals = baselines(
+        data,
+        scale=args.scale or scale_for(data),
+        class_weight=args.class_weight,
+        threshold=args.threshold,
+        seed=args.random_state,
+    )
+    # On few rows the trees gain nothing from threads, and on a busy machine they lose tenfold.
+    with threadpool_limits(1 if len(data.y) < 20_000 else None, "openmp"):
+        recipes = {name: partial(rivals.__getitem__, name) for name in rivals}
+        others, failed = _run_all(recipes, plan, measure, console)
+    return Comparison(machines, others), refused | failed
 
 
-def _ranking(trials: dict[str, list[Trial]], plan: Plan) -> list[dict[str, Any]]:
-    """The machines' figures, best first, each with how far it lies behind the best."""
-    results = [{"model": name, **score(own, plan.test.labels)} for name, own in trials.items()]
-    results.sort(key=lambda result: result["rmse"] if "rmse" in result else -result["accuracy"])
-    best = results[0]
-    for result in results:
-        if plan.has_test_file:
-            losses = _row_differences(trials[result["model"]][0], trials[best["model"]][0], plan)
-            behind, low, high = paired_interval(losses, 0.0)
-        else:
-            losses = np.subtract(result["fold_scores"], best["fold_scores"])
-            share = np.mean([len(test) / len(train) for train, test in plan.folds])
-            behind, low, high = paired_interval(losses if "rmse" in best else -losses, float(share))
-        result |= {"behind": behind + 0.0, "interval": [low, high], "exceeds_noise": low > 0}
-    return results
+def _run_all(
+    recipes: Mapping[str, Callable[[], Recipe]],
+    plan: Plan,
+    measure: Measure,
+    console: Console,
+) -> tuple[dict[str, Evaluation], dict[str, str]]:
+    done: dict[str, Evaluation] = {}
+    refused: dict[str, str] = {}
+    for k, (name, recipe) in enumerate(recipes.items(), 1):
+        console.subject = name
+        with console.progress(f"{name} ({k} of {len(recipes)})", "folds", len(plan.folds)) as bar:
+            try:
+                done[name] = evaluate(recipe(), plan, measure, bar)
+            except (ValueError, MemoryError) as error:
+                reason = in_option_words(text_of(error))
+                refused[name] = " ".join(reason.splitlines()) or "Out of memory."
+        if name in done and console.shows_progress:  # a long run may be cut off before its table
+            print(f"{name}: {headline(done[name])}", file=sys.stderr)
+    console.subject = ""
+    return done, refused
 
 
-def _row_differences(own: Trial, best: Trial, plan: Plan) -> np.ndarray:
-    """A figure for each test row, whose mean is the difference of the two scores."""
-    if plan.train.target.classify:
-        return (best.predicted == best.truth).astype(float) - (own.predicted == own.truth)
-    ours, theirs = ((trial.predicted - trial.truth) ** 2 for trial in (own, best))
-    return (ours - theirs) / (np.sqrt(ours.mean()) + np.sqrt(theirs.mean()) or 1)
+def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Evaluation:
+    """The leader once more, with the probabilities and the shuffled columns that a report shows."""
+    name = console.subject = comparison.leader
+    own = comparison.machines[name]
+    recipe = recipe_for(name, args, own.plan.train, probability=True)
+    with console.progress("Report", "folds", len(own.plan.folds)) as bar:
+        return evaluate(recipe, own.plan, own.measure, bar, shuffle=True)
 
 
-def _verdict(results: list[dict[str, Any]], smallest: dict[str, Any] | None) -> list[str]:
-    best, others = results[0], results[1:]
-    if "accuracy" in best:
-        lines = [f"Always the commonest class would score {best['majority_rate']:.1%}."]
+def _verdict(comparison: Comparison) -> list[str]:
+    leader, results = comparison.leader, comparison.results
+    own, scoring = comparison.machines[leader], comparison.machines[leader].measure.name
+    constant, by = figure(scoring, own.constant.value), ""
+    if own.measure is ACCURACY:
+        lines = [f"Always the commonest class would score {constant}."]
+    elif own.measure is RMSE:
+        lines = [f"Always the mean would have an RMSE of {constant}."]
     else:
-        lines = [f"Always the mean would have an RMSE of {amount(best['baseline_rmse'])}."]
-    lines.append(f"{best['model']} scores best.")
+        by = f" by {short_name(scoring)}"
+        lines = [f"A constant guess would score {constant}{by}."]
+    if comparison.best is None:
+        lines.append(f"No machine does clearly better{by} than always answering {guess_of(own)}.")
+        if own.plan.rare is not None and own.measure is ACCURACY:
+            advice = "balanced_accuracy" if own.plan.event is None else "average_precision"
+            lines[-1] += f" Accuracy says little of a rare class: try --scoring {advice}."
+        return lines
+    lines.append(f"{leader} scores best{by}.")
+    others = [name for name in results if name != leader and name in comparison.machines]
     for exceeds, words in ((False, "Within the noise of it"), (True, "Worse beyond the noise")):
-        if names := [other["model"] for other in others if other["exceeds_noise"] == exceeds]:
+        if names := [name for name in others if results[name]["exceeds_noise"] == exceeds]:
             lines[-1] += f" {words}: {', '.join(names)}."
-    if smallest is not None and others:
+    if not own.beats_constant:
+        lines.append(f"It is not clearly better than always answering {guess_of(own)}.")
+    for name in comparison.baselines:
+        if results[name]["behind"] < 0:
+            margin = "beyond" if results[name]["interval"][1] < 0 else "within"
+            lines.append(f"The baseline {name} scores better still, {margin} the noise.")
+    if (smallest := comparison.smallest) is not None and others:
         lines.append(
-            f"The smallest model within the noise of the best is {smallest['model']}, with "
-            f"{smallest['support_vectors']:,.0f} support vectors."
+            f"The smallest model within the noise of the best is {smallest}, with "
+            f"{results[smallest]['support_vectors']:,.0f} support vectors."
         )
     return lines
 
 
-def _table(title: str, results: list[dict[str, Any]], remarks: list[str]) -> Section:
-    classify = "accuracy" in results[0]
+def _marked(result: dict[str, Any]) -> str:
+    return result["model"] + "*" * result["baseline"]
 
-    def difference(value: float) -> str:
-        return f"{value:z.1%}" if classify else amount(float(f"{value:.3g}"))
 
+def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
+    measure = comparison.machines[comparison.leader].measure
+    if "accuracy" in comparison.results[comparison.leader]:
+        second = ("balanced", "balanced_accuracy") if measure is ACCURACY else ("accuracy",) * 2
+    else:
+        second = ("R²", "r2") if measure.name != "r2" else ("RMSE", "rmse")
+    apart, rows = partial(difference, measure.name), []
+    for name, result in comparison.results.items():
+        is_leader = name == comparison.leader
+        rows.append(
+            [
+                _marked(result),
+                headline(comparison.ranking[name]),
+                shown(result[second[1]], {"r2": ".3f", "rmse": ",.4g"}.get(second[1], ".1%")),
+                "-" if is_leader else apart(result["behind"]),
+                "-" if is_leader else " to ".join(map(apart, result["interval"])),
+                f"{result['seconds']:.3f}",
+                shown(result["support_vectors"], ",.0f"),
+            ]
+        )
+    header = ["machine", short_name(measure.name), second[0], "behind", "95% interval"]
+    return Section(title, rows, [*header, "seconds", "vectors"], remarks)
+
+
+def _rare_class(comparison: Comparison, plan: Plan) -> list[Section]:
+    if plan.rare is None:
+        return []
     rows = [
         [
-            result["model"],
-            headline(result),
-            shown(result["balanced_accuracy"], ".1%") if classify else shown(result["r2"], ".3f"),
-            difference(result["behind"]) if k else "-",
-            " to ".join(map(difference, result["interval"])) if k else "-",
-            f"{result['seconds']:.3f}",
-            shown(result["support_vectors"], ",.0f"),
+            _marked(result),
+            shown(result["macro_auc"] or result["auc"], ".3f"),
+            shown(result["average_precision"], ".3f"),
+            caught(comparison.ranking[name]),
         ]
-        for k, result in enumerate(results)
+        for name, result in comparison.results.items()
     ]
-    scores = ["accuracy", "balanced"] if classify else ["RMSE", "R²"]
-    header = ["machine", *scores, "behind", "95% interval", "seconds", "vectors"]
-    return Section(title, rows, header, remarks)
+    remark = "AUC and average precision are means over the classes."
+    if plan.event is not None:
+        remark = (
+            "To catch more, set a --threshold; evaluate --probability shows what each would do."
+        )
+    title = f"The rare class {quoted(plan.test.labels[plan.rare])}"
+    return [Section(title, rows, ["machine", "AUC", "average precision", "caught"], [remark])]

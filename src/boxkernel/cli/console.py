@@ -9,13 +9,16 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self, TextIO
 
 from boxkernel.cli.options import in_option_words
+from boxkernel.runtime.messages import text_of
+from boxkernel.runtime.warning import redirected
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 _FIGURE = re.compile(r"\d[\d.e+-]*")
 
 
@@ -58,11 +61,12 @@ class Console(logging.Handler):
         super().__init__()
         self.quiet = quiet
         self.shows_progress = verbose or (not quiet and sys.stderr.isatty())
-        self.notes: list[str] = []
-        self.subject = ""  # put before a warning, where several machines might give one
+        #: Each note's subject, and its text with any Settings still in it.
+        self.told: list[tuple[str, str]] = []
+        self.subject = ""  # of a warning, where several machines might give one
         self._kinds: set[str] = set()
         self._logger = logging.getLogger("boxkernel")
-        self._warnings = warnings.catch_warnings()
+        self._warnings = ExitStack()
 
     def __enter__(self) -> Self:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -72,30 +76,33 @@ class Console(logging.Handler):
         self._level = self._logger.level
         self._logger.setLevel(logging.INFO)
         self._logger.addHandler(self)
-        self._warnings.__enter__()
-        warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = self._warn
+        self._warnings.enter_context(redirected(self._warn, all_threads=True))
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._warnings.__exit__(*error)
+        self._warnings.close()
         self._logger.removeHandler(self)
         self._logger.setLevel(self._level)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.note(record.getMessage())
+        self.note(record.getMessage() if record.args else record.msg)
 
-    def _warn(self, message: Warning | str, *where: Any, **more: Any) -> None:
-        self.note(self.subject + in_option_words(str(message)), urgent=True)
+    def _warn(self, warning: Warning) -> None:
+        if not isinstance(warning, _FOR_PROGRAMMERS):
+            self.note(text_of(warning), urgent=True, subject=self.subject)
 
-    def note(self, text: str, *, urgent: bool = False) -> None:
+    @property
+    def notes(self) -> list[str]:
+        return [_line(*told) for told in self.told]
+
+    def note(self, message: str, *, urgent: bool = False, subject: str = "") -> None:
         """An urgent note, such as that a fit stopped short, is printed even under --quiet."""
-        text = " ".join(text.splitlines())
+        text = _line(subject, message)
         # A warning comes again in each fold, with other figures.
         kind = _FIGURE.sub("", text) if urgent else text
         if kind not in self._kinds:
             self._kinds.add(kind)
-            self.notes.append(text)
+            self.told.append((subject, message))
             if urgent or not self.quiet:
                 from tqdm import tqdm  # which prints above any progress bar
 
@@ -115,6 +122,10 @@ class Console(logging.Handler):
             print(json.dumps(_plain({**figures, "notes": self.notes}), indent=2))
         else:
             print("\n\n".join(map(_laid_out, sections)))
+
+
+def _line(subject: str, message: str) -> str:
+    return (subject and f"{subject}: ") + " ".join(in_option_words(message).splitlines())
 
 
 def _plain(value: Any) -> Any:

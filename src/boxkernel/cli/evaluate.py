@@ -5,10 +5,24 @@ from typing import Any
 
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import check_output, read_training
-from boxkernel.cli.scores import amount, headline, score, shown
+from boxkernel.cli.folds import evaluate, make_plan
+from boxkernel.cli.recipes import chosen_recipe, options_text
+from boxkernel.cli.scores import (
+    amount,
+    caught,
+    count,
+    figure,
+    guess_of,
+    headline,
+    short_name,
+    shown,
+    with_spread,
+)
 from boxkernel.cli.summary import settings_text
-from boxkernel.cli.training import chosen_recipe, options_text
-from boxkernel.cli.trials import Plan, make_plan, run_trial
+from boxkernel.cli.tables import by_class, thresholds
+from boxkernel.runtime.wording import quoted
+from boxkernel.validation.figures import Evaluation
+from boxkernel.validation.measures import named_measure, usual_measure
 
 MOST_CLASSES_SHOWN = 30
 MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its columns
@@ -16,45 +30,56 @@ MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its column
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.report, "HTML", args.data, args.test)
-    data = read_training(args, [args.model] if args.model else [])
-    recipe, plan = chosen_recipe(args, data), make_plan(args, data, console)
-    trials, show = [], console.shows_progress
-    with console.progress("Folds", "folds", len(plan.folds), show=not plan.has_test_file) as bar:
-        for fold in plan.folds:
-            trials.append(run_trial(recipe, plan, fold, verbose=show and plan.has_test_file))
-            bar.update()
-    figures = score(trials, plan.test.labels)
-    title = f"{recipe.name}{', tuned,' if args.tune else ''} on {plan}"
-    sections = [
-        Section(title, _overview(figures, plan, options_text(args)), remarks=_caution(figures))
-    ]
+    table, data = read_training(args, [args.model] if args.model else [])
+    for_report = args.report is not None
+    name, recipe = chosen_recipe(args, data, probability=for_report)
+    plan = make_plan(args, table, data, console)
+    measure, one_fit = named_measure(args.scoring, plan), plan.has_test_file
+    with console.progress("Folds", "folds", len(plan.folds), show=not one_fit) as bar:
+        verbose = console.shows_progress and one_fit
+        own = evaluate(recipe, plan, measure, bar, verbose=verbose, shuffle=for_report)
+    figures = own.figures
+    title = f"{name}{', tuned,' if args.tune else ''} on {plan}"
+    sections = [Section(title, _overview(own, options_text(args)), remarks=_cautions(own))]
+    if figures.get("thresholds"):
+        sections.append(thresholds(own))
     if data.target.classify:
         sections += _by_class(figures)
     if figures["tuned"]:
         rows = [[str(k), settings_text(tuned)] for k, tuned in enumerate(figures["tuned"], 1)]
         sections.append(Section("Chosen within each fold's training rows", rows))
-    if args.report is not None:
-        from boxkernel.cli.charts import evaluation_charts  # Matplotlib is slow to load
-        from boxkernel.cli.report import write_report
+    if for_report:
+        from boxkernel.cli.report import report_evaluation  # Matplotlib is slow to load
 
-        charts = evaluation_charts(trials, figures)
-        write_report(args.report, f"Predicting {data.target.name}", sections, charts, console.notes)
-    console.answer({"model": recipe.name, **plan.figures, **figures}, sections, as_json=args.json)
+        report_evaluation(name, own, args, console)
+    console.answer({"model": name, **plan.figures, **figures}, sections, as_json=args.json)
 
 
-def _overview(figures: dict[str, Any], plan: Plan, options: str) -> list[list[str]]:
-    spread = "standard error" if plan.has_test_file else "standard deviation over folds"
-    if plan.train.target.classify:
-        rows = [
-            ["accuracy", f"{headline(figures)} ({spread})"],
+def _overview(own: Evaluation, options: str) -> list[list[str]]:
+    figures, scoring, rows = own.figures, own.measure.name, []
+    spread = "standard error" if own.plan.has_test_file else "standard deviation over folds"
+    usual = usual_measure(own.plan).name
+    if scoring != usual:
+        constant = figure(scoring, own.constant.value)
+        rows.append([short_name(scoring), f"{headline(own)} (a constant guess: {constant})"])
+    if own.plan.train.target.classify:
+        accuracy = with_spread(usual, figures["accuracy"], figures["accuracy_std"])
+        of = (
+            " (mean over classes)"
+            if own.plan.event is None
+            else f" (of {quoted(figures['event'])})"
+        )
+        rows += [
+            ["accuracy", f"{accuracy} ({spread})"],
             ["majority rate", f"{figures['majority_rate']:.1%} (always the commonest class)"],
             ["balanced accuracy", f"{figures['balanced_accuracy']:.1%}"],
-            ["AUC", shown(figures["auc"], ".3f")],
+            ["AUC", shown(figures["macro_auc"] or figures["auc"], ".3f")],
+            ["average precision", _or_dash(shown(figures["average_precision"], ".3f"), of)],
             ["log loss", shown(figures["log_loss"], ".3f")],
         ]
     else:
-        rows = [
-            ["RMSE", f"{headline(figures)} ({spread})"],
+        rows += [
+            ["RMSE", f"{with_spread(usual, -figures['rmse'], figures['rmse_std'])} ({spread})"],
             ["baseline RMSE", f"{amount(figures['baseline_rmse'])} (always the mean)"],
             ["mean absolute error", amount(figures["mae"])],
             ["R²", shown(figures["r2"], ".3f")],
@@ -62,36 +87,38 @@ def _overview(figures: dict[str, Any], plan: Plan, options: str) -> list[list[st
     rows.append(["support vectors", shown(figures["support_vectors"], ",.0f")])
     rows.append(["seconds a fit", f"{figures['seconds']:.3f}"])
     rows.append(["options", options or "-"])
-    return [row for row in rows if row[1] != "-"]
+    repeated = [row for row in rows[1:] if row[0] == rows[0][0]]
+    return [row for row in rows if row[1] != "-" and row not in repeated]
 
 
-def _caution(figures: dict[str, Any]) -> list[str]:
+def _or_dash(text: str, remark: str) -> str:
+    return text if text == "-" else text + remark
+
+
+def _cautions(own: Evaluation) -> list[str]:
     """A score that looks well on its own may be no better than a guess."""
-    if "accuracy" in figures:
-        lead, spread = figures["accuracy"] - figures["majority_rate"], figures["accuracy_std"]
-        guess = "the commonest class"
-    else:
-        lead, spread = figures["baseline_rmse"] - figures["rmse"], figures["rmse_std"]
-        guess = "the mean"
-    return [] if lead > spread else [f"This is not clearly better than always answering {guess}."]
+    lines, plan = [], own.plan
+    if not own.beats_constant:
+        lines.append(f"This is not clearly better than always answering {guess_of(own)}.")
+    if plan.rare is not None:
+        lines.append(
+            f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(own)} are caught."
+        )
+        if plan.event is not None and not own.figures["thresholds"]:
+            lines[-1] += " --probability shows what each --threshold would catch."
+    return lines
 
 
 def _by_class(figures: dict[str, Any]) -> list[Section]:
-    labels = figures["classes"]
-    rows = [
-        [label, shown(own["precision"], ".1%"), shown(own["recall"], ".1%"), f"{own['rows']:,}"]
-        for label, own in figures["per_class"].items()
-    ]
-    header = ["class", "precision", "recall", "rows"]
+    labels = columns = figures["classes"]
     if len(labels) > MOST_CLASSES_SHOWN:
-        return [Section("By class", rows, header, ["--json gives the confusion matrix."])]
-    columns = labels
+        return [by_class(figures, remarks=["--json gives the confusion matrix."])]
     if sum(map(len, labels)) > MOST_HEADER_LETTERS:
         columns = [f"#{k}" for k in range(1, len(labels) + 1)]
         labels = [f"{number} {label}" for number, label in zip(columns, labels, strict=True)]
     counts = zip(labels, figures["confusion_matrix"], strict=True)
-    confusion = [[label, *(f"{count:,}" for count in row)] for label, row in counts]
+    confusion = [[label, *map(count, row)] for label, row in counts]
     return [
-        Section("By class", rows, header),
+        by_class(figures),
         Section("Confusion matrix", confusion, ["true \\ predicted", *columns]),
     ]

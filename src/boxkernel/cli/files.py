@@ -11,6 +11,7 @@ from boxkernel.readers.reading import read_table
 from boxkernel.tabular.dataset import Dataset, make_dataset
 from boxkernel.tabular.schema import Schema
 from boxkernel.tabular.strings import STRING_METRICS
+from boxkernel.tabular.table import Table
 
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
 _KINDS = {".csv": "CSV", ".html": "HTML", ".htm": "HTML", ".model": "a model"} | dict.fromkeys(
@@ -37,22 +38,28 @@ def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
     )
 
 
-def read_training(args: Namespace, machines: list[str]) -> Dataset:
-    """`machines` are those that the user named; if they only regress, that settles the task."""
-    only_regress = bool(machines) and all("classify" not in MACHINES[name] for name in machines)
+def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]:
+    """`machines` are those that the user named. What they can do may settle the task."""
+    tasks = {task for name in machines or MACHINES for task in MACHINES[name]}
+    for_classes = args.probability or args.class_weight is not None or args.threshold is not None
     form = "text" if args.metric in STRING_METRICS else "features"
     if "precomputed" in (args.kernel, args.metric):
         form = "pairs"
     if form != "features" and (args.scale not in (None, "none") or args.categorical):
         raise ValueError("--scale and --categorical do not apply to a precomputed matrix or text.")
-    return make_dataset(
-        read_table(args.data, layout_of(args)),
+    table = read_table(args.data, layout_of(args))
+    return table, make_dataset(
+        table,
         target=args.target,
-        task=args.task or ("regress" if only_regress else None),
+        task=args.task or (None if "classify" in tasks else "regress"),
+        can_regress="regress" in tasks and not for_classes,
         form=form,
         drop=args.drop,
         keep=args.keep,
         categorical=args.categorical,
+        group=args.group,
+        time=args.time,
+        weight=args.weight,
     )
 
 

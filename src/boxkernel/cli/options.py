@@ -8,6 +8,8 @@ import re
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from typing import Any
 
+from boxkernel.runtime.messages import Setting, spelt
+
 MACHINES = {
     "box": {"classify": "BoxKernelClassifier"},
     "svm": {"classify": "SupportVectorClassifier"},
@@ -19,6 +21,22 @@ MACHINES = {
     "adaptive-ridge": {"regress": "AdaptiveRidgeRegressor"},
 }
 DEFAULT_MACHINE = {"classify": "box", "regress": "ridge"}
+#: For a reader who has not met the short names.
+TITLES = {
+    "box": "box-constrained kernel machine",
+    "svm": "support vector machine",
+    "nu-svm": "support vector machine with bounded errors",
+    "ls-svm": "least-squares support vector machine",
+    "ridge": "kernel ridge model",
+    "lasso": "sparse kernel model",
+    "rvm": "relevance vector machine",
+    "adaptive-ridge": "adaptive ridge model",
+    "auto": "automatic kernel model",
+    "linear": "linear model",
+    "boosting": "boosted trees",
+}
+_OPTION_OF = {"sample_weight": "weight", "groups": "group", "coverage": "interval"}
+_NO_OPTION = {"param_grid": "value of your own"}
 
 
 def number(text: str) -> float:
@@ -89,15 +107,31 @@ def flag(parameter: str) -> str:
     return "--" + parameter.replace("_", "-")
 
 
-def in_option_words(message: str) -> str:
-    """An estimator's message, with rank=300 as --rank 300 and max_iter as --max-iter."""
+def in_option_words(text: str) -> str:
+    """A message with rank=300 as --rank 300, and max_iter as --max-iter."""
+    return _old(spelt(text, _as_option))
+
+
+def _as_option(setting: Setting) -> str:
+    name, value = setting.name.removeprefix("machine__"), setting.value
+    if name in _NO_OPTION:
+        return _NO_OPTION[name]
+    name = _OPTION_OF.get(name, name)
+    if value is ... or isinstance(value, bool):
+        return flag(f"no_{name}" if value is False else name)
+    if name == "decimal":
+        value = "comma" if value == "," else "point"
+    return f"{flag(name)} {value:g}" if isinstance(value, float) else f"{flag(name)} {value}"
+
+
+def _old(message: str) -> str:
     message = message.replace("machine__", "")
-    message = re.sub(rf"\b({'|'.join(PARAMETERS)})=([\"']?)([\w.+-]+)\2", _as_option, message)
+    message = re.sub(
+        rf"\b({'|'.join(PARAMETERS)})=([\"']?)([\w.+-]+)\2",
+        lambda match: flag(match[1]) + ("" if match[3] == "True" else f" {match[3]}"),
+        message,
+    )
     message = re.sub(
         r"\b(memory_limit|max_iter|max_time|class_weight)\b", lambda m: flag(m[0]), message
     )
     return message.replace("A param_grid that reaches further", "A value beyond it")
-
-
-def _as_option(match: re.Match[str]) -> str:
-    return flag(match[1]) + ("" if match[3] == "True" else f" {match[3]}")

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from boxkernel import __version__
-from boxkernel.cli.options import MACHINES, PARAMETERS, flag, whole_number
+from boxkernel.cli.options import MACHINES, PARAMETERS, flag, number, whole_number
 
 EXAMPLES = {
     "fit": [
@@ -17,14 +17,17 @@ EXAMPLES = {
     ],
     "predict": [
         "predict penguins.model new.csv --id tag > predictions.csv",
-        "predict wdbc.model sample:wdbc --proba",
+        "predict wdbc.model sample:wdbc --proba --threshold 0.2",
+        "predict prices.model listings.csv --interval 0.9",
     ],
     "evaluate": [
         "evaluate sample:iris",
+        "evaluate visits.csv --target relapse --group patient --threshold 0.2",
         "evaluate train.xlsx --target outcome --test test.xlsx --report scores.html",
     ],
     "compare": [
         "compare sample:wine --report comparison.html",
+        "compare loans.csv --target default --time issued --scoring average_precision",
         "compare data.csv --target price --task regress --models ridge,rvm",
     ],
     "inspect": ["inspect penguins.model", "inspect penguins.model --json"],
@@ -34,6 +37,7 @@ _DATA = (
     "CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM text, compressed or not; - for "
     "standard input; or sample:wdbc, sample:iris, sample:digits, sample:wine, sample:diabetes"
 )
+_THRESHOLD = "of two classes, predict the second from this probability up"
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -62,7 +66,7 @@ def build_parser() -> ArgumentParser:
         ("fit", _fit, "DATA --target COLUMN -o MODEL ", "train a model and save it"),
         ("predict", _predict, "MODEL DATA ", "write a model's prediction for each row, as CSV"),
         ("evaluate", _evaluate, "DATA ", "score a machine by cross-validation or on a test file"),
-        ("compare", _compare, "DATA ", "tune and score every machine on the same folds"),
+        ("compare", _compare, "DATA ", "score every machine and two baselines on the same folds"),
         ("inspect", _inspect, "MODEL ", "show what a model file holds and expects"),
         ("reproduce", _reproduce, "", "reproduce the table and figures of Basak's paper"),
     ):
@@ -102,6 +106,9 @@ def _predict(command: ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     add("--id", action="append", default=[], metavar="A,B", help="copy these columns to the output")
     _switch(command, "--proba", "add the probability of each class")
+    add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
+    help = "add the columns lower and upper, which hold this share of true values, such as 0.9"
+    add("--interval", type=_coverage, metavar="P", help=help)
     add("-o", "--output", metavar="FILE", help="write here and not to standard output")
     _reading(command)
 
@@ -134,7 +141,7 @@ def _scoring(command: ArgumentParser) -> None:
     add("--test", metavar="FILE", help="train on DATA and score on this file")
     add("--cv", "--folds", type=_from_two, metavar="N", help="the number of folds (default: 5)")
     add("--repeats", type=_from_one, metavar="N", help="shuffle and cross-validate N times")
-    add("--report", metavar="FILE.html", help="also write one page with the tables and plots")
+    add("--report", metavar="FILE.html", help="also write the verdict and its charts as a page")
     _switch(command, "--json", "print the figures as JSON")
 
 
@@ -142,14 +149,21 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
     command.add_argument("data", metavar="DATA", help=_DATA)
     add = command.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="what to predict (default: label, target, class or y)")
-    add("--task", choices=["classify", "regress"], help="(default: regress if it has fractions)")
+    add("--task", choices=["classify", "regress"], help="(default: as the target looks)")
     for name, help in (
         ("--drop", "leave out these columns"),
         ("--keep", "use these columns although they look like identifiers, dates or constants"),
         ("--categorical", "read these columns as categories although they hold numbers"),
     ):
         add(name, action="append", default=[], metavar="A,B", help=help)
-    add("--scale", choices=["standard", "range", "none"], help="of numbers (default: standard)")
+    for name, help in (
+        ("--group", "rows that share this value, such as a patient's, stay in one fold"),
+        ("--time", "each fold trains on the rows before those that it tests"),
+        ("--weight", "how much each row counts, in training and in the scores"),
+    ):
+        add(name, metavar="COLUMN", help=help)
+    help = "of numbers (default: standard, unless they are mostly zeros)"
+    add("--scale", choices=["standard", "range", "none"], help=help)
 
     group = command.add_argument_group("machines" if several else "machine")
     add, names = group.add_argument, ", ".join(MACHINES)
@@ -160,7 +174,8 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         help = f"one of {names} (default: box, or ridge for regression)"
         add("--model", choices=MACHINES, metavar="NAME", help=help)
         _switch(group, "--tune", "choose the width and the margin, C, nu or alpha, unless given")
-    add("--scoring", metavar="NAME", help="what tuning aims at, such as balanced_accuracy")
+    add("--scoring", metavar="NAME", help="the score to tune, rank and judge by, such as roc_auc")
+    add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
     add("--n-jobs", type=int, metavar="N", help="parallel jobs in tuning")
     add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
     for name, settings in PARAMETERS.items():
@@ -180,6 +195,18 @@ def _reading(command: ArgumentParser) -> None:
 
 
 _from_one, _from_two = partial(whole_number, least=1), partial(whole_number, least=2)
+
+
+def _probability(text: str) -> float:
+    if not 0 <= number(text) <= 1:
+        raise ArgumentTypeError(f"expected a probability from 0 to 1, such as 0.2, not {text!r}")
+    return float(text)
+
+
+def _coverage(text: str) -> float:
+    if not 0 < number(text) < 1:
+        raise ArgumentTypeError(f"expected a share between 0 and 1, such as 0.9, not {text!r}")
+    return float(text)
 
 
 def _separator(text: str) -> str:

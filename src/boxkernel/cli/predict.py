@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_batches
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.tabular.numbers import is_number
 from boxkernel.tabular.doubts import Doubts
-from boxkernel.tabular.table_model import TableModel
+from boxkernel.tabular.numbers import is_number
+from boxkernel.tabular.table_model import TableModel, check_threshold
 
 
 def run(args: Namespace, console: Console) -> None:
@@ -27,11 +28,10 @@ def run(args: Namespace, console: Console) -> None:
     check_standard_output(args.data, args.model_file)
     model = load(args.model_file)
     with _trusting(args.model_file):
-        model = model if isinstance(model, TableModel) else TableModel.around(model)
-        gives_chances = hasattr(model.pipeline, "predict_proba")
-    if args.proba and not gives_chances:
-        advice = "Fit it with --probability" if model.target.classify else "It is a regression"
-        raise ValueError(f"{args.model_file} gives no probabilities. {advice}.")
+        model = TableModel.around(model)
+        _check_options(model, args)
+    if args.threshold is not None:
+        model = replace(model, threshold=args.threshold)
     batches = _batches(model, args, console)
     if args.output is None:
         for rows in batches:
@@ -40,6 +40,18 @@ def run(args: Namespace, console: Console) -> None:
     else:
         with replacing(args.output) as stream:
             stream.writelines(_csv(rows).encode() for rows in batches)
+
+
+def _check_options(model: TableModel, args: Namespace) -> None:
+    check_threshold(args.threshold, model.target)
+    if (args.proba or args.threshold is not None) and not hasattr(model, "predict_proba"):
+        advice = "Fit it with --probability" if model.target.classify else "It is a regression"
+        raise ValueError(f"{args.model_file} gives no probabilities. {advice}.")
+    if args.interval is not None and not hasattr(model, "predict_interval"):
+        advice = "Fit it with --model auto, ridge or rvm"
+        if model.target.classify:
+            advice = "It predicts classes, for which there is --proba"
+        raise ValueError(f"{args.model_file} gives no intervals. {advice}.")
 
 
 def _trusting(model_file: str) -> AbstractContextManager[None]:
@@ -61,7 +73,7 @@ def _batches(model: TableModel, args: Namespace, console: Console) -> Iterator[l
             columns = [(name, list(map(as_text, named.typed(name)))) for name in ids]
             with _trusting(args.model_file):
                 X = model.schema.matrix(aligned, doubts)
-                answers = _predictions(model, X, proba=args.proba)
+                answers = _predictions(model.of_matrices(), X, args)
             if clash := [name for name, _ in answers if name in ids]:
                 raise ValueError(f"--id names {listed(clash)}, which the output has already.")
             columns += answers
@@ -74,9 +86,8 @@ def _batches(model: TableModel, args: Namespace, console: Console) -> Iterator[l
         console.note(f"Predicted {counted(n_rows, 'row')}, for {args.output}.")
 
 
-def _predictions(model: TableModel, X: Any, *, proba: bool) -> list[tuple[str, list[str]]]:
-    pipeline = model.pipeline
-    predicted = pipeline.predict(X)
+def _predictions(model: TableModel, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:
+    predicted = model.predict(X)
     if model.target.classify:
         labels = np.array([as_text(label) for label in model.target.labels], dtype=object)
         columns = [("prediction", labels[np.searchsorted(model.classes_, predicted)].tolist())]
@@ -84,9 +95,14 @@ def _predictions(model: TableModel, X: Any, *, proba: bool) -> list[tuple[str, l
         columns = [("prediction", _figures(predicted))]
     else:
         columns = [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
-    if proba:
-        chances = zip(model.target.labels, pipeline.predict_proba(X).T, strict=True)
+    if args.proba:
+        chances = zip(model.target.labels, model.predict_proba(X).T, strict=True)
         columns += [(f"probability_{label}", _figures(chance)) for label, chance in chances]
+    if args.interval is not None:
+        if predicted.ndim > 1:
+            raise ValueError("--interval needs a model of one target.")
+        lower, upper = model.predict_interval(X, args.interval).T
+        columns += [("lower", _figures(lower)), ("upper", _figures(upper))]
     return columns
 
 

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.runtime.wording import listed
 from boxkernel.tabular.schema import Schema
 from boxkernel.tabular.strings import StringMetric
-from boxkernel.tabular.table_model import TableModel
+from boxkernel.tabular.table_model import TableModel, support_size, unwrap
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _MOST_COLUMNS_SHOWN = 60
@@ -19,16 +18,7 @@ _MOST_COLUMNS_SHOWN = 60
 
 def machine_of(model: Any) -> Any:
     """The estimator at the heart of a table model, a search or a pipeline."""
-    if isinstance(model, TableModel):
-        return model.machine
-    if isinstance(model, Pipeline):
-        return machine_of(model[-1])
-    return machine_of(model.best_estimator_) if hasattr(model, "best_estimator_") else model
-
-
-def support_size(model: Any) -> int | None:
-    machine = machine_of(model)
-    return len(machine.support_) if hasattr(machine, "support_") else None
+    return model.machine if isinstance(model, TableModel) else unwrap(model)[1]
 
 
 def model_figures(model: Any) -> dict[str, Any]:
@@ -42,6 +32,9 @@ def model_figures(model: Any) -> dict[str, Any]:
         "parameters": parameters,
         "support_vectors": support_size(machine),
         "probabilities": hasattr(machine, "predict_proba"),
+        "intervals": hasattr(
+            model if isinstance(model, TableModel) else machine, "predict_interval"
+        ),
         "classes": getattr(machine, "classes_", None),
         "n_features": getattr(model, "n_features_in_", None),
         "features": getattr(model, "feature_names_in_", None),
@@ -63,6 +56,7 @@ def model_figures(model: Any) -> dict[str, Any]:
             "left_out": model.schema.left_out,
             "scale": getattr(model.pipeline[0], "scale", "none"),
             "tuned": model.tuned,
+            "threshold": model.threshold,
         }
     return figures
 
@@ -115,6 +109,8 @@ def model_section(model: Any, title: str) -> Section:
         ("target", figures.get("target"), ""),
         ("classes", classes, ""),
         ("probabilities", "yes" if figures["probabilities"] else classes and "no", ""),
+        ("threshold", figures.get("threshold"), "g"),
+        ("intervals", "yes" if figures["intervals"] else None, ""),
         ("training rows", figures.get("n_rows"), ","),
         ("columns used", figures["n_features"], ","),
         ("scaling", figures.get("scale"), ""),

@@ -158,6 +158,7 @@ RECORDS: dict[str, Record] = {
             "n_rows": int,
             "tuned": dict[str, Any],
             "threshold": float | int | None,
+            "errors": Any,
         },
         completes=False,
         check=_check_table_model,

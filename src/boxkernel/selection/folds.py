@@ -1,28 +1,94 @@
-"""Folds for cross-validation."""
+"""Folds for cross-validation: shuffled, with groups kept whole, or running forward in time."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 Fold = tuple[np.ndarray, np.ndarray]
 
 
-def make_folds(y: ArrayLike, n_splits: int, *, classify: bool, seed: int = 0) -> list[Fold]:
+def make_folds(
+    y: ArrayLike,
+    n_splits: int,
+    *,
+    classify: bool,
+    seed: int = 0,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+) -> list[Fold]:
     """Shuffled (train, test) row numbers, stratified by class where `classify` is set.
 
-    The rows are dealt to the folds in turn, class after class. So the folds differ by at most
-    one row, in all and in each class, however small a class is; scikit-learn's StratifiedKFold
-    warns or refuses there. With fewer rows than folds, each row is a fold.
+    No one of the `groups` is on both sides of a fold. With `times`, nothing is shuffled, and each
+    fold trains on rows that are earlier than all that it tests. Where there are too few rows,
+    groups or times for `n_splits` folds, there are fewer folds.
     """
     labels = np.asarray(y)
     if n_splits < 2:
         raise ValueError(f"Cross-validation needs at least 2 folds, not {n_splits}.")
     if len(labels) < 2:
         raise ValueError(f"Cross-validation needs at least 2 rows, not {len(labels)}.")
-    n_splits = min(n_splits, len(labels))
-    order = np.random.default_rng(seed).permutation(len(labels))
-    if classify:
-        codes = np.unique(labels.ravel(), return_inverse=True)[1]
-        order = order[np.argsort(codes[order], kind="stable")]
-    fold_of = np.empty(len(labels), dtype=np.intp)
-    fold_of[order] = np.arange(len(labels)) % n_splits
-    return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(n_splits)]
+    if times is not None:
+        return _forward_folds(np.asarray(times), n_splits, groups)
+    random = np.random.default_rng(seed)
+    classes = _codes(labels) if classify else np.zeros(len(labels), int)
+    if groups is None:
+        fold_of = _deal_rows(classes, n_splits, random)
+    else:
+        fold_of = _deal_groups(classes, _codes(groups), n_splits, random)
+    return [
+        (np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of)
+    ]
+
+
+def _codes(values: ArrayLike) -> np.ndarray:
+    return np.unique(np.ravel(values), return_inverse=True)[1]
+
+
+def _deal_rows(classes: np.ndarray, n_splits: int, random: np.random.Generator) -> np.ndarray:
+    """In turn, class after class, so the folds differ by at most one row, in all and in each class.
+
+    That holds however small a class is; scikit-learn's StratifiedKFold warns or refuses there.
+    """
+    order = random.permutation(len(classes))
+    order = order[np.argsort(classes[order], kind="stable")]
+    fold_of = np.empty(len(classes), dtype=np.intp)
+    fold_of[order] = np.arange(len(classes)) % n_splits
+    return fold_of
+
+
+def _deal_groups(
+    classes: np.ndarray, groups: np.ndarray, n_splits: int, random: np.random.Generator
+) -> np.ndarray:
+    """Each group joins the fold that holds least of its classes, and large groups choose first."""
+    if groups.max() == 0:
+        raise ValueError("Cross-validation by group needs at least 2 groups, not 1.")
+    shares = sparse.csr_array((1 / np.bincount(classes)[classes], (groups, classes)))
+    # The order is blurred, so that another seed gives other folds.
+    sizes = shares.sum(axis=1) * random.uniform(0.5, 1, shares.shape[0])
+    held, fold_of = np.zeros((n_splits, shares.shape[1])), np.empty(len(sizes), dtype=np.intp)
+    for group in np.argsort(-sizes):
+        cells = slice(*shares.indptr[group : group + 2])
+        own, share = shares.indices[cells], shares.data[cells]
+        fold_of[group] = np.lexsort((held.sum(axis=1), held[:, own] @ share))[0]
+        held[fold_of[group], own] += share
+    return fold_of[groups]
+
+
+def _forward_folds(times: np.ndarray, n_splits: int, groups: ArrayLike | None) -> list[Fold]:
+    """scikit-learn's TimeSeriesSplit, on rows in any order, and never between equal times."""
+    moments, counts = _codes(times), np.unique(times, return_counts=True)[1]
+    if len(counts) < 2:
+        raise ValueError("Cross-validation by time needs at least 2 different times, not 1.")
+    n_splits = min(n_splits, len(counts) - 1)
+    steps = np.arange(n_splits)
+    wanted = len(times) - len(times) // (n_splits + 1) * (n_splits - steps)
+    nearest = np.searchsorted(np.cumsum(counts) - counts / 2, wanted)
+    # Each cut is a moment of its own, with at least one moment before the first.
+    cuts = np.maximum.accumulate((nearest - steps).clip(1, len(counts) - n_splits)) + steps
+    folds = []
+    for start, end in zip(cuts, [*cuts[1:], len(counts)], strict=True):
+        train, test = moments < start, (start <= moments) & (moments < end)
+        if groups is not None:
+            train &= ~np.isin(groups, np.asarray(groups)[test])
+        folds.append((np.flatnonzero(train), np.flatnonzero(test)))
+    return folds

@@ -68,6 +68,23 @@ class Preparation(TransformerMixin, BaseEstimator):
         return numbers, np.nan_to_num(codes, nan=_MISSING_CATEGORY)
 
 
+def usual_scale(X: Any) -> str:
+    """The scaling that suits a matrix of numbers: "standard", unless it is wide and mostly zeros.
+
+    Standardising stretches a column by its rarity, so among word counts or indicators the rarest
+    would decide every distance. Such columns stay as they are if they share a unit.
+    """
+    n_rows, width = X.shape
+    filled = np.count_nonzero(X.data if sparse.issparse(X) else X) / (n_rows * width)
+    if width < 50 or filled > 0.3:
+        return "standard"
+    peaks = abs(sparse.csr_matrix(X)).nanmax(axis=0).toarray().ravel()
+    peaks = peaks[peaks > 0]
+    if not len(peaks) or peaks.max() <= 30 * np.median(peaks):
+        return "none"
+    return "range" if filled < 0.05 else "standard"
+
+
 def _medians(numbers: Any) -> np.ndarray:
     """Of the known values in each column, or 0 where there are none."""
     medians = np.zeros(numbers.shape[1])

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from boxkernel.runtime.messages import Message, Setting
@@ -44,6 +45,11 @@ class Schema:
     @cached_property
     def _vocabularies(self) -> dict[str, Vocabulary]:
         return {name: Vocabulary(known) for name, known in self.categories.items()}
+
+    @cached_property
+    def _indices(self) -> np.ndarray:
+        """The training file's columns, where they go by number."""
+        return np.array([name for name in (*self.names, *self.left_out) if name.isdigit()], int)
 
     def align(self, table: Table) -> Table:
         """The table, read as the training file was. Unless both have a header, position rules."""
@@ -104,6 +110,15 @@ class Schema:
             doubts.note("X")
         return matrix
 
+    def frame(self, matrix: Any) -> pd.DataFrame:
+        """The way back from a `matrix`, for an estimator that takes the table itself."""
+        cells = matrix.toarray() if sparse.issparse(matrix) else matrix
+        frame = pd.DataFrame(cells, columns=self.names)
+        for name, known in self.categories.items():
+            texts = [*known, None, "\N{REPLACEMENT CHARACTER}"]  # a gap, and UNSEEN
+            frame[name] = np.array(texts, object)[frame[name].fillna(-2).to_numpy(int)]
+        return frame.reindex(columns=self.file_columns)
+
     def with_gaps(self, matrix: Any) -> list[str]:
         """The columns of a `matrix` that have a missing cell."""
         return [self.names[j] for j in np.unique(_gaps(matrix)[1])]
@@ -136,9 +151,7 @@ class Schema:
         if len(plain) < len(found):
             X = _with_sparse_columns(table, found, plain, X)
             if table.matrix_names is None and self.form == "features":
-                doubts.indices_known = np.array(
-                    [*filter(str.isdigit, [*found, *self.left_out])], int
-                )
+                doubts.indices_known = self._indices
                 doubts.indices_used = np.union1d(doubts.indices_used, _indices_used(table.matrix))
         X = sparse.csr_matrix(X) if self.sparse else X.toarray() if sparse.issparse(X) else X
         rows, columns = _gaps(X)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
@@ -18,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.tabular.inputs import as_rows, as_table
-from boxkernel.tabular.notes import notes_as_warnings
+from boxkernel.tabular.notes import notes_as_warnings, notes_withheld
 from boxkernel.tabular.schema import Schema
 from boxkernel.tabular.target import Target
 
@@ -34,7 +33,7 @@ class TableModel(BaseEstimator):
     X is a data frame, a dict or a list of dicts, whose columns are matched by name; or an array or
     a sparse matrix, which is read as a file without a header. A cell that has to be guessed at
     gives a `TableWarning`. With a `threshold`, the second of two classes is predicted from that
-    probability up.
+    probability up. `errors` are held-out absolute errors, in order, for `predict_interval`.
 
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
@@ -46,6 +45,7 @@ class TableModel(BaseEstimator):
     n_rows: int = 0
     tuned: dict[str, Any] = field(default_factory=dict)
     threshold: float | None = None
+    errors: np.ndarray | None = None
 
     @classmethod
     def around(cls, estimator: Any) -> "TableModel":
@@ -55,16 +55,18 @@ class TableModel(BaseEstimator):
         if not hasattr(estimator, "n_features_in_") or not hasattr(estimator, "predict"):
             raise ValueError("This model does not predict from a table. Load it in Python.")
         target = Target("", list(map(str, getattr(estimator, "classes_", ()))))
-        has_header = hasattr(estimator, "feature_names_in_")
-        numbers = range(1, estimator.n_features_in_ + 1)
-        names = list(map(str, estimator.feature_names_in_ if has_header else numbers))
-        schema = Schema(
-            names=names, allows_gaps=False, file_columns=names, has_header=has_header, target=""
-        )
-        steps = [("machine", estimator)]
-        if has_header:
-            naming = FunctionTransformer(lambda X: pd.DataFrame(X, columns=names))
-            steps.insert(0, ("naming", naming))
+        transformers, machine = unwrap(estimator)
+        steps = [(f"step{k}", step) for k, step in enumerate(transformers)] + [("machine", machine)]
+        schema = getattr(steps[0][1], "schema_", None)
+        if schema is None:
+            has_header = hasattr(estimator, "feature_names_in_")
+            numbers = range(1, estimator.n_features_in_ + 1)
+            names = list(map(str, estimator.feature_names_in_ if has_header else numbers))
+            schema = Schema(
+                names=names, allows_gaps=False, file_columns=names, has_header=has_header, target=""
+            )
+        if schema.has_header or schema.allows_gaps:
+            steps.insert(0, ("naming", FunctionTransformer(schema.frame)))
         return cls(schema=schema, target=target, pipeline=Pipeline(steps))
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
@@ -100,53 +102,57 @@ class TableModel(BaseEstimator):
         placed = [name for name in pipeline.get_params() if name.endswith("__categorical")]
         pipeline.set_params(**dict.fromkeys(placed, tuple(schema.categorical)))
         weights = {} if sample_weight is None else {"machine__sample_weight": sample_weight}
-        pipeline.fit(schema.read(rows), y, **weights)
+        matrix = schema.read(rows)
+        with notes_withheld():
+            pipeline.fit(matrix, y, **weights)
         labels = list(map(str, getattr(pipeline, "classes_", ())))
         target = replace(self.target, labels=labels)
         check_threshold(self.threshold, target)
         self.schema, self.target, self.pipeline = schema, target, pipeline
-        self.n_rows = rows.shape[0]
+        self.n_rows, self.errors = rows.shape[0], None
         return self
 
     def predict(self, X: Any, **options: Any) -> Any:
         """Classes or values. `options` are the machine's own, such as `return_std`."""
-        return self.answer(self._matrix(X), **options)
-
-    def answer(self, matrix: Any, **options: Any) -> Any:
-        """`predict`, for rows that `schema` has already read."""
         if self.threshold is None:
-            return self.pipeline.predict(matrix, **options)
+            return self._ask("predict", X, **options)
         check_threshold(self.threshold, self.target)
-        chances = self.pipeline.predict_proba(matrix)[:, 1]
-        return self.classes_[(chances >= self.threshold).astype(int)]
+        return self.classes_[(self.predict_proba(X)[:, 1] >= self.threshold).astype(int)]
 
     @available_if(_machine_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.pipeline.predict_proba(self._matrix(X))
+        return self._ask("predict_proba", X)
 
     @available_if(_machine_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.pipeline.decision_function(self._matrix(X))
+        return self._ask("decision_function", X)
 
-    @available_if(_machine_has("predict_interval"))
+    @available_if(lambda model: model.errors is not None or model.machine.predict_interval)
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Rows by (lower, upper), which hold the true value with the probability `coverage`."""
-        return self.machine.predict_interval(self.prepared(self._matrix(X)), coverage=coverage)
+        if self.errors is None:
+            return self._ask("predict_interval", X, coverage=coverage)
+        return self.predict(X)[:, None] + half_width(self.errors, coverage) * np.array([-1, 1])
 
-    def prepared(self, matrix: Any) -> Any:
-        """Rows that `schema` has read, as the machine takes them."""
-        for _, step in self.pipeline.steps[:-1]:
-            matrix = step.transform(matrix)
-        return matrix
+    def of_matrices(self) -> "TableModel":
+        """The same model, for rows that `schema` has already read."""
+        return _OfMatrices(**self.get_params(deep=False))
+
+    def _ask(self, method: str, X: Any, **options: Any) -> Any:
+        check_is_fitted(self)
+        rows = self._read(X)
+        with notes_withheld():
+            for _, step in self.pipeline.steps[:-1]:
+                rows = step.transform(rows)
+            return getattr(self.machine, method)(rows, **options)
+
+    def _read(self, X: Any) -> Any:
+        return self.schema.read(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R² for a regression."""
         score = accuracy_score if self.target.classify else r2_score
         return float(score(y, self.predict(X), sample_weight=sample_weight))
-
-    def _matrix(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self.schema.read(X)
 
     def __sklearn_is_fitted__(self) -> bool:
         try:
@@ -159,6 +165,29 @@ class TableModel(BaseEstimator):
         tags = get_tags(self.machine)
         given = replace(tags.input_tags, allow_nan=self.schema.allows_gaps, string=True)
         return replace(tags, input_tags=given)
+
+
+class _OfMatrices(TableModel):
+    def _read(self, X: Any) -> Any:
+        return X
+
+
+def support_size(machine: Any) -> int | None:
+    return len(machine.support_) if hasattr(machine, "support_") else None
+
+
+def half_width(errors: np.ndarray, coverage: float) -> float:
+    if not 0 < coverage < 1:
+        raise ValueError(Message(Setting("coverage"), " must be between 0 and 1."))
+    rank = int(np.ceil((len(errors) + 1) * coverage))
+    return errors[rank - 1] if rank <= len(errors) else np.inf
+
+
+def unwrap(model: Any) -> tuple[list[Any], Any]:
+    if isinstance(model, Pipeline):
+        inner, machine = unwrap(model[-1])
+        return [step for _, step in model.steps[:-1]] + inner, machine
+    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else ([], model)
 
 
 def check_threshold(threshold: float | None, target: Target) -> None:

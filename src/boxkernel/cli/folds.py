@@ -1,0 +1,60 @@
+"""From the options to the rows that train and test, and a model's run over them."""
+
+from argparse import Namespace
+from typing import Any
+
+from boxkernel.cli.console import Console
+from boxkernel.cli.files import is_same_file, layout_of
+from boxkernel.readers.reading import read_table
+from boxkernel.runtime.wording import counted, quoted
+from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.table import Table
+from boxkernel.tabular.training import Recipe
+from boxkernel.validation.figures import Evaluation
+from boxkernel.validation.measures import Measure
+from boxkernel.validation.outcomes import run_fold
+from boxkernel.validation.plan import DEFAULT_FOLDS, Plan, cross_validation, on_test_table
+
+
+def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) -> Plan:
+    if args.test is None:
+        return cross_validation(
+            data, args.cv or DEFAULT_FOLDS, args.repeats or 1, args.random_state
+        )
+    if args.cv is not None or args.repeats is not None:
+        raise ValueError("--cv and --repeats do not apply with --test.")
+    if args.test == args.data == "-":
+        raise ValueError("Standard input cannot be both DATA and --test.")
+    if args.test == args.data or is_same_file(args.test, args.data):
+        console.note("--test is the training data again, so the scores flatter.", urgent=True)
+    test = read_table(args.test, layout_of(args, data.schema))
+    plan = on_test_table(data, test)
+    if (name := plan.column_of("the groups")) and (own := test.find(name)):
+        shared = set(table.levels(name)[0]) & set(test.levels(own)[0])
+        if shared:
+            console.note(
+                f"The test file shares {counted(len(shared), 'group')} of {quoted(name)} with the "
+                "training file, so the scores flatter.",
+                urgent=True,
+            )
+    return plan
+
+
+def evaluate(
+    recipe: Recipe,
+    plan: Plan,
+    measure: Measure,
+    bar: Any,
+    *,
+    verbose: bool = False,
+    shuffle: bool = False,
+) -> Evaluation:
+    """With `shuffle`, the first round of folds also finds which columns matter."""
+    outcomes = []
+    for k, fold in enumerate(plan.folds):
+        is_first_round = k < plan.n_folds
+        outcomes.append(
+            run_fold(recipe, plan, fold, verbose=verbose, shuffle=shuffle and is_first_round)
+        )
+        bar.update()
+    return Evaluation(plan, outcomes, measure, recipe.threshold)

@@ -1,0 +1,90 @@
+"""From the options to a machine and its recipe."""
+
+from argparse import Namespace
+from typing import Any
+
+import boxkernel
+from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
+from boxkernel.cli.summary import settings_text
+from boxkernel.runtime.wording import quoted
+from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.strings import StringMetric
+from boxkernel.tabular.training import Recipe, make_recipe, prepares_itself, scale_for
+
+
+def task_of(data: Dataset) -> str:
+    return "classify" if data.target.classify else "regress"
+
+
+def given_parameters(args: Namespace) -> dict[str, Any]:
+    return {name: value for name in PARAMETERS if (value := getattr(args, name)) is not None}
+
+
+def given_settings(args: Namespace) -> dict[str, Any]:
+    """The options that shaped a score, so that an answer can stand alone."""
+    chosen = given_parameters(args)
+    chosen |= {name: getattr(args, name) for name in ("scale", "scoring", "threshold", "weight")}
+    chosen |= {name: ",".join(getattr(args, name)) for name in ("drop", "keep", "categorical")}
+    return {name: value for name, value in chosen.items() if value not in (None, "")}
+
+
+def options_text(args: Namespace) -> str:
+    return settings_text(given_settings(args))
+
+
+def new_machine(name: str, data: Dataset) -> Any:
+    task = task_of(data)
+    if task not in MACHINES[name]:
+        able = ", ".join(other for other, tasks in MACHINES.items() if task in tasks)
+        raise ValueError(
+            f"{name} does not {task}, which the target {quoted(data.target.name)} calls for. "
+            f"Choose from {able}, or change --task."
+        )
+    return getattr(boxkernel, MACHINES[name][task])()
+
+
+def takes(machine: Any, parameter: str) -> bool:
+    """A machine that always has probabilities honours --probability as it is."""
+    has_chances = parameter == "probability" and hasattr(machine, "predict_proba")
+    return has_chances or parameter in machine.get_params()
+
+
+def chosen_recipe(
+    args: Namespace, data: Dataset, *, probability: bool = False
+) -> tuple[str, Recipe]:
+    """The one machine of `fit` and `evaluate`, which must take every option that is given."""
+    name = args.model or DEFAULT_MACHINE[task_of(data)]
+    machine = new_machine(name, data)
+    lacking = [flag(p) for p in given_parameters(args) if not takes(machine, p)]
+    if prepares_itself(machine):
+        lacking += [flag(p) for p in ("tune", "scale") if getattr(args, p)]
+    if lacking:
+        own = ", ".join(flag(p) for p in PARAMETERS if p in machine.get_params())
+        raise ValueError(f"--model {name} has no {' or '.join(lacking)}. Its options are {own}.")
+    return name, recipe_for(name, args, data, probability=probability)
+
+
+def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool = False) -> Recipe:
+    """A machine with those of the options that it takes, and with probabilities if wanted."""
+    if not args.tune and args.n_jobs is not None:
+        raise ValueError("--n-jobs applies only with --tune.")
+    machine, form, given = new_machine(name, data), data.schema.form, given_parameters(args)
+    settings = {"random_state": args.random_state, "probability": probability, **given}
+    if not data.target.classify:
+        settings.setdefault("fit_intercept", True)  # a file's target is seldom centred
+    if form == "text":
+        settings["metric"] = boxkernel.BatchMetric(StringMetric(args.metric))
+    if form != "features" and "kernel" not in machine.get_params():
+        raise ValueError(f"{name} needs columns of features.")
+    machine.set_params(**{p: value for p, value in settings.items() if p in machine.get_params()})
+    return make_recipe(
+        machine,
+        data,
+        scale=args.scale or ("standard" if prepares_itself(machine) else scale_for(data)),
+        tune=args.tune,
+        held=given,
+        scoring=args.scoring,
+        n_jobs=args.n_jobs,
+        threshold=args.threshold,
+        seed=args.random_state,
+    )

@@ -1,0 +1,249 @@
+"""The report's sentences, for a reader who knows the business and not this program."""
+
+import re
+from typing import Any
+
+from boxkernel.cli.options import TITLES
+from boxkernel.cli.scores import amount, caught, figure
+from boxkernel.runtime.messages import Setting, spelt
+from boxkernel.runtime.wording import counted
+from boxkernel.validation.comparison import Comparison
+from boxkernel.validation.figures import Evaluation
+from boxkernel.validation.measures import usual_measure
+from boxkernel.validation.plan import Plan
+
+#: By scikit-learn's name, each score's plain name and its meaning.
+SCORES = {
+    "accuracy": ("accuracy", "The share of rows that get the right answer."),
+    "balanced_accuracy": (
+        "balanced accuracy",
+        "The share of right answers within each class, averaged so that the classes count alike.",
+    ),
+    "roc_auc": (
+        "ranking quality",
+        "How often a row of the class sought is ranked above another row: 0.5 is chance and 1 is "
+        "perfect. Also called AUC: the area under the receiver operating characteristic (ROC).",
+    ),
+    "average_precision": (
+        "average precision",
+        "The share of alarms that are right, averaged over all thresholds. Chance gives the share "
+        "of the class sought, and 1 is perfect.",
+    ),
+    "precision": ("precision", "Of the rows that are given a class, the share that belong to it."),
+    "recall": ("recall", "Of the rows that belong to a class, the share that are given it."),
+    "f1": ("F1 score", "Precision and recall in one figure (their harmonic mean), from 0 to 1."),
+    "neg_log_loss": ("log loss", "The surprise at the true answers, given the probabilities."),
+    "neg_brier_score": ("Brier score", "The mean squared error of the probabilities."),
+    "neg_root_mean_squared_error": (
+        "typical error",
+        "The root of the mean squared error, in the target's own unit. Large misses weigh most.",
+    ),
+    "neg_mean_absolute_error": ("average error", "The mean size of a miss, in either direction."),
+    "r2": (
+        "variation explained",
+        "1 is perfect, and 0 is no better than the mean. Also called R².",
+    ),
+}
+_SETTINGS = {
+    "sigma": "kernel width",
+    "C": "cost of errors",
+    "nu": "bound on the share of errors",
+    "alpha": "penalty",
+    "coef0": "kernel constant",
+    "delta": "limit for outliers",
+    "tol": "precision of the fit",
+    "max_iter": "limit on steps",
+    "max_time": "limit on seconds",
+    "rank": "landmarks",
+    "metric": "distance",
+    "scale": "scaling",
+    "drop": "columns left out",
+    "keep": "columns kept",
+    "categorical": "columns read as categories",
+}
+_MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
+
+
+def named(text: str) -> str:
+    return f"“{text}”"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _score(scoring: str) -> tuple[str, str]:
+    stem, _, mean = scoring.rpartition("_")
+    if stem in SCORES and mean in ("macro", "micro", "weighted", "ovr", "ovo"):
+        return f"{SCORES[stem][0]} over all classes", SCORES[stem][1]
+    name = scoring.removeprefix("neg_").replace("_", " ")
+    return SCORES.get(scoring, (name, "A score of the scikit-learn library, chosen for this test."))
+
+
+def plain_name(scoring: str) -> str:
+    return _score(scoring)[0]
+
+
+def model_title(name: str) -> str:
+    return capital(TITLES[name]) + " (baseline)" * (name in ("linear", "boosting"))
+
+
+def guess(own: Evaluation) -> str:
+    data = own.plan.train
+    if not data.target.classify:
+        return "always answering the average"
+    answers = {int(fold.predicted[0]) for fold in own.guesses}
+    return "always answering " + (
+        named(data.labels[answers.pop()]) if len(answers) == 1 else "the commonest class"
+    )
+
+
+def _performance(own: Evaluation) -> str:
+    """What the model does on new rows, beside a constant guess. It follows a subject."""
+    scoring = own.measure.name
+    value, constant = (figure(scoring, each.value) for each in (own.score, own.constant))
+    if own.measure is not usual_measure(own.plan):
+        does = f"reaches {value} in {plain_name(scoring)} on rows that it has not seen"
+    elif own.plan.train.target.classify:
+        does = f"is right for {value} of rows that it has not seen"
+    else:
+        does = f"is typically off by {value} on rows that it has not seen"
+    return f"{does}, against {constant} for {guess(own)}"
+
+
+def _catches(own: Evaluation) -> list[str]:
+    plan = own.plan
+    if plan.rare is None and own.threshold is None:
+        return []
+    place = plan.event if plan.rare is None else plan.rare
+    if place is None:
+        return []
+    matrix = own.figures["confusion_matrix"] / plan.repeats
+    false = round(matrix[:, place].sum() - matrix[place, place])
+    setting = "As it stands" if own.threshold is None else f"At the threshold {own.threshold:g}"
+    return [
+        f"{setting} it catches {caught(own)} rows of {named(plan.test.labels[place])}, with "
+        f"{counted(false, 'false alarm')}."
+    ]
+
+
+def _ranks_still(own: Evaluation) -> list[str]:
+    """A model may order the rows well although it never names the rare class."""
+    area, plan = own.figures.get("auc"), own.plan
+    if own.measure is not usual_measure(plan) or plan.rare is None or not (area or 0) >= 0.65:
+        return []
+    return [
+        f"It does sort the rows by risk (ranking quality {area:.2f}, where 0.5 is chance), so "
+        "another threshold may make it useful."
+    ]
+
+
+def evaluation_verdict(name: str, own: Evaluation) -> list[str]:
+    if own.beats_constant:
+        return [f"The {TITLES[name]} {_performance(own)}.", *_catches(own)]
+    first = f"The {TITLES[name]} is not clearly better than a constant guess."
+    return [first, f"It {_performance(own)}.", *_catches(own), *_ranks_still(own)]
+
+
+def comparison_verdict(comparison: Comparison) -> list[str]:
+    leader, results = comparison.leader, comparison.results
+    own, title = comparison.machines[leader], TITLES[leader]
+    if comparison.best is None or not own.beats_constant:
+        first = "No kernel model is clearly better than a constant guess."
+        leading = f"The highest score is the {title}'s. It {_performance(own)}."
+        lines = [first, leading, *_catches(own), *_ranks_still(own)]
+    else:
+        lines = [f"The best kernel model is the {title}: it {_performance(own)}.", *_catches(own)]
+        others = [name for name in comparison.machines if name != leader]
+        if level := sum(not results[name]["exceeds_noise"] for name in others):
+            lines.append(f"Of the others, {level} of {len(others)} may be just as good.")
+    for name in comparison.baselines:
+        score = figure(own.measure.name, results[name]["score"])
+        lines.append(f"The baseline, {_BASELINES[name]}, is {standing(results[name])} ({score}).")
+    return lines
+
+
+_BASELINES = {"linear": "a linear model", "boosting": "boosted trees"}
+
+
+def standing(result: dict[str, Any]) -> str:
+    """Of a model against the leader."""
+    low, high = result["interval"]
+    return "clearly worse" if low > 0 else "clearly better" if high < 0 else "about as good"
+
+
+def key_figures(own: Evaluation, constant: Evaluation) -> dict[str, tuple[float, float]]:
+    """By score, the model's figure and a constant guess's."""
+    keys = {"neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae", "r2": "r2"}
+    if own.plan.train.target.classify:
+        keys = {"accuracy": "accuracy", "balanced_accuracy": "balanced_accuracy"}
+        keys |= {"roc_auc": "macro_auc" if own.plan.event is None else "auc"}
+        keys |= {"average_precision": "average_precision"}
+    found = {own.measure.name: (own.score.value, own.constant.value)}
+    for scoring, key in keys.items():
+        sign = -1 if scoring.startswith("neg_") else 1
+        if own.figures[key] is not None:
+            found.setdefault(scoring, (sign * own.figures[key], sign * constant.figures[key]))
+    return found
+
+
+def terms(scorings: list[str], *, classify: bool) -> dict[str, str]:
+    answer = "the commonest class" if classify else "the average"
+    found = {"Constant guess": f"Always answering {answer}. A model must beat this to be of use."}
+    for scoring in scorings + ["precision", "recall"] * classify:
+        name, meaning = _score(scoring)
+        found[capital(name)] = meaning
+    return found
+
+
+def method(plan: Plan, *, tuned: bool) -> list[str]:
+    data = plan.train
+    size = f"{counted(len(data.y), 'row')} and {counted(len(data.schema.names), 'column')}"
+    lines = [f"The model learns {named(data.target.name)} from {size} of {data.source}."]
+    group, time, weight = (plan.figures[role] for role in ("group", "time", "weight"))
+    if plan.has_test_file:
+        lines.append(f"It was tested on the {len(plan.test.y):,} rows of {plan.test.source}.")
+    elif time:
+        lines.append(
+            f"It was tested on {plan.n_folds} periods of {named(time)} in turn, each time after "
+            "learning from earlier rows only."
+        )
+    else:
+        again = f" This was done {plan.repeats} times, with other parts." * (plan.repeats > 1)
+        lines.append(
+            f"The rows were split into {plan.n_folds} parts, and each part was predicted by a "
+            f"model that had learnt from the others (cross-validation).{again}"
+        )
+    if group and not plan.has_test_file:
+        lines.append(f"Rows of the same {named(group)} were never both learnt from and tested.")
+    if data.weights is not None:
+        lines.append(
+            f"Each row counts as much as its {named(weight) if weight else 'weight'} says."
+        )
+    if tuned:
+        lines.append("The model's settings were tuned without the rows that test it.")
+    return lines
+
+
+def settings(given: dict[str, Any]) -> list[str]:
+    told = ("scoring", "weight", "threshold", "probability")  # elsewhere on the page
+    chosen = [_setting(Setting(name, value)) for name, value in given.items() if name not in told]
+    return [f"Chosen for this test: {'; '.join(chosen)}."] if chosen else []
+
+
+def _setting(setting: Setting) -> str:
+    name, value = setting.name.removeprefix("machine__"), setting.value
+    name = _SETTINGS.get(name, name.replace("_", " "))
+    if isinstance(value, dict):
+        value = ", ".join(f"{named(label)} {weight:g}" for label, weight in value.items())
+    if value is ... or isinstance(value, bool):
+        return "no " * (value is False) + name
+    return f"{name} {amount(value) if isinstance(value, float) else value}"
+
+
+def without_advice(message: str) -> str:
+    """A note less its pointers to options, which the reader of a report cannot act on."""
+    marked = spelt(message, lambda setting: f"{_MARK}{_setting(setting)}")
+    marked = re.sub(rf" \([^()]*{_MARK}[^()]*\)", "", " ".join(marked.splitlines()))
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z" + _MARK + "])", marked)
+    return " ".join([first.replace(_MARK, ""), *(part for part in rest if _MARK not in part)])

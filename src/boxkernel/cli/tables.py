@@ -1,0 +1,40 @@
+"""The tables that the terminal and the report both show."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from boxkernel.cli.console import Section
+from boxkernel.cli.scores import count, shown
+from boxkernel.runtime.wording import quoted
+from boxkernel.validation.figures import Evaluation
+
+
+def by_class(figures: dict[str, Any], remarks: Sequence[str] = ()) -> Section:
+    rows = [
+        [label, shown(own["precision"], ".1%"), shown(own["recall"], ".1%"), f"{own['rows']:,}"]
+        for label, own in figures["per_class"].items()
+    ]
+    return Section("By class", rows, ["class", "precision", "recall", "rows"], list(remarks))
+
+
+def thresholds(own: Evaluation) -> Section:
+    figures = own.figures
+    event, second = quoted(figures["event"]), quoted(figures["classes"][1])
+    rows = [
+        [
+            f"{row['threshold']:g}" + " (chosen)" * (row["threshold"] == own.threshold),
+            f"{row['flagged']:.1%}",
+            *(count(row[key]) for key in ("caught", "missed", "false_alarms")),
+            *(shown(row[key], ".1%") for key in ("recall", "precision")),
+        ]
+        for row in figures["thresholds"]
+    ]
+    rule = (
+        "its probability is at least" if own.plan.event else f"the probability of {second} is under"
+    )
+    return Section(
+        f"What each threshold catches of {event}, and what it costs",
+        rows,
+        ["threshold", "flagged", "caught", "missed", "false alarms", "recall", "precision"],
+        [f"A row is flagged as {event} when {rule} the threshold."],
+    )
