@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import check_estimator
 
 from boxkernel import KernelLassoClassifier, KernelLassoRegressor, KernelSearchCV
+from boxkernel.estimators.access import fit_path
 from tests.data import real_set
 from tests.oracles import full_coef, signs
 from tests.solvers.sparse_oracles import lasso_certificate, noisy_sinc
@@ -99,7 +100,7 @@ def test_a_streamed_kernel_gives_a_certified_fit(loss):
 def test_a_path_over_near_copies_of_rows_is_certified(loss, sigma):
     X, y = real_set("spambase", 1200 if sigma > 2 else 900)
     machine = KernelLassoClassifier(loss=loss, sigma=sigma, delta=0.5)
-    for model in machine._fit_path(X, y, None, [1e-4, 3e-5, 1e-5]):
+    for model in fit_path(machine, X, y, None, [1e-4, 3e-5, 1e-5]):
         assert certify(model, X, signs(model, y)[0])[1] <= 1e-6
 
 

@@ -37,7 +37,7 @@ def scores(model, rows=X):
 def nystrom(model, rows=X):
     """The approximation on these rows, less any directions that the fit left out."""
     landmarks = model.support_vectors_
-    across, among = model._kernel(rows, landmarks), model._kernel(landmarks, landmarks)
+    across, among = model.kernel_(rows, landmarks), model.kernel_(landmarks, landmarks)
     return across @ np.linalg.solve(among, across.T)
 
 
@@ -85,7 +85,7 @@ def test_the_model_is_its_landmarks_and_survives_the_file(machine, tmp_path):
     assert (np.diff(model.support_) > 0).all()
     assert WEIGHTS[model.support_].all()
     assert_array_equal(model.support_vectors_, X[model.support_])
-    by_hand = model._kernel(X, X[model.support_]) @ model.dual_coef_.T + model.intercept_
+    by_hand = model.kernel_(X, X[model.support_]) @ model.dual_coef_.T + model.intercept_
     assert_allclose(scores(model), by_hand.squeeze(), atol=1e-10)
     save(model, tmp_path / "model")
     loaded = load(tmp_path / "model")
@@ -151,7 +151,7 @@ def test_the_kernel_error_is_near_the_true_one(kernel):
     errors = []
     for rank in (10, 100):
         model = KernelRidgeClassifier(rank=rank, kernel=kernel).fit(rows, labels)
-        K = model._kernel(rows[:1000], rows[:1000])
+        K = model.kernel_(rows[:1000], rows[:1000])
         true = np.linalg.norm(K - nystrom(model, rows[:1000])) / np.linalg.norm(K)
         assert model.kernel_error_ < 2 * true
         assert model.kernel_error_ > true / 2 or kernel == "gaussian_exponential"

@@ -8,7 +8,8 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from boxkernel import BoxKernelClassifier, SupportVectorClassifier
-from boxkernel.fitting.probability import fit_temperature, probabilities
+from boxkernel.fitting.probability import fit_temperature
+from boxkernel.model.coding import probabilities
 from tests.data import real_set
 from tests.oracles import blobs, peak_of
 

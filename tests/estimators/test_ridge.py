@@ -10,6 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 
 from boxkernel import KernelRidgeClassifier, KernelRidgeRegressor, LeastSquaresSVMClassifier
+from boxkernel.estimators.access import fit_path
 from tests.data import real_set
 
 X, y = make_classification(36, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=0)
@@ -114,7 +115,7 @@ def test_a_ridge_that_cancels_an_eigenvalue_is_explained():
 def test_a_long_path_of_ridges_equals_separate_fits():
     alphas = np.geomspace(100, 1e-3, 30)
     machine = KernelRidgeRegressor(fit_intercept=True)
-    for alpha, model in zip(alphas, machine._fit_path(X, y, None, alphas), strict=True):
+    for alpha, model in zip(alphas, fit_path(machine, X, y, None, alphas), strict=True):
         alone = clone(machine).set_params(alpha=alpha).fit(X, y)
         assert_allclose(model.predict(X), alone.predict(X), atol=1e-8)
         assert_allclose(model.loo_residuals_, alone.loo_residuals_, atol=1e-8)

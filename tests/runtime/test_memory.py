@@ -28,9 +28,9 @@ def test_the_default_is_a_share_of_what_the_container_has_left(line, tmp_path, m
     (pod / "memory.stat").write_text(f"anon 4000000\n{cache} 1000000\n")
     groups = memory._limited_groups(tmp_path)
     monkeypatch.setattr(memory, "_limited_groups", lambda: groups)
-    assert memory.budget(None) == 3_000_000
-    assert memory.budget("1GB") == 5_000_000
-    assert memory.budget("1MB") == 1_000_000
+    assert memory.Budget.of(None).allowed == 3_000_000
+    assert memory.Budget.of("1GB").allowed == 5_000_000
+    assert memory.Budget.of("1MB").allowed == 1_000_000
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_scores_and_the_best_model_are_those_of_grid_search(machine, items, scor
     ours, peer = like_grid_search(machine, GRID, items, Y, tolerance=1e-6, **options)
     best, expected = ours.best_estimator_, peer.best_estimator_
     assert best.get_params().keys() == expected.get_params().keys()
-    assert vars(best).keys() - {"_expansion"} == vars(expected).keys() - {"_expansion"}
+    assert vars(best).keys() == vars(expected).keys()
     assert_array_equal(best.support_vectors_, expected.support_vectors_)
     assert_allclose(ours.decision_function(items[:9]), peer.decision_function(items[:9]), atol=1e-6)
 

@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 import boxkernel as bk
 from boxkernel import BoxKernelClassifier, KernelSearchCV
-from boxkernel.estimators import base, box
+from boxkernel.estimators.access import fit_path
+from boxkernel.fitting import exact, least_squares
 from tests.oracles import peak_of
 from tests.selection.searching import assert_same_results, blobs
 
@@ -65,14 +66,14 @@ def test_a_users_metric_is_called_from_the_callers_thread_alone():
 
 
 def test_a_path_has_one_kernel_matrix_and_starts_from_the_larger_margin(monkeypatch):
-    bound, steps, bind, solve = [], [], base.bind, box.solve_box
+    bound, steps, bind, solve = [], [], exact.bind, least_squares.solve_box
 
     def solve_and_record(design, t, margin, stop, start):
         steps.append((start and 1 / start.bound, margin))
         return solve(design, t, margin, stop, start)
 
-    monkeypatch.setattr(base, "bind", lambda *a, **k: bound.append(1) or bind(*a, **k))
-    monkeypatch.setattr(box, "solve_box", solve_and_record)
+    monkeypatch.setattr(exact, "bind", lambda *a, **k: bound.append(1) or bind(*a, **k))
+    monkeypatch.setattr(least_squares, "solve_box", solve_and_record)
     search(refit=False).fit(X[:40], Y[:40])
     assert len(bound) == 2 * 2
     assert steps == [(None, 2.0), (2.0, 1.0)] * 4
@@ -84,7 +85,7 @@ def test_a_path_that_resumes_its_working_set_ends_at_the_optimum(classes, memory
     X, y = blobs(950, classes)
     machine, margins = BoxKernelClassifier(sigma=2, memory_limit=memory_limit), [2, 1, 0.5]
     kernel = 1 / (1 + cdist(X, X, "sqeuclidean") / 4)
-    for margin, model in zip(margins, machine._fit_path(X, y, None, margins), strict=True):
+    for margin, model in zip(margins, fit_path(machine, X, y, None, margins), strict=True):
         t, coef = np.where(y == classes - 1, 1.0, -1.0), np.zeros(len(y))
         coef[model.support_] = model.dual_coef_[-1]
         residual = t - kernel @ coef

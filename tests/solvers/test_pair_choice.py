@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from boxkernel.solvers.margin.pair_choice import choose, urges
+from boxkernel.solvers.margin.pair_choice import choose, violations
 
 LOWER, UPPER, EDGES = np.zeros(90), np.ones(90), np.array([0, 30, 90])
 
@@ -19,7 +19,7 @@ def state(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_violation_is_that_of_the_worst_pair_in_any_group(seed):
     b, g = state(seed)
-    rise, fall, violation = urges(b, g, LOWER, UPPER, EDGES)
+    rise, fall, violation = violations(b, g, LOWER, UPPER, EDGES)
     group = np.arange(90) >= 30
     allowed = (b < 1)[:, None] & (b > 0) & (group[:, None] == group)
     assert violation == (g[:, None] - g)[allowed].max()
@@ -27,10 +27,10 @@ def test_the_violation_is_that_of_the_worst_pair_in_any_group(seed):
     assert_array_equal(np.isfinite([rise, fall]), [b < 1, b > 0])
 
 
-def test_a_group_that_cannot_move_has_no_urges():
+def test_a_group_that_cannot_move_has_no_violations():
     b, g = state(0)
     b[:30] = 0
-    rise, fall, _ = urges(b, g, LOWER, UPPER, EDGES)
+    rise, fall, _ = violations(b, g, LOWER, UPPER, EDGES)
     assert np.isneginf([rise[:30], fall[:30]]).all()
 
 
@@ -38,13 +38,13 @@ def test_a_group_that_cannot_move_has_no_urges():
 def test_an_overflow_is_never_taken_for_an_optimum(value):
     b, g = state(0)
     g[40] = value
-    assert np.isnan(urges(b, g, LOWER, UPPER, EDGES)[2])
+    assert np.isnan(violations(b, g, LOWER, UPPER, EDGES)[2])
 
 
 @pytest.mark.parametrize("size", [1, 16, 41, 400])
 @pytest.mark.parametrize("step", [1, 3, 100])
 def test_the_keenest_variables_are_chosen(size, step):
-    rise, fall, _ = urges(*state(size), LOWER, UPPER, EDGES)
+    rise, fall, _ = violations(*state(size), LOWER, UPPER, EDGES)
     last = np.arange(1, 90, step)
 
     def keenest(urge, among, count):

@@ -35,10 +35,10 @@ def problem(seed, rows=70, skew=0.0):
 def test_regression_ends_at_a_maximum_of_the_evidence_with_its_posterior(seed, skew):
     K, gram, t = problem(seed, skew=skew)
     solution = solve_regression(gram, t, np.ones(len(t)), STOP)
-    F, extras = K[:, solution.rows], solution.extras
+    F = K[:, solution.rows]
     precisions, variances = (
-        extras["precisions"] / extras["noise"] ** 2,
-        np.full(len(t), extras["noise"] ** 2),
+        solution.precisions / solution.noise**2,
+        np.full(len(t), solution.noise**2),
     )
     assert solution.status is Status.OPTIMAL
     assert 3 < len(precisions) < 35
@@ -50,9 +50,9 @@ def test_regression_ends_at_a_maximum_of_the_evidence_with_its_posterior(seed, s
     assert all(gaussian_evidence(F, precisions, k * variances, t) < evidence for k in (0.99, 1.01))
     mean, covariance = gaussian_posterior(F, precisions, variances, t)
     assert_allclose(np.r_[solution.coef, solution.intercept], mean, rtol=1e-7)
-    assert_allclose(extras["factor"].T @ extras["factor"], covariance, atol=1e-8)
+    assert_allclose(solution.factor.T @ solution.factor, covariance, atol=1e-8)
     design = np.c_[F, np.ones(len(t))]
-    assert extras["leverage"] == pytest.approx(
+    assert solution.leverage == pytest.approx(
         np.mean(np.diag(design @ covariance @ design.T) / variances)
     )
 
@@ -61,10 +61,10 @@ def test_a_weight_counts_as_copies_of_the_target():
     K, gram, t = problem(0)
     weights = np.random.default_rng(0).integers(1, 3, len(t))
     solution = solve_regression(gram, t, weights.astype(float), STOP)
-    copies, extras = np.repeat(np.arange(len(t)), weights), solution.extras
-    variances = np.full(len(copies), extras["noise"] ** 2)
+    copies = np.repeat(np.arange(len(t)), weights)
+    variances = np.full(len(copies), solution.noise**2)
     evidence = gaussian_evidence(
-        K[copies][:, solution.rows], extras["precisions"] / variances[0], variances, t[copies]
+        K[copies][:, solution.rows], solution.precisions / variances[0], variances, t[copies]
     )
     assert -solution.objective == pytest.approx(evidence, abs=1e-7)
 
@@ -106,7 +106,7 @@ def test_classification_ends_at_the_mode_where_no_move_gains(seed):
     K, gram, values = problem(seed, rows=90)
     t = np.where(np.random.default_rng(seed).random(90) < expit(values - 5), 1.0, -1.0)
     solution = solve_classification(gram, t, np.ones(90), STOP)
-    F, precisions = K[:, solution.rows], solution.extras["precisions"]
+    F, precisions = K[:, solution.rows], solution.precisions
     scores = F @ solution.coef + solution.intercept
     errors = (t > 0) - expit(scores)
     assert len(precisions) > 1

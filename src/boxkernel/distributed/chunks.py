@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from boxkernel.distributed import is_dask
 from boxkernel.distributed.cluster import ClusterBlocks
-from boxkernel.runtime import memory
+from boxkernel.runtime.memory import Budget
 
 
 def _chunks(X: Any) -> list[Any]:
@@ -69,12 +69,12 @@ def _cut(column: Any, name: str, lengths: list[int]) -> list[Any]:
     return _chunks(column.rechunk({0: tuple(lengths)}))
 
 
-def bring_here(allowed: int, X: Any, *others: Any) -> tuple[Any, ...]:
+def bring_here(budget: Budget, X: Any, *others: Any) -> tuple[Any, ...]:
     """Without a cluster, the collections are computed into this process."""
     _check_table(X)
     if isinstance(X, da.Array) and not math.isnan(X.nbytes):
         advice = "Start a cluster with distributed.Client(), or pass a memory map."
-        memory.require(X.nbytes, allowed, "Computing the Dask array X in this process", advice)
+        budget.require(X.nbytes, "Computing the Dask array X in this process", advice)
     return dask.compute(X, *others, traverse=False)
 
 

@@ -13,9 +13,9 @@ from typing import Any
 from distributed import Client, default_client
 
 from boxkernel.gram.blocks import Blocks, add
-from boxkernel.runtime import memory
 from boxkernel.runtime.arrays import spans
 from boxkernel.runtime.cores import own_cores
+from boxkernel.runtime.memory import Budget
 
 _FAN_IN = 16  # terms that one task, or the client, adds up
 _WORKER_SHARE = 0.5  # of a worker's memory: Dask starts to spill to disk at 0.6
@@ -73,7 +73,7 @@ def _budget(memory_limit: object, dask_worker: Any) -> int:
     own = dask_worker.memory_manager.memory_limit
     if memory_limit is None and own:
         return int(_WORKER_SHARE * own)
-    return memory.budget(memory_limit)
+    return Budget.of(memory_limit).allowed
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,24 @@
 """Adaptive ridge regression: the one machine that is linear in the inputs, and has no kernel."""
 
-import copy
-import math
 import time
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.estimators.base import warn_if_short
+from boxkernel.estimators.base import drafting
+from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
-from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
-from boxkernel.fitting.training_set import TrainingSet
-from boxkernel.kernels import Kernel
-from boxkernel.runtime import memory
+from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
+from boxkernel.fitting.inputs import check_rows
+from boxkernel.fitting.settings import Limits
 from boxkernel.runtime.arrays import Floats
-from boxkernel.runtime.cores import own_cores
-from boxkernel.runtime.progress import gap_display
-from boxkernel.solvers.least_squares import working_set
-from boxkernel.solvers.least_squares.adaptive_ridge import solve_adaptive_ridge
-from boxkernel.solvers.solution import Stop
-
-_FEATURES = Kernel("linear")  # tells check_rows that X holds plain features
+from boxkernel.solvers.solution import Solution
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@estimator
 class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
     """Grandvalet's adaptive ridge: linear regression that learns a penalty for each input.
 
@@ -40,12 +30,6 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
     ----------
     alpha : float, default=1.0
         The harmonic mean of the penalties, above 0, on the scale of scikit-learn's ``Ridge``.
-    fit_intercept : bool, default=True
-        Whether to add an intercept, which is not penalised.
-    tol : float, default=1e-6
-        The relative duality gap to reach. A fit that stops short of it warns.
-    max_iter, max_time, memory_limit, verbose
-        As for the kernel machines: see docs/parameters.md.
 
     Attributes
     ----------
@@ -74,51 +58,25 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the rows X and their targets y. A weight of k counts as k copies of a row."""
-        # The work is done on a draft, so that an error or Ctrl-C leaves this model as it was.
-        draft = copy.copy(self)
-        with own_cores():
-            draft._fit(X, y, sample_weight)
-        self.__dict__ = draft.__dict__
+        began = time.monotonic()
+        with drafting(self) as draft:
+            check_parameters(draft)
+            limits = Limits(name=type(self).__name__, **Limits.among(vars(self)))
+            penalty = float(self.alpha), bool(self.fit_intercept)
+            draft._keep(*fit_adaptive_ridge(limits, *penalty, draft, X, y, sample_weight, began))
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        check_parameters(self)
-        deadline = time.monotonic() + (self.max_time or math.inf)
-        X = check_rows(self, X, _FEATURES, fitting=True)
-        y = check_targets(self, y, X.shape[0], numeric=True, several=False)
-        if not max(abs(y).max(), float(X.max()), -float(X.min())) < 1e150:
-            raise ValueError("X or y is too large to be squared. Scale them.")
-        data = TrainingSet.of(X, y, check_weights(sample_weight, len(y)), None, merge=True)
-        spare = self._spare_memory(X)
-        with gap_display(type(self).__name__, show=bool(self.verbose)) as report:
-            solution = solve_adaptive_ridge(
-                X[data.index].astype(float, copy=False),
-                data.targets,
-                data.weights,
-                float(self.alpha),
-                Stop(self.tol, self.max_iter, deadline, report),
-                intercept=bool(self.fit_intercept),
-                spare=spare,
-            )
+    def _keep(self, solution: Solution, weight: float) -> None:
         self.coef_, self.intercept_ = solution.coef, solution.intercept
         size = float(np.abs(self.coef_).mean())
         self.relevance_ = np.abs(self.coef_) / (size or 1.0)
-        self.lasso_alpha_ = float(self.alpha * size / data.weights.sum())
+        self.lasso_alpha_ = float(self.alpha * size / weight)
         self.gap_, self.n_iter_ = np.array([solution.gap]), np.array([solution.n_iter])
-        warn_if_short(self, [solution])
-
-    def _spare_memory(self, X: Any) -> int:
-        """The budget less a copy of X and the solver's vectors."""
-        fixed = (16 * X.nnz if sparse.issparse(X) else 8 * X.size) + 256 * sum(X.shape)
-        allowed = memory.budget(self.memory_limit)
-        least = fixed + working_set.least_memory(min(X.shape))
-        memory.require(least, allowed, f"A fit on {X.shape[0]:,} rows of {X.shape[1]:,} inputs")
-        return allowed - fixed
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
         check_is_fitted(self)
-        return check_rows(self, X, _FEATURES, fitting=False) @ self.coef_ + self.intercept_
+        return check_rows(self, X, FEATURES, fitting=False) @ self.coef_ + self.intercept_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,52 +1,173 @@
-"""What all kernel machines share. Every fit validates, builds the Gram, solves, and keeps.
+"""scikit-learn's contract, for every estimator that is a kernel expansion.
 
-Parameters are dataclass fields, so that each is declared once and an estimator inherits those it
-can honour. A new machine supplies `_solve_machines`, and its own fields.
+An estimator holds parameters, and names a Formulation and a Coding. `fitting` does the work and
+returns a record, from which the fitted attributes are taken. Those and the parameters are the
+whole model: anything else is a cache, which is built on use and never saved.
 """
 
-import copy
-import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from boxkernel.distributed import is_dask
+from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
-from boxkernel.fitting.inputs import check_rows, check_weights
-from boxkernel.fitting.training_set import TrainingSet
-from boxkernel.gram import Gram
-from boxkernel.gram.binding import bind, depth_of, footprint, least_for_tiles
-from boxkernel.gram.spectrum import repair
-from boxkernel.kernels import Kernel
+from boxkernel.fitting import fit as fitting
+from boxkernel.fitting.fit import Fit, Previous
+from boxkernel.fitting.formulation import Formulation
+from boxkernel.fitting.inputs import check_rows
+from boxkernel.fitting.low_rank import LowRankProblem
+from boxkernel.fitting.problem import Folds
+from boxkernel.fitting.settings import Settings
+from boxkernel.kernels.measure import Lookup
+from boxkernel.kernels.table import Pairs
+from boxkernel.kernels.tiles import Tiler
+from boxkernel.model.coding import Coding
 from boxkernel.model.expansion import Expansion
-from boxkernel.runtime import memory
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.cores import own_cores
-from boxkernel.runtime.progress import gap_display
-from boxkernel.runtime.warning import warn
-from boxkernel.solvers.solution import Solution, Status, Stop
 
-Starts = Sequence[Solution | None]
-
-_ADVICE = {
-    Status.MAX_ITER: "Scale the features, or raise max_iter.",
-    Status.MAX_TIME: "Scale the features, or raise max_time.",
-    Status.STALLED: "Scale the features, regularise more, or raise tol.",
-}
+Model = TypeVar("Model")
+Value = TypeVar("Value")
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class KernelMachine(BaseEstimator):
-    """The kernel, the limits, and the steps of a fit."""
+def unfitted(model: Model) -> Model:
+    """A copy without the fit. It keeps what scikit-learn has attached, such as its requests."""
+    draft = object.__new__(type(model))
+    vars(draft).update((n, v) for n, v in vars(model).items() if n[-1] != "_" and n != "_cache")
+    return draft
+
+
+@contextmanager
+def drafting(model: Model) -> Iterator[Model]:
+    """Yields a copy to fit, which becomes the model only if no error or Ctrl-C comes between."""
+    draft = unfitted(model)
+    with own_cores():
+        yield draft
+    model.__dict__ = draft.__dict__
+
+
+class Measured(NamedTuple):
+    """What a search gives `predict` in place of X: rows whose training pairs it has measured."""
+
+    rows: Pairs
+    training: Pairs
+
+
+class Machine(BaseEstimator):
+    """A subclass supplies `_formulation` and `_settings`, and extends `_keep` as it needs."""
+
+    sparse_coef_: Rows
+
+    @on_demand
+    def dual_coef_(self) -> Floats:
+        """Machines by support vectors. Many pairs of classes keep it as `sparse_coef_` instead."""
+        if "sparse_coef_" not in vars(self):
+            raise AttributeError(
+                f"This {type(self).__name__} has no dual_coef_ until it is fitted."
+            )
+        return self.sparse_coef_.toarray()
+
+    def _formulation(self) -> Formulation:
+        """The problem that the parameters describe. They need not have been checked."""
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
+        """The parameters, checked and in the words of `fitting`."""
+        raise NotImplementedError
+
+    def _keep(self, fit: Fit) -> None:
+        """Set the fitted attributes."""
+        coef, self.support_, self.support_vectors_ = fit.support
+        setattr(self, "sparse_coef_" if sparse.issparse(coef) else "dual_coef_", coef)
+        self._cache: dict[str, Any] = {"deferred": fit.settings.formulation.deferred(fit)}
+        self.kernel_, self.n_iter_ = fit.problem.kernel, fit.each("n_iter")
+        self.intercept_, self.gap_ = (fit.each(name).astype(float) for name in ("intercept", "gap"))
+
+    def _weights(self) -> tuple[Rows, Floats]:
+        """The coefficients (machines by support vectors) and the intercepts, as in the Fit."""
+        return self.sparse_coef_ if "sparse_coef_" in vars(
+            self
+        ) else self.dual_coef_, self.intercept_
+
+    def _fit(self, X: Any, y: Any, weights: Any, folds: Folds | None = None) -> Self:
+        began, previous = time.monotonic(), vars(self).get("_cache", {}).get("previous")
+        with drafting(self) as draft:
+            settings = draft._settings()
+            problem = fitting.prepare(settings, draft, X, y, weights)
+            starts = fitting.warm_starts(settings, problem, previous)
+            fit = fitting.solve(settings, problem, starts, began, folds)
+            settings.formulation.review(fit.solutions)
+            draft._keep(fit)
+            draft._cache["previous"] = Previous.of(fit)
+        return self
+
+    def _remember(self, name: str, build: Callable[[], Value]) -> Value:
+        cache = self._cache
+        return cache[name] if name in cache else cache.setdefault(name, build())
+
+    def _deferred(self, name: str, needs: str) -> Any:
+        """A fitted attribute that the fit left to be worked out, which from now on is held."""
+        work_out = vars(self).get("_cache", {}).get("deferred", {}).get(name)
+        if work_out is None:
+            raise AttributeError(f"{name} needs {needs}.")
+        return self.__dict__.setdefault(name, work_out())
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _expansion(self) -> Expansion:
+        centres = self.kernel_, self.support_vectors_, self.support_
+        return self._remember("expansion", lambda: Expansion(*centres, *self._weights()))
+
+    def _apply(self, X: Any, then: Callable[[Floats], NDArray]) -> Any:
+        """then(scores of the machines) for the rows X, lazily if they are a Dask collection."""
+        self._check_fitted()
+        if is_dask(X):
+            from boxkernel.distributed.chunks import lazily
+
+            return lazily(partial(self._apply, then=then), X, then(np.empty((0, len(self.gap_)))))
+        if isinstance(X, Measured):
+            (coef, intercept), centres = self._weights(), X.training.points(self.support_)
+            with own_cores():
+                block = Tiler(self.kernel_, Lookup()).block(X.rows.points(), centres)
+                return then(block @ coef.T + intercept)
+        return self._expansion().apply(check_rows(self, X, self.kernel_, fitting=False), then)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "support_" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        for name in vars(self).get("_cache", {}).get("deferred", ()):
+            getattr(self, name)  # now, as the training rows are not kept
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_cache": {}})
+
+    def __dir__(self) -> list[str]:
+        """A notebook reads all that is listed, so what would take work to give is left out."""
+
+        def is_ready(name: str) -> bool:
+            lazy = isinstance(getattr(type(self), name, None), on_demand)
+            return name in vars(self) or (not lazy and hasattr(self, name))
+
+        return list(filter(is_ready, object.__dir__(self)))
+
+
+@estimator
+class KernelMachine(Machine):
+    """A machine in this library's own vocabulary: the kernel and the limits that all share."""
 
     kernel: str | Callable[..., Any] = "gaussian"
     sigma: float | str = "scale"
@@ -59,178 +180,24 @@ class KernelMachine(BaseEstimator):
     memory_limit: int | str | None = None
     verbose: int = 0
 
-    #: The parameter along which fits share a Gram, and the values that a search tries by
-    #: default, from the most regularised to the least.
-    _path: ClassVar[tuple[str, tuple[float, ...]] | None] = None
-    _needs_symmetry: ClassVar[bool] = False
-    #: The rows that a search has measured into a precomputed matrix. They are merged and ordered
-    #: as in a fit on the rows themselves, so that the problem is the very same.
-    _stands_for = None
+    _coding: ClassVar[type[Coding]]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the rows X and their targets y. A weight of k counts as k copies of a row."""
-        # The work is done on a draft, so that an error or Ctrl-C leaves this model as it was.
-        draft, began = self._draft(), time.monotonic()
-        with own_cores():
-            data, gram = draft._pose(X, y, sample_weight)
-            draft._fit_posed(data, gram, self._warm_starts(data, draft), began)
-        self.__dict__ = draft.__dict__
-        return self
-
-    def _fit_path(
-        self, X: Any, y: Any, sample_weight: Any, values: Sequence[float]
-    ) -> Iterator["Self | ValueError"]:
-        """For each value of the path parameter, a fitted copy or the error that refused it.
-
-        The fits share one Gram, and each starts from the one before.
-        """
-        assert self._path is not None
-        posed = self._draft()
-        with own_cores():
-            data, gram = posed._pose(X, y, sample_weight, fits=len(values))
-        starts: Starts = [None] * posed._count_machines(data)
-        for value in values:
-            model = copy.copy(posed)
-            setattr(model, self._path[0], value)
-            try:
-                check_parameters(model)
-                model._check_problem(data)
-                with own_cores():
-                    starts = model._fit_posed(data, gram, starts, time.monotonic())
-            except ValueError as error:
-                yield error
-            else:
-                yield model
-
-    def _draft(self) -> Self:
-        """An unfitted copy that keeps what scikit-learn has attached, such as metadata requests."""
-        draft = object.__new__(type(self))
-        for name, value in vars(self).items():
-            if not (name.endswith("_") or name in self._fitted_privates):
-                setattr(draft, name, value)
-        return draft
-
-    _fitted_privates: ClassVar[tuple[str, ...]] = ("_kernel", "_expansion", "_last_fit")
-
-    def _pose(self, X: Any, y: Any, sample_weight: Any, fits: int = 1) -> tuple[Any, Any]:
-        """Validate the input, and give the training set and its Gram for that many fits."""
+    def _settings(self) -> Settings:
         check_parameters(self)
-        if is_dask(X):
-            raise ValueError(
-                "An exact fit needs its rows in memory, so call X.compute(). The box machine and "
-                "the ridge machines fit Dask collections when they have a rank, such as rank=300."
-            )
-        kernel = kernel_of(self)
-        X = check_rows(self, X, kernel, fitting=True)
-        weights = check_weights(sample_weight, X.shape[0])
-        y, factors = self._encode(y, weights)
-        rows = X if self._stands_for is None else self._stands_for
-        merge = rows.ndim == 2 and (rows is not X or not kernel.precomputed)
-        data = replace(TrainingSet.of(rows, y, weights, factors, merge=merge), X=X)
-        if fits == 1:
-            self._check_problem(data)
-        with self._advising(data):
-            return data, self._bind(kernel, data, fits)
+        described = {
+            "name": type(self).__name__,
+            "kernel": kernel_of(self),
+            "formulation": self._formulation(),
+            "coding": self._coding,
+            "several_targets": self.__sklearn_tags__().target_tags.multi_output,
+        }
+        return Settings(**Settings.among(vars(self)) | described)
 
-    def _bind(self, kernel: Kernel, data: TrainingSet, fits: int) -> Gram:
-        spare, least = self._spare_memory(kernel, data)
-        self._kernel, gram = bind(
-            kernel,
-            data.X,
-            data.index,
-            data.weights,
-            memory=spare,
-            reserved=least,
-            needs_symmetry=self._needs_symmetry,
-            verbose=bool(self.verbose),
-        )
-        self.sigma_ = self._kernel.sigma
-        if spectrum := getattr(self, "spectrum", None):
-            gram = gram if self._kernel.definite else repair(gram, data.weights, spectrum)
-        return self._ready(gram, data, fits)
-
-    def _spare_memory(self, kernel: Kernel, data: TrainingSet) -> tuple[int, int]:
-        """The budget less what is spoken for, and the least that the solver needs; or a refusal."""
-        rows, machines = len(data.index), self._count_machines(data)
-        fixed = footprint(kernel, data.X, rows) + 16 * machines * (rows + len(data.y))
-        if getattr(self, "probability", False):  # a fold's copy of the rows, and its scores
-            fixed += 8 * rows * (2 * depth_of(kernel, data.X) + 4 * machines + 8)
-        allowed = memory.budget(self.memory_limit)
-        purpose = f"A fit of {machines:,} machine{'s' * (machines > 1)} on {rows:,} rows"
-        least = self._solver_memory(rows, machines)
-        memory.require(fixed + least + least_for_tiles(), allowed, purpose)
-        return allowed - fixed, least
-
-    def _fit_posed(
-        self, data: TrainingSet, gram: Gram, starts: Starts, began: float
-    ) -> list[Solution]:
-        with self._advising(data), self._stopping(began) as stop:
-            solutions = self._solve(gram, data.targets, data.weights, stop, starts)
-            coef, support = data.spread(*gram.export(*stack(solutions, gram.size)))
-            vectors = np.empty((0, 0)) if self._kernel.precomputed else data.X[support]
-            self._keep(solutions, coef, support, vectors)
-            self._last_fit = len(data.y), [solution.bound for solution in solutions]
-            self._finish(data, gram, solutions, stop)
-        return solutions
-
-    @contextmanager
-    def _advising(self, data: TrainingSet) -> Iterator[None]:
-        try:
-            yield
-        except memory.MemoryLimitError as error:
-            raise memory.MemoryLimitError(f"{error} {self._memory_advice(data)}".strip()) from None
-
-    @contextmanager
-    def _stopping(self, began: float) -> Iterator[Stop]:
-        deadline = math.inf if self.max_time is None else began + self.max_time
-        with gap_display(type(self).__name__, show=bool(self.verbose)) as report:
-            yield Stop(self.tol, self.max_iter, deadline, report)
-
-    def _keep(
-        self, solutions: list[Solution], coef: Floats, support: Indices, vectors: Any
-    ) -> None:
-        """Set the fitted attributes, and warn if a machine stopped short."""
-        self.dual_coef_, self.support_, self.support_vectors_ = coef, support, vectors
-        self.intercept_ = np.array([solution.intercept for solution in solutions], dtype=float)
-        self.gap_ = np.array([solution.gap for solution in solutions], dtype=float)
-        self.n_iter_ = np.array([solution.n_iter for solution in solutions])
-        self._expansion = self._expand()
-        warn_if_short(self, solutions)
-
-    def _warm_starts(self, data: TrainingSet, draft: Self) -> Starts:
-        """This model's coefficients, row by row, if it is to start from them and can."""
-        machines = draft._count_machines(data)
-        rows, bounds = getattr(self, "_last_fit", (0, []))
-        if not getattr(self, "warm_start", False) or (rows, len(bounds)) != (len(data.y), machines):
-            return [None] * machines
-        blank = Solution.constant(0.0)
-        return [
-            replace(blank, coef=data.collect(coef, self.support_), rows=None, bound=bound)
-            for coef, bound in zip(self.dual_coef_, bounds, strict=True)
-        ]
-
-    def _expand(self) -> Expansion:
-        return Expansion(
-            self._kernel, self.support_vectors_, self.support_, self.dual_coef_, self.intercept_
-        )
-
-    @cached_property
-    def _expansion(self) -> Expansion:
-        """A loaded model builds this on first use."""
-        return self._expand()
-
-    def _apply(self, X: Any, then: Callable[[Floats], NDArray]) -> Any:
-        """then(scores of the machines) for the rows X, lazily if they are a Dask collection."""
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        if is_dask(X):
-            from boxkernel.distributed.chunks import lazily
-
-            return lazily(partial(self._apply, then=then), X, then(np.empty((0, len(self.gap_)))))
-        return self._expansion.apply(check_rows(self, X, self._kernel, fitting=False), then)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "dual_coef_")
+    def _keep(self, fit: Fit) -> None:
+        super()._keep(fit)
+        self.sigma_ = self.kernel_.sigma
+        if isinstance(fit.problem, LowRankProblem):
+            self.kernel_error_ = fit.problem.error
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -238,75 +205,3 @@ class KernelMachine(BaseEstimator):
         tags.input_tags.pairwise = "precomputed" in (self.kernel, self.metric)
         tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-    # Classifiers and regressors supply these.
-
-    def _encode(self, y: Any, weights: Floats) -> tuple[NDArray, Floats | None]:
-        """The targets as numbers, and each row's class weight if there are any."""
-        raise NotImplementedError
-
-    def _count_machines(self, data: TrainingSet) -> int:
-        raise NotImplementedError
-
-    def _solve(
-        self, gram: Gram, targets: NDArray, weights: Floats, stop: Stop, starts: Starts
-    ) -> list[Solution]:
-        """One Solution for each machine."""
-        raise NotImplementedError
-
-    # Each kind of machine supplies the first of these, and may override the rest.
-
-    def _solve_machines(
-        self, gram: Gram, targets: Floats, weights: Floats, stop: Stop, starts: Starts
-    ) -> list[Solution]:
-        """One Solution for each row of `targets`, which holds -1 and +1 in a classifier."""
-        raise NotImplementedError
-
-    def _check_problem(self, data: TrainingSet) -> None:
-        """Refuse parameters that do not suit these rows, before any kernel value is computed."""
-
-    def _least_memory(self, rows: int) -> int:
-        """The bytes below which the solver cannot work."""
-        return 2**17
-
-    def _solver_memory(self, rows: int, machines: int) -> int:
-        """The same, for a solver that works on all machines at once."""
-        return self._least_memory(rows)
-
-    def _memory_advice(self, data: TrainingSet) -> str:
-        """What else would work, when there is too little memory."""
-        return ""
-
-    def _ready(self, gram: Gram, data: TrainingSet, fits: int) -> Gram:
-        """The form of Gram that suits the solver."""
-        return gram.for_reuse()
-
-    def _finish(self, data: TrainingSet, gram: Gram, solutions: list[Solution], stop: Stop) -> None:
-        """Set any further fitted attributes."""
-
-
-def stack(solutions: list[Solution], rows: int) -> tuple[Floats, Indices]:
-    """The coefficients (machines by support) on the rows that any machine uses, and those rows."""
-    parts = [solution.support() for solution in solutions]
-    used = np.zeros(rows, dtype=bool)
-    for support, _ in parts:
-        used[support] = True
-    column = np.cumsum(used) - 1
-    coef = np.zeros((len(parts), int(used.sum())))
-    for row, (support, values) in zip(coef, parts, strict=True):
-        row[column[support]] = values
-    return coef, np.flatnonzero(used)
-
-
-def warn_if_short(estimator: Any, solutions: list[Solution], parts: str = "machines") -> None:
-    """One warning, with the largest gap left, if any of those parts did not reach its tolerance."""
-    short = [solution for solution in solutions if solution.status is not Status.OPTIMAL]
-    if short:
-        worst = max(short, key=lambda solution: solution.gap)
-        which = f" in {len(short)} of its {len(solutions)} {parts}" if len(solutions) > 1 else ""
-        warn(
-            f"{type(estimator).__name__} did not converge{which}: it stopped because "
-            f"{worst.status.value}, with a relative gap of {worst.gap:.3g} left "
-            f"(tol={estimator.tol:g}). {_ADVICE[worst.status]}",
-            ConvergenceWarning,
-        )

@@ -1,20 +1,37 @@
-"""The vocabulary of parameters: what each name accepts, in whichever estimator it appears."""
+"""The vocabulary of parameters: what each name accepts and means, in whichever estimator."""
 
 import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from boxkernel.kernels import ALIASES, NAMES, RADIAL, Kernel
 from boxkernel.runtime.memory import parse_size
+from boxkernel.runtime.messages import Message, Setting
 
-Rule = tuple[Callable[[Any], bool], str]
-_METRIC_ALIASES = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}
-_METRIC_ALIASES |= {"se": "seuclidean", "s": "seuclidean", "mah": "mahalanobis"}
-_METRIC_ALIASES |= {"mahal": "mahalanobis"}
+#: A test of a value, and the words for what passes it.
+Test = tuple[Callable[[Any], bool], str]
+_METRIC_ALIASES = {
+    alias: name
+    for name, aliases in {
+        "cityblock": "manhattan l1",
+        "euclidean": "l2 euclid eu e",
+        "seuclidean": "se s",
+        "mahalanobis": "mahal mah",
+    }.items()
+    for alias in aliases.split()
+}
+
+
+class Rule(NamedTuple):
+    """`kind` and `meaning` make the parameter's entry in a docstring."""
+
+    test: Test
+    kind: str
+    meaning: str
 
 
 def _real(value: Any) -> bool:
@@ -25,28 +42,28 @@ def _positive(value: Any) -> bool:
     return _real(value) and 0 < value < math.inf
 
 
-def _whole(least: int) -> Rule:
+def _whole(least: int) -> Test:
     def test(value: Any) -> bool:
         return _real(value) and isinstance(value, Integral) and int(value) >= least
 
     return test, f"a whole number of at least {least}"
 
 
-def _among(*names: str) -> Rule:
+def _among(*names: str) -> Test:
     return lambda value: isinstance(value, str) and value in names, ", ".join(map(repr, names))
 
 
-def _either(*rules: Rule) -> Rule:
+def _either(*rules: Test) -> Test:
     return lambda value: any(test(value) for test, _ in rules), " or ".join(r[1] for r in rules)
 
 
 def _known_metric(value: Any) -> bool:
     if not isinstance(value, str):
         return False
-    if value in ("euclidean", "precomputed", *_METRIC_ALIASES):
+    if value in ("euclidean", "precomputed"):
         return True
     try:
-        cdist(np.eye(3, 2), np.ones((2, 2)), value)
+        cdist(np.eye(3, 2), np.ones((2, 2)), _metric_name(value))
     except ValueError:
         return False
     return True
@@ -56,65 +73,134 @@ def _class_weights(value: Any) -> bool:
     return isinstance(value, Mapping) and all(_positive(w) or w == 0 for w in value.values())
 
 
-_NONE: Rule = (lambda value: value is None, "None")
-_CALLABLE: Rule = (callable, "a callable")
-_POSITIVE: Rule = (_positive, "a finite number above 0")
-_FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
+_NONE: Test = (lambda value: value is None, "None")
+_CALLABLE: Test = (callable, "a callable")
+_POSITIVE: Test = (_positive, "a finite number above 0")
+_FLAG: Test = (lambda value: isinstance(value, bool | np.bool_), "True or False")
+_STATE: Test = (lambda value: isinstance(value, np.random.RandomState), "a RandomState")
+_WEIGHTS: Test = (_class_weights, "a dict of finite weights of at least 0")
 
 RULES: dict[str, Rule] = {
-    "kernel": _either(_among(*NAMES, *ALIASES), _CALLABLE),
-    "sigma": _either(_among("scale"), _POSITIVE),
-    "degree": _whole(0),
-    "coef0": (lambda value: _real(value) and math.isfinite(value), "a finite number"),
-    "metric": _either((_known_metric, "a SciPy metric's name, 'precomputed'"), _CALLABLE),
-    "spectrum": _either(_among("clip", "flip"), _NONE),
-    "margin": _POSITIVE,
-    "C": (lambda value: _real(value) and value > 0, "a number above 0"),
-    "nu": (lambda value: _positive(value) and value <= 1, "above 0 and at most 1"),
-    "alpha": _POSITIVE,
-    "loss": _among("squared", "huber"),
-    "delta": _POSITIVE,
-    "fit_intercept": _FLAG,
-    "tol": _POSITIVE,
-    "max_iter": _whole(1),
-    "max_time": _either((lambda value: _real(value) and value > 0, "seconds above 0"), _NONE),
-    "class_weight": _either(
-        _among("balanced"), (_class_weights, "a dict of finite weights of at least 0"), _NONE
+    "kernel": Rule(
+        _either(_among(*NAMES, *ALIASES), _CALLABLE),
+        "str or callable",
+        'The radial "gaussian" (or "rbf"), "cauchy", "gaussian_exponential" and "exponential"; '
+        '"linear", "polynomial" (or "poly") and "sigmoid"; "precomputed", where X holds the '
+        "values; or a function from two batches of rows to their matrix.",
     ),
-    "probability": _FLAG,
-    "warm_start": _FLAG,
-    "verbose": _either(_FLAG, _whole(0)),
-    "random_state": _either(
-        _whole(0), (lambda value: isinstance(value, np.random.RandomState), "a RandomState"), _NONE
+    "sigma": Rule(
+        _either(_among("scale"), _POSITIVE),
+        'float or "scale"',
+        'The width: scikit-learn\'s gamma is ``1 / (2 * sigma**2)``. "scale" is half the root of '
+        "the mean squared distance between two training rows.",
     ),
-    "memory_limit": (lambda value: value is None or parse_size(value) > 0, "a size"),
-    "rank": _either(_whole(1), _NONE),
+    "degree": Rule(_whole(0), "int", "The power of the polynomial kernel."),
+    "coef0": Rule(
+        (lambda value: _real(value) and math.isfinite(value), "a finite number"),
+        "float",
+        "The constant in the polynomial and sigmoid kernels.",
+    ),
+    "metric": Rule(
+        _either((_known_metric, "a SciPy metric's name, 'precomputed'"), _CALLABLE),
+        "str or callable",
+        'The distance under a radial kernel: one of SciPy\'s by name, "precomputed", a function '
+        "of two items of any kind, or a `BatchMetric`.",
+    ),
+    "spectrum": Rule(
+        _either(_among("clip", "flip"), _NONE),
+        '"clip", "flip" or None',
+        "Repairs an indefinite kernel, by setting its negative eigenvalues to 0 or to their size.",
+    ),
+    "margin": Rule(
+        _POSITIVE,
+        "float",
+        "Above 0. A larger margin is a smaller box: a smoother fit with more support vectors.",
+    ),
+    "C": Rule(
+        (lambda value: _real(value) and value > 0, "a number above 0"),
+        "float",
+        "The price of an error, above 0. A smaller one gives a smoother fit.",
+    ),
+    "nu": Rule(
+        (lambda value: _positive(value) and value <= 1, "above 0 and at most 1"),
+        "float",
+        "At most this share of the rows are margin errors, and at least this share are support "
+        "vectors.",
+    ),
+    "alpha": Rule(_POSITIVE, "float", "The penalty, above 0. A larger one gives a smoother fit."),
+    "loss": Rule(
+        _among("squared", "huber"),
+        '"squared" or "huber"',
+        "Half the squared error, or Huber's loss, which resists outliers (Roth's generalized "
+        "LASSO).",
+    ),
+    "delta": Rule(
+        _POSITIVE, "float", "The error, in the target's units, beyond which Huber's loss is linear."
+    ),
+    "fit_intercept": Rule(_FLAG, "bool", "Whether to add an intercept, which is not penalised."),
+    "tol": Rule(
+        _POSITIVE, "float", "The relative duality gap to reach. A fit that stops short of it warns."
+    ),
+    "max_iter": Rule(_whole(1), "int", "The most steps for each machine. Reaching it warns."),
+    "max_time": Rule(
+        _either((lambda value: _real(value) and value > 0, "seconds above 0"), _NONE),
+        "float or None",
+        "The seconds after which a fit stops, keeps what it has, and warns.",
+    ),
+    "class_weight": Rule(
+        _either(_among("balanced"), _WEIGHTS, _NONE),
+        'dict, "balanced" or None',
+        "A factor on the weight of each class's rows. It moves predictions, and not probabilities.",
+    ),
+    "probability": Rule(
+        _FLAG, "bool", "Whether to calibrate `predict_proba`, at the cost of five more fits."
+    ),
+    "warm_start": Rule(
+        _FLAG, "bool", "Whether to start from the last fit's coefficients, if X has as many rows."
+    ),
+    "verbose": Rule(_either(_FLAG, _whole(0)), "int", "Above 0, progress goes to standard error."),
+    "random_state": Rule(
+        _either(_whole(0), _STATE, _NONE),
+        "int, RandomState or None",
+        "The seed of any random choice. None is a fixed seed, so the same call gives one model.",
+    ),
+    "memory_limit": Rule(
+        (lambda value: value is None or parse_size(value) > 0, "a size"),
+        "int, str or None",
+        'The most working memory, in bytes or as text such as "2GB". None is 60% of what is free.',
+    ),
+    "rank": Rule(
+        _either(_whole(1), _NONE),
+        "int or None",
+        "None is exact. A number fits an approximation of the kernel on that many landmarks, in "
+        "time linear in the number of rows.",
+    ),
 }
 
 
 def check_parameters(estimator: Any) -> None:
     """Raise a ValueError that names the first impossible parameter."""
     for name, value in vars(estimator).items():
-        if name in RULES and not RULES[name][0](value):
-            raise ValueError(f"{name} must be {RULES[name][1]}, got {value!r}.")
+        if name in RULES and not RULES[name].test[0](value):
+            rule = f" must be {RULES[name].test[1]}, got {value!r}."
+            raise ValueError(Message(Setting(name), rule))
 
 
 def kernel_of(estimator: Any) -> Kernel:
     """The Kernel that an estimator's parameters describe. Its sigma is None for "scale"."""
     name, metric = estimator.kernel, estimator.metric
     name = ALIASES.get(name, name) if isinstance(name, str) else name
-    metric = _METRIC_ALIASES.get(metric, metric) if isinstance(metric, str) else metric
-    if metric != "euclidean" and name not in RADIAL:
-        raise ValueError(
-            f"metric={metric!r} needs a radial kernel ({', '.join(RADIAL)}), got kernel={name!r}."
-        )
-    settled = Kernel(name).has_width and not isinstance(estimator.sigma, str)
+    metric = _metric_name(metric) if isinstance(metric, str) else metric
+    formula = Kernel(name).formula
+    if metric != "euclidean" and not formula.radial:
+        need = f" needs a radial kernel ({', '.join(RADIAL)}), got "
+        raise ValueError(Message(Setting("metric", metric), need, Setting("kernel", name), "."))
+    settled = formula.has_width and not isinstance(estimator.sigma, str)
     sigma = float(estimator.sigma) if settled else None
     return Kernel(name, sigma, int(estimator.degree), float(estimator.coef0), metric)
 
 
-def generator_of(random_state: Any) -> np.random.Generator:
-    """None is a fixed seed, so that the same call always gives the same model."""
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31 - 1))
-    return np.random.default_rng(random_state or 0)
+def _metric_name(name: str) -> str:
+    """The one spelling by which the rest of the library knows a metric that SciPy would take."""
+    name = name.lower().removeprefix("test_")
+    return _METRIC_ALIASES.get(name, name)

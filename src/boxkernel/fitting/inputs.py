@@ -13,22 +13,31 @@ from sklearn.utils.validation import validate_data
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
 from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 
 _MISTAKES = {
-    (False, "distance"): "The precomputed kernel has a zero diagonal and positive values "
-    "elsewhere, like a distance matrix. For distances, use a radial kernel with "
-    'metric="precomputed".',
-    (True, "similarity"): "The precomputed distances are largest on the diagonal, like a "
-    'similarity matrix. For similarities, use kernel="precomputed".',
+    (False, "distance"): Message(
+        "The precomputed kernel has a zero diagonal and positive values elsewhere, like a "
+        "distance matrix. For distances, use a radial kernel with ",
+        Setting("metric", "precomputed"),
+        ".",
+    ),
+    (True, "similarity"): Message(
+        "The precomputed distances are largest on the diagonal, like a similarity matrix. For "
+        "similarities, use ",
+        Setting("kernel", "precomputed"),
+        ".",
+    ),
 }
 
 
 def check_rows(estimator: Any, X: Any, kernel: Kernel, *, fitting: bool) -> Rows:
     """X in a form that the kernel's measure reads. Its values are neither copied nor changed."""
-    if kernel.takes_items and (items := _items_in(estimator, X, fitting)) is not None:
+    if kernel.comparison.takes_items and (items := _items_in(estimator, X, fitting)) is not None:
         return items
-    given, finite = X, not kernel.precomputed  # a matrix has a check of its own, which names pairs
+    # A precomputed matrix has a check of its own, which names the pair at fault.
+    given, finite = X, not kernel.comparison.precomputed
     try:
         if not _is_small_and_plain(X):
             X = check_array(
@@ -44,7 +53,7 @@ def check_rows(estimator: Any, X: Any, kernel: Kernel, *, fitting: bool) -> Rows
         raise
     if X.dtype.kind not in "biuf":  # a list that holds None arrives as objects
         X = check_array(X, dtype=float, ensure_all_finite=finite, input_name="X")
-    if kernel.precomputed:
+    if kernel.comparison.precomputed:
         X = _check_matrix(estimator, X, kernel.metric == "precomputed", fitting)
     named = given if hasattr(given, "columns") else X
     validate_data(estimator, named, reset=fitting, skip_check_array=True)
@@ -73,7 +82,7 @@ def _why_no_table(X: Any, kernel: Kernel) -> str | None:
         )
     strings = all(isinstance(x, str | bytes) for x in X)
     ragged = len({len(x) for x in X if isinstance(x, Sized)}) > 1
-    if kernel.precomputed or not (strings or ragged):
+    if kernel.comparison.precomputed or not (strings or ragged):
         return None
     return (
         f"X holds {'strings' if strings else 'rows of unequal length'}, not a table of numbers. "

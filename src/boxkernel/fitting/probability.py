@@ -1,47 +1,88 @@
-"""Probabilities from scores: softmax(scores / temperature).
+"""Calibration: probabilities are softmax(logits / temperature + offsets).
 
-One temperature and no offset keep the order of the scores, so that probabilities never disagree
-with predictions. The temperature minimises the log loss of scores from held-out folds.
+The temperature minimises the log loss of held-out rows. It keeps the order of the scores, so
+probabilities never disagree with predictions. Offsets are fitted only under class weights, which
+are meant to move predictions and would otherwise make a rare class look common.
 """
 
-import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from collections.abc import Iterable
+from dataclasses import replace
 
+import numpy as np
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
+
+from boxkernel.fitting.problem import HeldOut
+from boxkernel.model.coding import Classes
 from boxkernel.runtime.arrays import Floats, Indices, Mask
 
 FOLDS = 5
+_RANGE = 8  # of the log of the temperature, on either side of the logits' spread
 
 
-def assign_folds(codes: Indices, random: np.random.Generator) -> Indices:
-    """A stratified fold for each row; -1 for the only row of a class, which is never held out."""
+def draw_folds(codes: Indices, random: np.random.Generator) -> list[tuple[Indices, Indices]]:
+    """Stratified training and test rows. The only row of a class is never held out."""
     order = np.lexsort((random.random(len(codes)), codes))
     folds = np.empty(len(codes), dtype=np.intp)
     folds[order] = np.arange(len(codes)) % FOLDS
-    return np.where(np.bincount(codes)[codes] > 1, folds, -1)
+    folds[np.bincount(codes)[codes] == 1] = -1
+    drawn = np.unique(folds[folds >= 0])
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in drawn]
 
 
-def fit_temperature(scores: Floats, codes: Indices, weights: Floats, present: Mask) -> float:
-    """The temperature for held-out scores (rows by classes) of rows whose classes are `codes`."""
-    scores = scores[:, present]
-    spread = float(np.ptp(scores, axis=1).mean()) if len(scores) else 0.0
+def weight_offsets(class_factors: Floats | None, present: Mask) -> Floats | None:
+    """What takes class weights out of true log odds; None if they favour no class."""
+    if class_factors is None or np.ptp(class_factors[present]) == 0:
+        return None
+    return -np.log(np.where(present, class_factors, 1.0))
+
+
+def calibrate(coding: Classes, held_out: Iterable[HeldOut], factors: Floats | None) -> Classes:
+    """The Coding with its temperature, and under the class weights `factors` its offsets."""
+    parts = [part[:3] for part in held_out]
+    offsets, present = weight_offsets(factors, coding.present), coding.present
+    if not parts:
+        return replace(coding, offsets=offsets)
+    logits, codes, weights = map(np.concatenate, zip(*parts, strict=True))
+    temperature = fit_temperature(logits, codes, weights, present)
+    if factors is not None and offsets is not None:
+        goal = _goal(codes, weights / factors[codes], present)
+        sharper, offsets[present] = _refit(logits[:, present] / temperature, goal, offsets[present])
+        temperature /= sharper
+    return replace(coding, temperature=temperature, offsets=offsets)
+
+
+def fit_temperature(logits: Floats, codes: Indices, weights: Floats, present: Mask) -> float:
+    """The temperature for held-out logits (rows by classes) of rows whose classes are `codes`."""
+    logits = logits[:, present]
+    spread = float(np.ptp(logits, axis=1).mean()) if len(logits) else 0.0
     if not spread > 1e-300:
         return 1.0
-    # Laplace's rule: n correct rows support no more certainty than (n + 1) / (n + 2).
-    doubt = 1 / (max(weights.sum(), len(weights)) + 2)
-    truth = codes[:, None] == np.flatnonzero(present)
-    goal = weights[:, None] * np.where(truth, 1 - doubt, doubt / (scores.shape[1] - 1))
+    goal = _goal(codes, weights, present)
 
     def loss(log_temperature: float) -> float:
-        return -float(np.sum(goal * log_softmax(scores / (spread * np.exp(log_temperature)), 1)))
+        return -float(np.sum(goal * log_softmax(logits / (spread * np.exp(log_temperature)), 1)))
 
-    return spread * float(np.exp(minimize_scalar(loss, bounds=(-8, 8), method="bounded").x))
+    best = minimize_scalar(loss, bounds=(-_RANGE, _RANGE), method="bounded").x
+    return spread * float(np.exp(best))
 
 
-def probabilities(scores: Floats, temperature: float, present: Mask) -> Floats:
-    """Rows that sum to 1, and whose first maximum is that of the scores."""
-    chances = softmax(np.where(present, scores / temperature, -np.inf), axis=1)
-    # Scores that differ only in their last digits can round to equal probabilities.
-    tied = np.flatnonzero(chances.argmax(axis=1) != scores.argmax(axis=1))
-    chances[tied, scores[tied].argmax(axis=1)] = np.nextafter(chances[tied].max(axis=1), 1.0)
-    return chances
+def _goal(codes: Indices, weights: Floats, present: Mask) -> Floats:
+    """Weighted targets. By Laplace's rule, n rows support a certainty of (n + 1) / (n + 2)."""
+    doubt = 1 / (max(weights.sum(), len(weights)) + 2)
+    truth = codes[:, None] == np.flatnonzero(present)
+    return weights[:, None] * np.where(truth, 1 - doubt, doubt / (present.sum() - 1))
+
+
+def _refit(logits: Floats, goal: Floats, offsets: Floats) -> tuple[float, Floats]:
+    """The factor on the logits and the offsets that minimise the log loss together."""
+    goal = goal / goal.sum()
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(point[0] * logits + point[1:], axis=1)
+        slope = goal.sum(axis=1, keepdims=True) * np.exp(logs) - goal
+        return -float(np.vdot(goal, logs)), np.r_[np.vdot(slope, logits), slope.sum(axis=0)]
+
+    bounds = [(np.exp(-_RANGE), None), *[(None, None)] * len(offsets)]
+    best = minimize(loss, np.r_[1.0, offsets], jac=True, bounds=bounds, tol=1e-12).x
+    return float(best[0]), best[1:]

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.messages import Message, Setting
+
+NO_WEIGHT = Message(Setting("class_weight"), " and sample_weight leave every row with zero weight.")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class TrainingSet:
         """`factors` are the class weights of the rows. Only feature rows can be merged."""
         kept = np.flatnonzero(weights if factors is None else weights * factors)
         if not len(kept):
-            raise ValueError("class_weight and sample_weight leave every row with zero weight.")
+            raise ValueError(NO_WEIGHT)
         if merge:
             first, groups = distinct_rows(X, kept, y[kept])
         else:
@@ -48,13 +51,18 @@ class TrainingSet:
         merged = totals if factors is None else totals * factors[index]
         return cls(X, y, members, shares, index, y[index], merged)
 
-    def spread(self, coef: Floats, support: Indices) -> tuple[Floats, Indices]:
+    def spread(self, coef: Rows, support: Indices) -> tuple[Rows, Indices]:
         """Share coefficients on merged rows among the caller's rows, in proportion to weight."""
         column = np.full(len(self.index) + 1, -1)  # the last entry is for dropped rows
         column[support] = np.arange(len(support))
         rows = np.flatnonzero(column[self.members] >= 0)
-        return np.take(coef, column[self.members[rows]], axis=1) * self.shares[rows], rows
+        return coef[:, column[self.members[rows]]] * self.shares[rows], rows
 
     def collect(self, coef: Floats, rows: Indices) -> Floats:
         """The reverse of `spread`, for one machine: coefficients on all merged rows."""
         return np.bincount(self.members[rows] + 1, coef, len(self.index) + 1)[1:].astype(float)
+
+    def part(self, rows: Indices) -> tuple[Indices, Floats]:
+        """The merged rows that some of the caller's belong to, and the weight that those bring."""
+        weights = self.collect(self.shares[rows], rows) * self.weights
+        return np.flatnonzero(weights), weights[weights > 0]

@@ -1,5 +1,6 @@
 """What every solver may ask of the kernel matrix K, where K[i, j] = k(row i, row j)."""
 
+import copy
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -38,6 +39,12 @@ class Gram(ABC):
     @abstractmethod
     def subset(self, index: Indices) -> "Gram":
         """The Gram of some of the rows. It copies no kernel values."""
+
+    def within(self, spare: int) -> "Gram":
+        """The same matrix, for a solver that may use only that many bytes."""
+        gram = copy.copy(self)
+        gram.spare = spare
+        return gram
 
     def diagonal(self) -> Floats:
         """k(row i, row i) for each row."""

@@ -9,10 +9,10 @@ from boxkernel.gram.base import Gram
 from boxkernel.gram.stored import STORED_SHARE, StoredGram
 from boxkernel.gram.streamed import StreamedGram
 from boxkernel.kernels import Kernel
-from boxkernel.kernels.measure import Points
+from boxkernel.kernels.measure import Lookup, Points
 from boxkernel.kernels.products import is_wide
-from boxkernel.kernels.scales import variances, width_from, with_metric_params
-from boxkernel.kernels.table import asymmetry, tabulate
+from boxkernel.kernels.scales import fit_kernel, fit_metric, lacks_width, mean_of_pairs
+from boxkernel.kernels.table import Pairs, asymmetry, tabulate
 from boxkernel.kernels.tiles import TILE, Tiler
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.cores import in_parallel, own_cores
@@ -20,28 +20,20 @@ from boxkernel.runtime.cores import in_parallel, own_cores
 # A matrix computed in float32 is symmetric to about 1e-7; anything past this was meant.
 _ROUGHLY, _EXACTLY = 1e-5, 1e-13
 _LEAST_TILE = 2**12
+_TILE_BYTES = 16  # for each entry: the tile, and a product or a copy of it
 
 
 def depth_of(kernel: Kernel, X: Rows) -> int:
     """The numbers that a prepared row takes."""
-    if kernel.precomputed or X.ndim == 1:
+    if kernel.comparison.precomputed or X.ndim == 1:
         return 1
     return 2 * X.nnz // X.shape[0] if sparse.issparse(X) and is_wide(X) else X.shape[1]
-
-
-def footprint(kernel: Kernel, X: Rows, count: int) -> int:
-    """The bytes that any fit takes on X, whose rows merge into `count`.
-
-    Those rows are prepared once to fit and once to predict, and the model keeps the caller's own.
-    """
-    depth = depth_of(kernel, X)
-    return 8 * (count * (2 * depth + 14) + X.shape[0] * (depth + 10))
 
 
 def least_for_tiles() -> int:
     """The bytes that `bind` keeps for tiles of the smallest size."""
     with own_cores() as threads:
-        return 16 * _LEAST_TILE * threads
+        return _TILE_BYTES * _LEAST_TILE * threads
 
 
 def bind(
@@ -55,45 +47,38 @@ def bind(
     needs_symmetry: bool = False,
     verbose: bool = False,
     numbers: Indices | None = None,
+    known: Pairs | None = None,
 ) -> tuple[Kernel, Gram]:
-    """The kernel with its width settled, and its Gram over the rows X[index].
+    """The kernel, fitted to the rows X[index], and its Gram over them.
 
-    A costly measure is stored at once if it fits in `memory`. Anything else is left streamed,
-    for the solver to store or cache as it needs. Tiles shrink to leave the solver `reserved`
-    bytes. `numbers` are the training row numbers of the rows, where `index` is not.
+    A costly measure is read from the `known` pairs of X, or else stored at once if it fits in
+    `memory`. Anything else is left streamed, for the solver to store or cache as it needs. Tiles
+    shrink to leave the solver `reserved` bytes. `numbers` are the training row numbers of the
+    rows, where `index` is not.
     """
-    kernel = with_metric_params(kernel, X, index, weights)
-    unsettled = kernel.has_width and kernel.sigma is None
-    if unsettled and kernel.built_in:
-        kernel = replace(kernel, sigma=width_from(2 * variances(X, index, weights).sum()))
-    measure, points = kernel.bind(X, index, numbers)
-    with own_cores() as threads:
-        room = min(memory // 4, memory - reserved)
-        entries = int(np.clip(room // (16 * threads), _LEAST_TILE, TILE))
-        spare = memory - 16 * entries * threads
-    if kernel.built_in:
+    entries, spare = _size_tiles(memory, reserved)
+    if kernel.comparison.euclidean and known is None:
+        kernel = fit_kernel(kernel, X, index, weights)
+        measure, points = kernel.bind(X, index, numbers)
         return kernel, StreamedGram(Tiler(kernel, measure, entries), points, True, spare)
 
-    size = len(index)
-    table, raw = None, Tiler(Kernel("precomputed"), measure, entries)
-    shares = weights / weights.sum()
-    if kernel.precomputed:
-        skew = asymmetry(X)
-        spread = shares @ raw.matmul(points, points, shares) if unsettled else 0.0
+    if known is None:
+        kernel = fit_metric(kernel, X, index, weights)
+        measure, points = kernel.bind(X, index, numbers)
+    else:
+        kernel = replace(kernel, metric_params=known.metric_params)
+        measure, points = Lookup(), known.points(index)
+    size, shares, table = len(index), weights / weights.sum(), None
+    if isinstance(measure, Lookup):
+        skew = asymmetry(X) if known is None else known.asymmetry
+        spread = mean_of_pairs(measure, points, weights, entries) if lacks_width(kernel) else 0.0
     elif 8 * size**2 <= STORED_SHARE * spare:
         table = tabulate(measure, points, verbose=verbose)
         skew, spread = asymmetry(table), shares @ table @ shares
     else:
-        skew, spread = _survey(raw, points, shares)
-    if unsettled:
-        kernel = replace(kernel, sigma=width_from(spread))
-    if needs_symmetry and skew > _ROUGHLY:
-        raise ValueError(
-            f"This fit needs a symmetric kernel, but k(a, b) and k(b, a) differ by up to "
-            f"{skew:.2g} of the largest value. Average the two, or use BoxKernelClassifier "
-            "without rank, which takes asymmetric similarities."
-        )
-    symmetric = needs_symmetry or skew <= _EXACTLY
+        skew, spread = _survey(Tiler(Kernel("precomputed"), measure, entries), points, shares)
+    kernel = fit_kernel(kernel, X, index, weights, spread)
+    symmetric = _check_symmetry(skew, needs_symmetry)
     if kernel.name == "precomputed" and skew == 0 and _usable(X) and 2 * size > len(X):
         return kernel, StoredGram(X, symmetric=True, spare=spare, index=points.index)
     if table is None:
@@ -102,6 +87,25 @@ def bind(
     if not symmetric:
         _transpose(table)
     return kernel, StoredGram(table, symmetric=symmetric, spare=spare - table.nbytes)
+
+
+def _size_tiles(memory: int, reserved: int) -> tuple[int, int]:
+    """The entries in a tile, and the bytes that are left once each thread has room for its own."""
+    with own_cores() as threads:
+        room = min(memory // 4, memory - reserved) // (_TILE_BYTES * threads)
+    entries = int(np.clip(room, _LEAST_TILE, TILE))
+    return entries, memory - _TILE_BYTES * entries * threads
+
+
+def _check_symmetry(skew: float, needed: bool) -> bool:
+    """Whether the matrix is to be read as a symmetric one."""
+    if needed and skew > _ROUGHLY:
+        raise ValueError(
+            f"This fit needs a symmetric kernel, but k(a, b) and k(b, a) differ by up to "
+            f"{skew:.2g} of the largest value. Average the two, or use BoxKernelClassifier "
+            "without rank, which takes asymmetric similarities."
+        )
+    return needed or skew <= _EXACTLY
 
 
 def _usable(matrix: Floats) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from boxkernel.gram.base import ALL, Gram
+from boxkernel.gram.repeated import RepeatedGram
 from boxkernel.gram.stored import StoredGram, combine_rows
 from boxkernel.kernels.measure import gather
 from boxkernel.runtime.arrays import Floats, Indices
@@ -13,6 +14,8 @@ _MOST_BYTES = 2**31
 
 def cached(gram: Gram) -> Gram:
     """The form that suits a solver that returns to some columns, and never reads the rest."""
+    if isinstance(gram, RepeatedGram):
+        return RepeatedGram(cached(gram.source), gram.index)
     if isinstance(gram, StoredGram):
         # A small subset would still read whole columns of the stored matrix.
         return gram if 2 * gram.size > len(gram.transposed) else CachedGram(gram, admit=1)
@@ -81,6 +84,4 @@ class CachedGram(Gram):
         return self.source.rmatmul(vector, columns)
 
     def subset(self, index: Indices) -> Gram:
-        part = self.source.subset(index)
-        part.spare = self.spare
-        return part
+        return self.source.subset(index).within(self.spare)

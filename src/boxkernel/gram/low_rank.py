@@ -21,7 +21,7 @@ from boxkernel.runtime.cores import checkpoint
 #: The rows of L that are computed or multiplied at a time.
 STRIP = 512
 #: Turns the targets of some rows into each machine's targets: machines by rows.
-Encoder = Callable[[NDArray], Floats]
+MachineTargets = Callable[[NDArray], Floats]
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class LowRankGram:
     weights: Blocks
     basis: Basis
     landmarks: Indices
-    encode: Encoder
+    encode: MachineTargets
     #: About how many distinct rows there are.
     size: int
 
@@ -116,7 +116,7 @@ class LowRankGram:
         blocks: Blocks,
         basis: Basis,
         landmarks: Indices,
-        encode: Encoder,
+        encode: MachineTargets,
         size: int,
         share: float,
     ) -> "LowRankGram":
@@ -126,9 +126,9 @@ class LowRankGram:
         factors = replace(factors, threads=threads or share >= 1)
         return cls(factors, factors.map(_weights_without, None), basis, landmarks, encode, size)
 
-    def without(self, held_out: Keys) -> "LowRankGram":
-        """The same approximation, with no weight on some rows."""
-        return replace(self, weights=self.factors.map(_weights_without, held_out))
+    def without(self, held_out: Keys, numbers: Indices | None = None) -> "LowRankGram":
+        """The same approximation, with no weight on those rows, nor on any outside `numbers`."""
+        return replace(self, weights=self.factors.map(_weights_without, held_out, numbers))
 
     @cached_property
     def moments(self) -> Moments:
@@ -163,12 +163,13 @@ def root_of(matrix: Floats) -> Floats:
     raise ValueError("The kernel overflows on these rows. Scale the features and the weights.")
 
 
-def _weights_without(factor: Factor, keys: Keys | None) -> Floats:
+def _weights_without(factor: Factor, keys: Keys | None, numbers: Indices | None = None) -> Floats:
     block = factor.block
-    return block.weights if keys is None else block.weights * ~np.isin(block.keys, keys)
+    weights = block.weights if keys is None else block.weights * ~np.isin(block.keys, keys)
+    return weights if numbers is None else weights * np.isin(block.numbers, numbers)
 
 
-def _moments(factor: Factor, weights: Floats, encode: Encoder) -> tuple:
+def _moments(factor: Factor, weights: Floats, encode: MachineTargets) -> tuple:
     rank, machines = len(factor.basis.signs), len(encode(factor.block.targets[:0]))
     normal, products = np.zeros((rank, rank)), np.zeros((rank, machines + 1))
     sums, squares = np.zeros(machines), np.zeros(machines)

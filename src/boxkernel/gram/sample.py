@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.gram.blocks import Blocks
-from boxkernel.kernels.duplicates import _hashes
+from boxkernel.kernels.duplicates import row_hashes
 from boxkernel.kernels.products import dense, is_wide
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.cores import checkpoint
@@ -48,8 +48,8 @@ def mix(bits: Keys) -> Keys:
 
 def keys_of(X: Rows | None, index: Indices, targets: NDArray, seed: int) -> Keys:
     """The keys of X[index]. Rows that have no features to tell them by go by their number."""
-    rows = index.astype(np.uint64) if X is None else _hashes(X, index)
-    labels = _hashes(targets[:, None] if targets.ndim == 1 else targets, np.arange(len(index)))
+    rows = index.astype(np.uint64) if X is None else row_hashes(X, index)
+    labels = row_hashes(targets[:, None] if targets.ndim == 1 else targets, np.arange(len(index)))
     return mix(mix(rows + np.uint64(seed)) + labels)
 
 

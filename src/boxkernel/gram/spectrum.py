@@ -14,7 +14,8 @@ from boxkernel.gram.stored import StoredGram
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import interruptible
-from boxkernel.runtime.memory import require
+from boxkernel.runtime.memory import Budget
+from boxkernel.runtime.messages import Message, Setting
 
 #: For each entry: the matrix, LAPACK's copy and workspace, and the eigenvectors.
 EIGEN_BYTES = 40
@@ -22,7 +23,9 @@ EIGEN_BYTES = 40
 
 def decompose(gram: Gram, weights: Floats, purpose: str) -> tuple[Floats, Floats]:
     """L and U. `purpose` names the caller in a refusal."""
-    require(EIGEN_BYTES * gram.size**2, gram.spare, f"{purpose} on {gram.size:,} rows")
+    Budget(gram.spare).require(
+        EIGEN_BYTES * gram.size**2, Message(purpose, f" on {gram.size:,} rows")
+    )
     root = np.sqrt(weights)
     matrix = gram.columns(np.arange(gram.size))
     matrix *= root
@@ -45,7 +48,7 @@ class RepairedGram(StoredGram):
 
 def repair(gram: Gram, weights: Floats, spectrum: str) -> Gram:
     """The Gram with its negative eigenvalues clipped or flipped; itself if it has none."""
-    values, vectors = decompose(gram, weights, f'spectrum="{spectrum}"')
+    values, vectors = decompose(gram, weights, Message(Setting("spectrum", spectrum)))
     negative = values < -gram.size * np.finfo(float).eps * np.abs(values).max()
     if not negative.any():
         return gram

@@ -6,7 +6,6 @@ import numpy as np
 
 from boxkernel.gram.base import ALL, Gram
 from boxkernel.gram.stored import STORED_SHARE, StoredGram
-from boxkernel.kernels import RADIAL
 from boxkernel.kernels.measure import Points
 from boxkernel.kernels.products import Products
 from boxkernel.kernels.tiles import Tiler
@@ -81,5 +80,5 @@ class StreamedGram(Gram):
         kernel, measure = self.tiler.kernel, self.tiler.measure
         if not isinstance(measure, Products):
             return super().diagonal()
-        radial = kernel.name in RADIAL
+        radial = kernel.formula.radial
         return kernel.finish(np.zeros(self.size) if radial else measure.norms(self.points).copy())

@@ -18,7 +18,7 @@ def distinct_rows(
     Returns one position in `index` for each group, ordered by label and then by a hash of the
     row, and the group of each position.
     """
-    keys = [_hashes(X, index)]
+    keys = [row_hashes(X, index)]
     if labels is not None:
         keys += list(labels.reshape(len(index), -1).T)
     order = np.lexsort(keys)
@@ -36,7 +36,7 @@ def _parts(X: Rows, count: int) -> list[slice]:
     return spans(count, 1 + _ENTRIES // width)
 
 
-def _hashes(X: Rows, index: Indices) -> NDArray[np.uint64]:
+def row_hashes(X: Rows, index: Indices) -> NDArray[np.uint64]:
     """A sum over the entries of each row, to which zeros add nothing, stored or not."""
     hashes = np.empty(len(index), dtype=np.uint64)
     for part in _parts(X, len(index)):

@@ -1,27 +1,68 @@
-"""The Kernel: an immutable formula that gives a block of values for two batches of rows."""
+"""The Kernel: a formula applied to a comparison of two rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boxkernel.kernels import formulas
-from boxkernel.kernels.callables import BatchFunction, BatchMetric, ItemFunction, NamedMetric
-from boxkernel.kernels.measure import Lookup, Measure, Points
+from boxkernel.kernels.callables import NamedMetric
+from boxkernel.kernels.comparisons import Comparison, Euclidean, Function, Named, Precomputed
+from boxkernel.kernels.measure import Measure, Points
 from boxkernel.kernels.products import Products, is_wide
 from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.messages import Message, Setting
 
-RADIAL = ("gaussian", "cauchy", "gaussian_exponential", "exponential")
-NAMES = (*RADIAL, "linear", "polynomial", "sigmoid", "precomputed")
-ALIASES = {"rbf": "gaussian", "poly": "polynomial"}
 # Rounding in the matrix product shifts d^2 / sigma^2 by about 1e-16 of this.
 _MOST_SPREAD = 1e7
 
 
+class Formula(NamedTuple):
+    """`apply` turns a flat block of measurements into a kernel's values, in place."""
+
+    apply: Callable[[Floats, "Kernel"], None]
+    #: Whether it takes squared distances, and not inner products.
+    radial: bool = False
+    has_width: bool = True
+    #: Whether it is positive semidefinite on Euclidean rows.
+    definite: Callable[["Kernel"], bool] = lambda kernel: False
+
+
+def _radial(function: Callable[[Floats, float], None], *, definite: bool = True) -> Formula:
+    return Formula(lambda d2, k: function(d2, k.gamma), radial=True, definite=lambda k: definite)
+
+
+def _linear(products: Floats, kernel: "Kernel", *advice: str | Setting) -> None:
+    if not np.isfinite(np.vdot(products, products)):  # solvers square the values
+        start = f"The {kernel.name} kernel overflows on these rows. Scale the features"
+        raise ValueError(Message(start, *advice, "."))
+
+
+def _polynomial(products: Floats, kernel: "Kernel") -> None:
+    formulas.polynomial(products, kernel.gamma, kernel.coef0, kernel.degree)
+    _linear(products, kernel, ", raise ", Setting("sigma"), " or lower ", Setting("degree"))
+
+
+_AS_GIVEN = Formula(lambda values, kernel: None, has_width=False)
+_FORMULAS = {
+    "gaussian": _radial(formulas.gaussian),
+    "cauchy": _radial(formulas.cauchy),
+    "gaussian_exponential": _radial(formulas.gaussian_exponential, definite=False),
+    "exponential": _radial(formulas.exponential),
+    "linear": Formula(_linear, has_width=False, definite=lambda k: True),
+    "polynomial": Formula(_polynomial, definite=lambda k: k.coef0 >= 0),
+    "sigmoid": Formula(lambda p, k: formulas.sigmoid(p, k.gamma, k.coef0)),
+    "precomputed": _AS_GIVEN,
+}
+NAMES = tuple(_FORMULAS)
+RADIAL = tuple(name for name, formula in _FORMULAS.items() if formula.radial)
+ALIASES = {"rbf": "gaussian", "poly": "polynomial"}
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """k(x, y) = formula(measure(x, y)). `sigma` is None where it has no meaning or no value yet."""
+    """k(x, y) = formula(comparison(x, y)). `sigma` is None if it has no meaning or no value yet."""
 
     name: str | Callable[..., Any]
     sigma: float | None = None
@@ -32,79 +73,51 @@ class Kernel:
     metric_params: dict[str, Floats] = field(default_factory=dict)
 
     @property
-    def has_width(self) -> bool:
-        """Whether sigma enters the formula."""
-        return self.name in (*RADIAL, "polynomial", "sigmoid")
+    def formula(self) -> Formula:
+        """The user's own kernel gives values that need none."""
+        return _AS_GIVEN if callable(self.name) else _FORMULAS[self.name]
 
     @property
-    def precomputed(self) -> bool:
-        """Whether X is a matrix over pairs of rows, not the rows themselves."""
-        return "precomputed" in (self.name, self.metric)
-
-    @property
-    def takes_items(self) -> bool:
-        """Whether X may be any sequence of objects."""
-        return callable(self.name) or callable(self.metric)
-
-    @property
-    def built_in(self) -> bool:
-        """Whether every value comes from a product of feature rows."""
-        return self.metric == "euclidean" and self.name in NAMES and not self.precomputed
+    def comparison(self) -> Comparison:
+        """What is measured between two rows."""
+        if callable(self.name):
+            return Function(self.name, "kernel")
+        if callable(self.metric):
+            return Function(self.metric, "metric")
+        if "precomputed" in (self.name, self.metric):
+            return Precomputed(distances=self.metric == "precomputed")
+        if self.metric == "euclidean":
+            return Euclidean(distances=self.formula.radial)
+        return Named(self.metric, self.metric_params)
 
     @property
     def definite(self) -> bool:
-        """Whether the formula alone ensures a positive semidefinite matrix."""
-        if self.name == "polynomial":
-            return self.coef0 >= 0
-        return self.built_in and self.name not in ("gaussian_exponential", "sigmoid")
+        """Whether the matrix is positive semidefinite on any rows."""
+        return self.comparison.euclidean and self.formula.definite(self)
+
+    @property
+    def gamma(self) -> float:
+        """1 / (2 sigma^2)"""
+        return min(0.5 / self.sigma / self.sigma, 1e300) if self.sigma else 0.0
 
     def bind(
         self, X: Rows, index: Indices, numbers: Indices | None = None
     ) -> tuple[Measure, Points]:
         """The measure that suits the rows X[index], and those rows prepared for it."""
-        measure = self._measure(X, index)
+        measure = self.comparison.measure(X, index)
         points = measure.prepare(X, index, numbers)
         if isinstance(measure, Products):
             spread = measure.norms(points).max(initial=0.0)
             if not spread < 1e300:
                 raise ValueError("The kernel overflows on features this large. Scale them.")
-            if measure.distances and spread * self._gamma > _MOST_SPREAD and not is_wide(X):
+            if measure.distances and spread * self.gamma > _MOST_SPREAD and not is_wide(X):
                 measure = NamedMetric("euclidean", {}, costly=False)  # slower, but cannot cancel
                 points = measure.prepare(X, index, numbers)
         return measure, points
 
-    def _measure(self, X: Rows, index: Indices) -> Measure:
-        if self.precomputed:
-            return Lookup(square=self.metric == "precomputed")
-        if callable(self.name):
-            return BatchFunction(self.name, "kernel")
-        if isinstance(self.metric, BatchMetric):
-            return BatchFunction(self.metric.function, "metric")
-        if callable(self.metric):
-            return ItemFunction(self.metric)
-        if self.metric != "euclidean":
-            return NamedMetric(self.metric, self.metric_params)
-        return Products(X, index, distances=self.name in RADIAL)
-
-    @property
-    def _gamma(self) -> float:
-        return min(0.5 / self.sigma / self.sigma, 1e300) if self.sigma else 0.0
-
     def finish(self, block: Floats) -> Floats:
         """Turn a contiguous block of measurements into kernel values, in place."""
-        flat = block.reshape(-1)
-        if self.name in RADIAL:
-            getattr(formulas, str(self.name))(flat, self._gamma)
-        elif self.name == "sigmoid":
-            formulas.sigmoid(flat, self._gamma, self.coef0)
-        elif self.name in ("linear", "polynomial"):
-            if self.name == "polynomial":
-                formulas.polynomial(flat, self._gamma, self.coef0, self.degree)
-            if not np.isfinite(np.vdot(flat, flat)):  # solvers square the values
-                raise ValueError(
-                    f"The {self.name} kernel overflows on these rows. Scale the features"
-                    + (", raise sigma or lower degree." if self.name == "polynomial" else ".")
-                )
+        self.formula.apply(block.reshape(-1), self)
         return block
 
     def __call__(self, a: Rows, b: Rows) -> Floats:

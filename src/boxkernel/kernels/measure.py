@@ -78,3 +78,12 @@ def gather(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None
         row = matrix[rows[i]]
         for j in range(columns.size):
             out[i, j] = row[np.uint64(columns[j])]
+
+
+@compiled
+def mirror(matrix: Floats, offset: int) -> None:
+    """Copy the lower triangle of the square matrix[:, offset:] to its upper triangle."""
+    for start in range(0, len(matrix), 32):  # in bands, to stay in the cache
+        for j in range(start, len(matrix)):
+            for i in range(start, min(start + 32, j)):
+                matrix[i, offset + j] = matrix[j, offset + i]

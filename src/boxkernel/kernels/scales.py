@@ -6,18 +6,53 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.kernels.kernel import Kernel
+from boxkernel.kernels.measure import Measure, Points
 from boxkernel.kernels.products import dense, is_wide
+from boxkernel.kernels.table import tabulate
+from boxkernel.kernels.tiles import TILE, Tiler
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 
-#: Left alone, SciPy would estimate these metrics' parameters anew for each pair of batches.
-LEARNT_METRICS = ("seuclidean", "mahalanobis")
+_SAMPLE = 256  # rows that give the width of a costly metric whose pairs are not all measured
 
 
-def width_from(mean_squared_distance: float) -> float:
-    """sigma="scale". Where all rows are equal, any width gives the same matrix."""
-    if not mean_squared_distance < 1e300:
+def fit_kernel(
+    kernel: Kernel, X: Rows, index: Indices, weights: Floats, spread: float | None = None
+) -> Kernel:
+    """The kernel, with all that it learns from the rows X[index].
+
+    sigma="scale" is half the root of `spread`, the mean squared distance between two rows, which
+    a caller that has met all the rows or pairs already may give.
+    """
+    kernel = fit_metric(kernel, X, index, weights)
+    if not lacks_width(kernel):
+        return kernel
+    spread = _spread(kernel, X, index, weights) if spread is None else spread
+    if not spread < 1e300:
         raise ValueError("The kernel overflows on features this large. Scale them.")
-    return float(np.sqrt(mean_squared_distance / 4)) if mean_squared_distance > 0 else 1.0
+    # Where all rows are equal, any width gives the same matrix.
+    return replace(kernel, sigma=float(np.sqrt(spread / 4)) if spread > 0 else 1.0)
+
+
+def lacks_width(kernel: Kernel) -> bool:
+    """Whether sigma="scale" is still to be settled."""
+    return kernel.formula.has_width and kernel.sigma is None
+
+
+def _spread(kernel: Kernel, X: Rows, index: Indices, weights: Floats) -> float:
+    if kernel.comparison.euclidean:
+        return 2 * float(variances(X, index, weights).sum())
+    if kernel.comparison.precomputed:
+        return mean_of_pairs(*kernel.bind(X, index), weights)
+    few = slice(None, None, 1 + len(index) // _SAMPLE)
+    shares = weights[few] / weights[few].sum()
+    return float(shares @ tabulate(*kernel.bind(X, index[few])) @ shares)
+
+
+def mean_of_pairs(measure: Measure, points: Points, weights: Floats, entries: int = TILE) -> float:
+    """The weighted mean of what is measured between two of the points."""
+    shares = weights / weights.sum()
+    raw = Tiler(Kernel("precomputed"), measure, entries)
+    return float(shares @ raw.matmul(points, points, shares))
 
 
 def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
@@ -35,16 +70,18 @@ def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
         )
 
 
-def with_metric_params(kernel: Kernel, X: Rows, index: Indices, weights: Floats) -> Kernel:
-    """The kernel with the variances or the covariance that its metric needs, if it needs any."""
-    name = kernel.metric.lower() if isinstance(kernel.metric, str) else None  # as SciPy reads it
-    if name not in LEARNT_METRICS:
+def fit_metric(kernel: Kernel, X: Rows, index: Indices, weights: Floats) -> Kernel:
+    """The kernel with the variances or the covariance that its metric needs, if it needs any.
+
+    Left alone, SciPy would estimate them anew for each pair of batches.
+    """
+    if kernel.metric_params or not kernel.comparison.learnt:
         return kernel
     total = weights.sum()
     unbiased = total / (total - 1) if total > 1.5 else 1.0  # as in SciPy
     spread = unbiased * variances(X, index, weights)
     spread[spread == 0] = 1.0
-    if name == "seuclidean":
+    if kernel.metric == "seuclidean":
         return replace(kernel, metric_params={"V": spread})
     # Inverted as a correlation, so that a column's unit cannot make it pass for a redundant one.
     scale = np.sqrt(spread)

@@ -1,14 +1,14 @@
 """Every pair of rows under a costly measure: once each, in parallel, with progress."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from boxkernel.kernels.callables import ItemFunction, NamedMetric
-from boxkernel.kernels.measure import Measure, Points
-from boxkernel.runtime.arrays import Floats, spans
+from boxkernel.kernels.measure import Measure, Picked, Points
+from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import in_parallel
+from boxkernel.runtime.jobs import hand_out
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 
@@ -25,6 +25,25 @@ TRIANGLE = (
     "The distances are all 0 on one side of the diagonal, as if only a triangle was computed. "
     "If so, add the matrix to its transpose."
 )
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Some rows whose pairs are measured already: `places` says where they are in `values`."""
+
+    values: Floats
+    places: Indices
+    #: What the metric had learnt when it measured them, and the asymmetry of `values`.
+    metric_params: dict[str, Floats]
+    asymmetry: float
+
+    def of(self, rows: Indices) -> "Pairs":
+        """The same for some of these rows."""
+        return replace(self, places=self.places[rows])
+
+    def points(self, rows: Indices | slice = slice(None)) -> Picked:
+        """Rows as a `Lookup` reads them."""
+        return Picked(self.values, self.places[rows])
 
 
 def tabulate(
@@ -104,9 +123,7 @@ def _fill(
             )
             return
         # A Python function holds the GIL, so it takes joblib's processes to use more cores.
-        results: Iterator[list[Floats]] = Parallel(n_jobs, return_as="generator")(
-            delayed(_measure_blocks)(measure, points, task) for task in tasks
-        )
+        results = hand_out(_measure_blocks, ((measure, points, task) for task in tasks), n_jobs)
         for task, values in zip(tasks, results, strict=True):
             keep(task, values)
 

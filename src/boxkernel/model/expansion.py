@@ -16,7 +16,7 @@ from scipy import sparse
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.measure import Points
-from boxkernel.kernels.products import add_rows
+from boxkernel.kernels.products import add_rows, dense
 from boxkernel.kernels.tiles import Tiler
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.compiler import compiled
@@ -27,27 +27,37 @@ _FEW = 8  # rows: too few to fill the vector registers
 _WIDTH = 384  # centres in a tile of sparse coefficients
 
 
+def is_sparse(coef: Rows) -> bool:
+    """Whether the machines use so few of the centres that their zeros are worth skipping."""
+    used = coef.nnz if sparse.issparse(coef) else np.count_nonzero(coef)
+    return coef.shape[0] > 8 and 8 * used < coef.shape[0] * coef.shape[1]
+
+
 class Expansion:
-    """`centres` are the training rows numbered `numbers`; `coef` is machines by centres."""
+    """`centres` are the training rows numbered `numbers`; `coef` is machines by centres.
+
+    `coef` may be a sparse matrix: one-against-one machines each use few of the centres.
+    """
 
     def __init__(
-        self, kernel: Kernel, centres: Rows, numbers: Indices, coef: Floats, intercept: Floats
+        self, kernel: Kernel, centres: Rows, numbers: Indices, coef: Rows, intercept: Floats
     ) -> None:
         index = np.arange(len(numbers))
-        if len(index) and not kernel.precomputed and centres.ndim == 2:
+        if len(index) and not kernel.comparison.precomputed and centres.ndim == 2:
             index, groups = distinct_rows(centres, index)
             ones = (np.ones(len(groups)), groups, np.arange(len(groups) + 1))
             coef = coef[:, index] if len(index) == len(groups) else coef @ sparse.csr_array(ones)
         measure, self.points = kernel.bind(centres, index, numbers[index])
-        self.tiler = Tiler(kernel, measure)
-        self.coef, self.intercept = np.ascontiguousarray(coef.T), intercept
-        # One-against-one machines each use few of the centres.
-        self.sparse = kernel.built_in and len(coef) > 8 and 8 * np.count_nonzero(coef) < coef.size
+        self.tiler, self.intercept, self.size = Tiler(kernel, measure), intercept, len(index)
+        self.sparse = is_sparse(coef)
+        self.coef: Rows = (
+            sparse.csr_array(coef) if self.sparse else np.ascontiguousarray(dense(coef).T)
+        )
 
     def apply(self, X: Rows, then: Callable[[Floats], NDArray]) -> NDArray:
         """then(scores), where the scores (rows by machines) arrive a strip at a time."""
         rows, machines = X.shape[0], len(self.intercept)
-        if rows * (len(self.coef) + machines) < _SMALL:
+        if rows * (self.size + machines) < _SMALL:
             return then(self._scores(X, slice(0, rows)))
         empty = then(np.empty((0, machines)))
         out = np.empty((rows, *empty.shape[1:]), dtype=empty.dtype)
@@ -55,30 +65,24 @@ class Expansion:
         def strip(part: slice) -> None:
             out[part] = then(self._scores(X, part))
 
-        widest = max(
-            min(len(self.coef), 512), min(self.tiler.measure.depth, 512), min(machines, 512)
-        )
+        widest = max(min(self.size, 512), min(self.tiler.measure.depth, 512), machines)
         with own_cores():
-            self.tiler.each(strip, rows, self.tiler.entries // widest)
+            self.tiler.each(strip, rows, max(self.tiler.entries // widest, 1))
         return out
 
     def _scores(self, X: Rows, part: slice) -> Floats:
         queries = self.tiler.measure.prepare(X, np.arange(part.start, part.stop))
-        if self.sparse and len(queries) <= _FEW:
-            return (self._sparse_coef @ self.tiler.tile(queries, self.points).T).T + self.intercept
+        if self.sparse and (len(queries) <= _FEW or not self.tiler.kernel.comparison.euclidean):
+            return (self.coef @ self.tiler.tile(queries, self.points).T).T + self.intercept
         if self.sparse:
             return self._sparse_scores(queries) + self.intercept
         return self.tiler.strip_matmul(queries, self.points, self.coef) + self.intercept
 
     @cached_property
-    def _sparse_coef(self) -> sparse.csr_array:
-        return sparse.csr_array(self.coef.T)
-
-    @cached_property
     def _sparse_tiles(self) -> list[tuple[Points, Indices, Indices, Floats]]:
         tiles = []
-        for part in spans(len(self.coef), _WIDTH):
-            coef = self._sparse_coef[:, part]
+        for part in spans(self.size, _WIDTH):
+            coef = self.coef[:, part]
             starts, columns = coef.indptr.astype(np.intp), coef.indices.astype(np.intp)
             tiles.append((self.points[part], starts, columns, coef.data))
         return tiles

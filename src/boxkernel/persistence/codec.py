@@ -80,11 +80,9 @@ class Packer:
     def _object(self, name: str, value: Any) -> Any:
         record, completes = RECORDS[name], self.completes
         self.completes &= record.completes
-        if self.completes:  # the file will lack the rows that these are worked out from
-            getattr(value, "loo_residuals_", None)
         fields, state = (
             {key: self._field(name, key, item) for key, item in part.items()}
-            for part in take_apart(record, value)
+            for part in take_apart(record, value, complete=self.completes)
         )
         self.completes = completes
         content = {"class": name, "parameters": fields, "state": state}

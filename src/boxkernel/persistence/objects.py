@@ -13,7 +13,7 @@ class NewerLibraryError(ValueError):
     """The file is sound, but uses an option that the installed scikit-learn lacks."""
 
 
-def take_apart(record: Record, value: Any) -> tuple[Values, Values]:
+def take_apart(record: Record, value: Any, *, complete: bool) -> tuple[Values, Values]:
     """The fields and the state, under the file's names."""
     if record.take_apart:
         return record.take_apart(value)
@@ -26,7 +26,7 @@ def take_apart(record: Record, value: Any) -> tuple[Values, Values]:
     if record.state == ():
         return fields, {}
     names = {attribute: name for name, attribute in record.renamed.items()}
-    state = value.__getstate__().items()
+    state = (value.__getstate__() if complete else vars(value)).items()
     return fields, {names.get(key, key): item for key, item in state if record.holds(key)}
 
 

@@ -66,9 +66,6 @@ class Record:
         return is_public or attribute in self.renamed.values()
 
 
-_KERNEL = "_kernel"  # the attribute in which a machine keeps its Kernel
-
-
 def _check_expansion(machine: Any) -> None:
     """Compiled code trusts these arrays to agree."""
     if not machine.__sklearn_is_fitted__():  # as a search's `estimator`
@@ -76,7 +73,7 @@ def _check_expansion(machine: Any) -> None:
     coef = machine.sparse_coef_ if hasattr(machine, "sparse_coef_") else machine.dual_coef_
     n_machines, n_centres = coef.shape
     agree = machine.intercept_.shape == (n_machines,) and machine.support_.shape == (n_centres,)
-    if not getattr(machine, _KERNEL).precomputed:
+    if not machine.kernel_.comparison.precomputed:
         centres = machine.support_vectors_
         agree &= centres.shape[0] == n_centres
         agree &= centres.ndim == 1 or centres.shape[1] == machine.n_features_in_
@@ -95,7 +92,7 @@ def _public(name: str, module: str = "boxkernel", **options: Any) -> Record:
 
 
 def _machine(name: str) -> Record:
-    return _public(name, renamed={"_kernel": _KERNEL}, check=_check_expansion)
+    return _public(name, renamed={"_kernel": "kernel_"}, check=_check_expansion)
 
 
 def _scaler(name: str, fields: str) -> Record:

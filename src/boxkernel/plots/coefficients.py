@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from sklearn.base import clone
 from sklearn.utils import indexable
 
+from boxkernel.estimators.access import fit_path, path_of
 from boxkernel.estimators.base import KernelMachine
 from boxkernel.fitting.inputs import check_weights
 from boxkernel.plots.style import INK, add_legend, axes_or_new, colours
@@ -62,7 +63,7 @@ class CoefficientPathDisplay:
         """
         estimator = clone(estimator)
         model = machine_in(estimator)[1]
-        if not isinstance(model, KernelMachine) or model._path is None:
+        if not isinstance(model, KernelMachine) or (path := path_of(model)) is None:
             raise ValueError(
                 f"A path needs a kernel machine with a margin, C, nu or alpha, and "
                 f"{type(model).__name__} is not one."
@@ -70,17 +71,15 @@ class CoefficientPathDisplay:
         X, y = indexable(X, y)
         weights = None if sample_weight is None else check_weights(sample_weight, len(y))
         data = Data(X, np.asarray(y), weights, {})
-        parameter, defaults = model._path
         if values is None:
-            tried = path_values(model, data, [])
+            tried = path_values(path, estimator, data, [])
             values = np.geomspace(tried[0], tried[-1], _STEPS)
         values = np.unique(np.asarray(values, dtype=float))
         if len(values) < 2 or not np.all(np.isfinite(values) & (values > 0)):
             raise ValueError(f"values must be two or more finite numbers above 0, got {values}.")
-        if getattr(model, "probability", False):
-            model.set_params(probability=False)
-        order = np.arange(len(values))[:: 1 if defaults[0] < defaults[-1] else -1]
-        fits = model._fit_path(Prepared.of(estimator, data).X, y, weights, values[order])
+        order = np.arange(len(values))[:: 1 if path.rises else -1]
+        rows = Prepared.of(estimator, data).X
+        fits = fit_path(model, rows, y, weights, values[order], changes={"probability": False})
         coefficients, counts = np.zeros((len(values), len(data))), np.zeros(len(values), dtype=int)
         for k, fitted in zip(order, fits, strict=True):
             if isinstance(fitted, Exception):
@@ -89,7 +88,7 @@ class CoefficientPathDisplay:
                 raise ValueError(f"machine must be from 0 to {count - 1}, got {machine!r}.")
             coefficients[k, fitted.support_] = fitted.dual_coef_[machine]
             counts[k] = len(fitted.support_)
-        display = cls(parameter=parameter, values=values, coefficients=coefficients, counts=counts)
+        display = cls(parameter=path.name, values=values, coefficients=coefficients, counts=counts)
         return display.plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:

@@ -11,13 +11,14 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.estimators.access import machine_scores
 from boxkernel.estimators.base import KernelMachine
 from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, short
 from boxkernel.runtime.arrays import Floats
+from boxkernel.selection.pipelines import unwrap
 
 _PADDING = 0.06
 _MOST_IN_LEGEND = 12
@@ -80,7 +81,7 @@ class DecisionRegionsDisplay:
         check_consistent_length(rows, y)
         xx0, xx1 = np.meshgrid(*(_span(column, grid_resolution) for column in rows.T))
         grid = np.column_stack([xx0.ravel(), xx1.ravel()])
-        steps, machine = _unwrap(estimator)
+        steps, machine = unwrap(estimator)
         if hasattr(X, "columns"):
             grid = type(X)(dict(zip(X.columns, grid.T, strict=True)))
         grid = _through(steps, grid)
@@ -164,16 +165,6 @@ def _span(values: Floats, count: int) -> Floats:
     return np.linspace(values.min() - padding, values.max() + padding, count)
 
 
-def _unwrap(model: Any) -> tuple[list[Any], Any]:
-    """The transformers and the machine inside any nesting of searches and Pipelines."""
-    if hasattr(model, "best_estimator_"):
-        return _unwrap(model.best_estimator_)
-    if not isinstance(model, Pipeline):
-        return [], model
-    steps, machine = _unwrap(model[-1])
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + steps, machine
-
-
 def _through(steps: list[Any], X: Any) -> Any:
     for step in steps:
         X = step.transform(X)
@@ -191,7 +182,7 @@ def _margins(machine: Any, X: Any, scores: Floats) -> list[np.ma.MaskedArray]:
     if not hasattr(machine, "margin_width_"):
         return []
     leaders = np.sort(np.argsort(scores)[:, -2:])
-    pairwise = machine._apply(X, lambda scores: scores)
+    pairwise = machine_scores(machine, X)
     return [
         np.ma.masked_array(pairwise[:, k], (leaders != pair).any(axis=1))
         for k, pair in enumerate(combinations(range(scores.shape[1]), 2))

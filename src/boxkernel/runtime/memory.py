@@ -5,11 +5,14 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from numbers import Real
 from pathlib import Path
 
 import psutil
+
+from boxkernel.runtime.messages import Message, Setting
 
 #: The share of the available memory that a fit takes when it is given no limit.
 DEFAULT_SHARE = 0.6
@@ -29,7 +32,8 @@ def parse_size(size: object) -> int:
     else:
         count = float(size) if isinstance(size, Real) and not isinstance(size, bool) else 0.0
     if not 1 <= count < float("inf"):
-        raise ValueError(f'memory_limit must be a number of bytes or text like "2GB", got {size!r}')
+        rule = f' must be a number of bytes or text like "2GB", got {size!r}'
+        raise ValueError(Message(Setting("memory_limit"), rule))
     return int(count)
 
 
@@ -48,22 +52,33 @@ def describe_need(count: float) -> str:
     return describe_size(math.ceil(count / step) * step)
 
 
-def budget(memory_limit: object) -> int:
-    """The bytes that a fit may use. A limit above what is available does not make more of it."""
-    available = available_memory()
-    if memory_limit is None:
-        return int(DEFAULT_SHARE * available)
-    return min(parse_size(memory_limit), available)
+@dataclass(frozen=True)
+class Budget:
+    """The bytes that a piece of work may use."""
 
+    allowed: int
 
-def require(needed: float, allowed: float, purpose: str, advice: str = "") -> None:
-    """Refuse, naming the purpose and both sizes, unless `needed` bytes are within `allowed`."""
-    if needed > allowed:
-        raise MemoryLimitError(
-            f"{purpose} needs {describe_need(needed)} of memory, but memory_limit and the free "
-            f"memory allow {describe_size(max(allowed, 0))}. "
-            f"{advice or 'Raise memory_limit or use fewer rows.'}"
-        )
+    @classmethod
+    def of(cls, memory_limit: object) -> "Budget":
+        """A limit above what is available does not make more of it."""
+        available = available_memory()
+        if memory_limit is None:
+            return cls(int(DEFAULT_SHARE * available))
+        return cls(min(parse_size(memory_limit), available))
+
+    def require(self, needed: float, purpose: str, advice: str = "") -> None:
+        """Refuse, naming the purpose and both sizes, unless `needed` bytes are within it."""
+        if needed > self.allowed:
+            limit = Setting("memory_limit")
+            raise MemoryLimitError(
+                Message(
+                    purpose,
+                    f" needs {describe_need(needed)} of memory, but ",
+                    limit,
+                    f" and the free memory allow {describe_size(max(self.allowed, 0))}. ",
+                    advice or Message("Raise ", limit, " or use fewer rows."),
+                )
+            )
 
 
 def available_memory() -> int:

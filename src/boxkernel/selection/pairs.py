@@ -1,10 +1,5 @@
-"""Costly distances and kernels, measured once for all the candidates that share them.
+"""Costly distances and kernels, measured once for all the candidates that share them."""
 
-A machine is fitted to slices of the table as to a precomputed matrix. `Table.restore` then makes
-it an ordinary model of the user's own metric, which predicts from raw items.
-"""
-
-import copy
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,156 +8,113 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from boxkernel.estimators.base import KernelMachine
-from boxkernel.estimators.parameters import check_parameters, kernel_of
+from boxkernel.estimators.access import settings_of
+from boxkernel.estimators.base import unfitted
 from boxkernel.fitting.inputs import check_rows, check_weights
-from boxkernel.kernels import RADIAL, Kernel
-from boxkernel.kernels.scales import LEARNT_METRICS, with_metric_params
-from boxkernel.kernels.table import tabulate
-from boxkernel.runtime import memory
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.kernels import Kernel
+from boxkernel.kernels.scales import fit_metric
+from boxkernel.kernels.table import Pairs, asymmetry, tabulate
+from boxkernel.runtime.arrays import Indices, Rows
 from boxkernel.runtime.cores import own_cores
+from boxkernel.runtime.memory import Budget
 from boxkernel.selection.pipelines import Data, Prepared, machine_in, transformers
 
 # With fewer features, a Euclidean distance is computed in less time than it is read from a table.
 _MANY_FEATURES = 256
-# The share of the memory that a table may take. A fit needs a slice of it, and room to work.
+# The share of the memory that a table may take. A fit needs its own matrix, and room to work.
 _COSTLY_SHARE, _EUCLIDEAN_SHARE = 0.35, 0.12
 
 
-def kernel_in(machine: Any) -> Kernel | None:
-    """None for another kind of estimator, and for parameters that its fit will refuse."""
-    if not isinstance(machine, KernelMachine):
-        return None
-    try:
-        check_parameters(machine)
-        return kernel_of(machine)
-    except ValueError:
-        return None
-
-
-def rows_for(machine: Any, X: Any) -> Rows:
-    """X as the machine's kernel reads it. The machine is left as it was."""
-    return check_rows(copy.copy(machine), X, kernel_of(machine), fitting=True)
+def kernel_in(estimator: Any) -> Kernel:
+    """The kernel of a machine, alone or in a Pipeline, whose parameters have been checked."""
+    settings = settings_of(machine_in(estimator)[1])
+    assert settings is not None
+    return settings.kernel
 
 
 @dataclass(frozen=True)
-class Table:
-    """The distances, or a callable kernel's values, between all pairs of some rows."""
-
-    values: Floats
-    metric_params: dict[str, Floats]
-
-    @staticmethod
-    def reader(machine: Any, X: Any) -> Any:
-        """The machine that solves the same problem from the table's slice for the rows X."""
-        role = "kernel" if callable(machine.kernel) else "metric"
-        reader = copy.copy(machine).set_params(**{role: "precomputed"})
-        reader._stands_for = rows_for(machine, X)
-        return reader
-
-    def restore(self, fitted: Any, machine: Any, X: Any) -> Any:
-        """From a fitted reader, the model that `machine.fit(X, y)` would have made."""
-        model = copy.copy(fitted).set_params(kernel=machine.kernel, metric=machine.metric)
-        for name in ("n_features_in_", "_expansion", "_stands_for"):
-            vars(model).pop(name, None)
-        kernel = replace(kernel_of(model), sigma=fitted.sigma_, metric_params=self.metric_params)
-        model._kernel = kernel
-        model.support_vectors_ = check_rows(model, X, kernel, fitting=True)[model.support_]
-        return model
-
-
-@dataclass(frozen=True)
-class Measured:
-    """A fold's training rows, a table, and where the training and the test rows lie in it."""
+class FoldPairs:
+    """A table, and where a fold's rows lie in it. `prepared` is set if the table is the fold's."""
 
     prepared: Prepared | None
-    table: Table
+    pairs: Pairs
     train: Indices
     test: Indices
 
 
 @dataclass
-class Pairs:
+class PairCache:
     """The tables of one search. A `key` stands for a metric and the steps that come before it."""
 
     data: Data
     n_jobs: int | None
     verbose: bool
-    kept: dict[Hashable, tuple[Prepared, Table]] = field(default_factory=dict)
+    kept: dict[Hashable, tuple[Prepared, Pairs]] = field(default_factory=dict)
 
     @property
     def held(self) -> int:
         """The bytes of the tables that are kept."""
-        return sum(table.values.nbytes for _, table in self.kept.values())
+        return sum(pairs.values.nbytes for _, pairs in self.kept.values())
 
     def wanted(self, estimator: Any) -> bool:
         """Whether a table would save time, and would fit in the machine's memory limit."""
-        machine = machine_in(estimator)[1]
-        kernel = kernel_in(machine)
-        if kernel is None or kernel.precomputed or getattr(machine, "rank", None):
+        settings = settings_of(machine_in(estimator)[1])
+        if settings is None or settings.rank or (kernel := settings.kernel).comparison.precomputed:
             return False
-        if kernel.metric in LEARNT_METRICS and getattr(machine, "class_weight", None):
+        if kernel.comparison.learnt and settings.class_weight:
             return False  # the metric then depends on more than the rows
-        if kernel.built_in and not self._deep(estimator, kernel):
+        if kernel.comparison.euclidean and not self._has_many_features(estimator, kernel):
             return False
-        share = _EUCLIDEAN_SHARE if kernel.built_in else _COSTLY_SHARE
+        share = _EUCLIDEAN_SHARE if kernel.comparison.euclidean else _COSTLY_SHARE
         tables = 1 if self.shared(estimator) else 2
-        return tables * 8 * len(self.data) ** 2 <= share * memory.budget(machine.memory_limit)
+        return tables * 8 * len(self.data) ** 2 <= share * Budget.of(settings.memory_limit).allowed
 
-    def _deep(self, estimator: Any, kernel: Kernel) -> bool:
-        """`spectrum` would repair a table, but knows that it can leave a built-in kernel be."""
-        machine, X = machine_in(estimator)[1], self.data.X
-        return (
-            kernel.name in RADIAL
-            and not transformers(estimator)
-            and not sparse.issparse(X)
-            and getattr(X, "ndim", 0) == 2
-            and X.shape[1] >= _MANY_FEATURES
-            and not getattr(machine, "spectrum", None)
+    def _has_many_features(self, estimator: Any, kernel: Kernel) -> bool:
+        X = self.data.X
+        plain = (
+            not transformers(estimator) and not sparse.issparse(X) and getattr(X, "ndim", 0) == 2
         )
+        return kernel.formula.radial and plain and X.shape[1] >= _MANY_FEATURES
 
     @staticmethod
     def shared(estimator: Any) -> bool:
         """Whether the distance between two rows is the same in every fold."""
-        learnt = kernel_of(machine_in(estimator)[1]).metric in LEARNT_METRICS
-        return not (learnt or transformers(estimator))
+        return not (kernel_in(estimator).comparison.learnt or transformers(estimator))
 
-    def whole(self, key: Hashable, estimator: Any) -> tuple[Prepared, Table]:
+    def whole(self, key: Hashable, estimator: Any) -> tuple[Prepared, Pairs]:
         """All the rows, and their table. It is kept for as long as there is room."""
         if key not in self.kept:
-            allowed = _COSTLY_SHARE * memory.budget(machine_in(estimator)[1].memory_limit)
+            settings = settings_of(machine_in(estimator)[1])
+            allowed = _COSTLY_SHARE * Budget.of(settings and settings.memory_limit).allowed
             if self.held + 8 * len(self.data) ** 2 > allowed:
                 self.kept.clear()
             prepared = Prepared.of(clone(estimator), self.data)
             self.kept[key] = prepared, self._measure(prepared, np.arange(len(self.data)))
         return self.kept[key]
 
-    def fold(self, key: Hashable, estimator: Any, train: Indices, test: Indices) -> Measured:
+    def fold(self, key: Hashable, estimator: Any, train: Indices, test: Indices) -> FoldPairs:
         """The table that serves one fold."""
         if self.shared(estimator):
-            return Measured(None, self.whole(key, estimator)[1], train, test)
+            return FoldPairs(None, self.whole(key, estimator)[1], train, test)
         prepared = Prepared.of(clone(estimator), self.data.part(estimator, train, train))
         others = prepared.transform(self.data.part(estimator, test, train).X)
-        table = self._measure(prepared, np.concatenate([train, test]), others)
-        return Measured(prepared, table, np.arange(len(train)), len(train) + np.arange(len(test)))
+        pairs = self._measure(prepared, np.concatenate([train, test]), others)
+        return FoldPairs(prepared, pairs, np.arange(len(train)), len(train) + np.arange(len(test)))
 
-    def _measure(self, prepared: Prepared, numbers: Indices, others: Any = None) -> Table:
+    def _measure(self, prepared: Prepared, numbers: Indices, others: Any = None) -> Pairs:
         """`numbers` are the caller's, for the training rows and then the `others`."""
-        machine = copy.copy(machine_in(prepared.estimator)[1])
-        kernel = replace(kernel_of(machine), sigma=None)
+        machine = unfitted(machine_in(prepared.estimator)[1])
+        kernel, everyone = replace(kernel_in(machine), sigma=None), np.arange(len(numbers))
         X = check_rows(machine, prepared.X, kernel, fitting=True)
         weights = check_weights(prepared.params.get("sample_weight"), X.shape[0])
-        kernel = with_metric_params(kernel, X, np.flatnonzero(weights), weights[weights > 0])
+        kernel = fit_metric(kernel, X, np.flatnonzero(weights), weights[weights > 0])
         if others is not None:
             parts = [X, check_rows(machine, others, kernel, fitting=False)]
             X = sparse.vstack(parts, format="csr") if sparse.issparse(X) else _join(parts)
         with own_cores():
-            measure, points = kernel.bind(X, np.arange(len(numbers)), numbers)
+            measure, points = kernel.bind(X, everyone, numbers)
             values = tabulate(measure, points, n_jobs=self.n_jobs, verbose=self.verbose)
-        if not callable(kernel.name):
-            np.sqrt(values, out=values)
-        return Table(values, kernel.metric_params)
+        return Pairs(values, everyone, kernel.metric_params, asymmetry(values))
 
 
 def _join(parts: list[Rows]) -> Rows:

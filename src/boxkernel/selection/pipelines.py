@@ -41,6 +41,16 @@ def transformers(estimator: Any) -> list[Any]:
     return [step for step in front if step not in (None, "passthrough")] + transformers(last)
 
 
+def unwrap(model: Any) -> tuple[list[Any], Any]:
+    """The transformers and the machine inside any nesting of fitted searches and Pipelines."""
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_)
+    if not isinstance(model, Pipeline):
+        return [], model
+    steps, machine = unwrap(model[-1])
+    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + steps, machine
+
+
 def submatrix(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     """matrix[np.ix_(rows, columns)], for the most part without the GIL."""
     return Lookup().block(Picked(matrix, rows), Picked(matrix, columns))
@@ -48,6 +58,17 @@ def submatrix(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
 
 def _count(rows: Any) -> int:
     return rows.shape[0] if hasattr(rows, "shape") else len(rows)
+
+
+def _names_folds(name: str) -> bool:
+    return name.rpartition("__")[2] == "folds"
+
+
+def _within(folds: Any, rows: Indices, total: int) -> Any:
+    """Folds for calibration, cut down to some rows and numbered as those are."""
+    places = np.full(total, -1)
+    places[rows] = np.arange(len(rows))
+    return folds and [tuple(places[part][places[part] >= 0] for part in fold) for fold in folds]
 
 
 @dataclass(frozen=True)
@@ -79,7 +100,10 @@ class Data:
             X = submatrix(matrix, rows, train)
         else:
             X = _safe_indexing(self.X, rows)
-        params = {name: take(value) for name, value in self.params.items()}
+        params = {
+            name: _within(value, rows, len(self)) if _names_folds(name) else take(value)
+            for name, value in self.params.items()
+        }
         return Data(X, take(self.y), take(self.weights), params)
 
 

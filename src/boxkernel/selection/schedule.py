@@ -10,67 +10,67 @@ from typing import Any
 import joblib
 from joblib.parallel import get_active_backend
 
+from boxkernel.estimators.access import settings_of
 from boxkernel.runtime.cores import in_parallel, own_cores
+from boxkernel.runtime.jobs import hand_out, is_local
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.selection.budget import share_memory
 from boxkernel.selection.folds import Fold
 from boxkernel.selection.grid import Candidate
-from boxkernel.selection.pairs import Pairs, kernel_in
+from boxkernel.selection.pairs import PairCache
 from boxkernel.selection.pipelines import machine_in
-from boxkernel.selection.tasks import Outcome, Path, Task, Trial, paths_of
+from boxkernel.selection.tasks import Outcome, Task, Terms, Walk, walks_of
 
 Keep = Callable[[Task, list[Outcome]], None]
 # On fewer rows a fit is mostly Python, and threads would only fight over the GIL.
 _FEW_ROWS = 400
-# joblib's own back ends, whose workers share this computer's memory.
-_LOCAL = ("LokyBackend", "MultiprocessingBackend", "SequentialBackend", "ThreadingBackend")
 
 
 def run_search(
-    trial: Trial, candidates: list[Candidate], folds: list[Fold], pairs: Pairs
+    terms: Terms, candidates: list[Candidate], folds: list[Fold], pairs: PairCache
 ) -> list[list[Outcome]]:
     """The outcomes, by candidate and then by fold."""
     found: dict[tuple[int, int], Outcome] = {}
     with progress_bar("Fits", len(candidates) * len(folds), show=pairs.verbose) as bar:
 
         def keep(task: Task, outcomes: list[Outcome]) -> None:
-            for member, outcome in zip(task.path.members, outcomes, strict=True):
+            for member, outcome in zip(task.walk.members, outcomes, strict=True):
                 found[member, task.fold_number] = outcome
             bar.update(len(outcomes))
 
-        for tasks in _batches(trial, paths_of(candidates), folds, pairs):
+        for tasks in _batches(terms, walks_of(candidates), folds, pairs):
             _run(tasks, pairs, keep)
             tasks.clear()  # frees its table before the next is made
     return [[found[c, k] for k in range(len(folds))] for c in range(len(candidates))]
 
 
 def _batches(
-    trial: Trial, paths: list[Path], folds: list[Fold], pairs: Pairs
+    terms: Terms, walks: list[Walk], folds: list[Fold], pairs: PairCache
 ) -> Iterator[list[Task]]:
     """Tasks that may run side by side: those that need no table, and those that share one."""
-    families: dict[Hashable, list[Path]] = {}
-    for path in paths:
-        key = path.first.pairs_key if pairs.wanted(path.first.estimator) else None
-        families.setdefault(key, []).append(path)
+    families: dict[Hashable, list[Walk]] = {}
+    for walk in walks:
+        key = walk.first.pairs_key if pairs.wanted(walk.first.estimator) else None
+        families.setdefault(key, []).append(walk)
     numbered = list(enumerate(folds))
     for key, family in families.items():
         estimator = family[0].first.estimator
         apart = key is not None and not pairs.shared(estimator)
         for together in [[one] for one in numbered] if apart else [numbered]:
             yield [
-                Task(trial, path, number, fold, measured)
+                Task(terms, walk, number, fold, known)
                 for number, fold in together
-                for measured in [None if key is None else pairs.fold(key, estimator, *fold)]
-                for path in family
+                for known in [None if key is None else pairs.fold(key, estimator, *fold)]
+                for walk in family
             ]
 
 
-def _run(tasks: list[Task], pairs: Pairs, keep: Keep) -> None:
+def _run(tasks: list[Task], pairs: PairCache, keep: Keep) -> None:
     prefer = "threads" if all(map(_releases_gil, tasks)) else None
     backend, default_jobs = get_active_backend(prefer=prefer)
     asked = default_jobs if pairs.n_jobs is None else pairs.n_jobs
-    if type(backend).__name__ not in _LOCAL:
-        _hand_out(joblib.Parallel(asked or -1, **_streaming(backend)), tasks, None, keep)
+    if not is_local(backend):
+        _hand_out(tasks, None, keep, asked or -1)
         return
     threads = prefer is not None and getattr(backend, "uses_threads", False)
     with own_cores() as cores:
@@ -91,26 +91,23 @@ def _run(tasks: list[Task], pairs: Pairs, keep: Keep) -> None:
 
         in_parallel(drain, range(jobs))
     else:
-        _hand_out(joblib.Parallel(jobs, prefer=prefer, **_streaming(backend)), tasks, limits, keep)
+        _hand_out(tasks, limits, keep, jobs, prefer)
 
 
-def _streaming(backend: Any) -> dict[str, str]:
-    """Results one by one, for the progress display, from the back ends that can."""
-    return {"return_as": "generator"} if getattr(backend, "supports_return_generator", 0) else {}
-
-
-def _hand_out(parallel: Any, tasks: list[Task], limits: list[int] | None, keep: Keep) -> None:
+def _hand_out(
+    tasks: list[Task], limits: list[int] | None, keep: Keep, jobs: int, prefer: str | None = None
+) -> None:
     """X and the table go as arguments, which Dask sends to a worker once for all its tasks."""
     calls = (
-        joblib.delayed(_run_elsewhere)(
+        (
             task.holding(None, None),
-            task.trial.data.X,
-            task.measured and task.measured.table.values,
+            task.terms.data.X,
+            task.known and task.known.pairs.values,
             limits and limits[k],
         )
         for k, task in enumerate(tasks)
     )
-    for task, outcomes in zip(tasks, parallel(calls), strict=True):
+    for task, outcomes in zip(tasks, hand_out(_run_elsewhere, calls, jobs, prefer), strict=True):
         keep(task, outcomes)
 
 
@@ -120,5 +117,5 @@ def _run_elsewhere(task: Task, X: Any, table: Any, limit: int | None) -> list[Ou
 
 def _releases_gil(task: Task) -> bool:
     """The user's functions and other libraries' estimators may not, nor be safe in threads."""
-    kernel = kernel_in(machine_in(task.path.first.estimator)[1])
-    return kernel is not None and (task.measured is not None or not kernel.takes_items)
+    settings = settings_of(machine_in(task.walk.first.estimator)[1])
+    return settings is not None and bool(task.known or not settings.kernel.comparison.takes_items)

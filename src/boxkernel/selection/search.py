@@ -14,18 +14,18 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.estimators.parameters import kernel_of
+from boxkernel.estimators.access import fit_path
 from boxkernel.fitting.inputs import check_weights
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release
-from boxkernel.selection.pairs import Pairs, Table
+from boxkernel.selection.pairs import PairCache, kernel_in
 from boxkernel.selection.pipelines import Data, Prepared, machine_in, with_machine
 from boxkernel.selection.results import collate, report_failures, score_names
 from boxkernel.selection.schedule import run_search
 from boxkernel.selection.scoring import SOLE, Scoring
-from boxkernel.selection.tasks import Trial
+from boxkernel.selection.tasks import Terms
 
 
 def _best_has(name: str) -> Callable[[Any], bool]:
@@ -167,11 +167,11 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def _search(self, data: Data, groups: Any, scoring: Scoring) -> dict[str, Any]:
         """The fitted attributes."""
         folds = _folds(self.cv, data, groups, classify=is_classifier(self.estimator))
-        pairs = Pairs(data, self.n_jobs, bool(self.verbose))
+        pairs = PairCache(data, self.n_jobs, bool(self.verbose))
         points = candidates(self.estimator, self.param_grid, pairs, folds)
         sides = ("test", "train") if self.return_train_score else ("test",)
-        trial = Trial(data, scoring, sides, self.error_score == "raise", get_config())
-        outcomes = run_search(trial, points, folds, pairs)
+        terms = Terms(data, scoring, sides, self.error_score == "raise", get_config())
+        outcomes = run_search(terms, points, folds, pairs)
         flat = [outcome for row in outcomes for outcome in row]
         report_failures(flat, self.error_score)
         release([notice for outcome in flat for notice in outcome.notices], len(flat))
@@ -262,30 +262,32 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 def _folds(cv: Any, data: Data, groups: Any, *, classify: bool) -> list[Fold]:
     """GridSearchCV's folds, and where it would refuse small classes, folds of our own."""
     splitter = check_cv(cv, data.y, classifier=classify)
-    stratified = splitter is not cv and isinstance(splitter, StratifiedKFold)
-    small = stratified and np.unique(data.y, return_counts=True)[1].max() < splitter.n_splits
-    if small and len(data) > 1:
+    stratified = isinstance(splitter, StratifiedKFold)
+    sizes = np.unique(data.y, return_counts=True)[1] if stratified else np.empty(0)
+    if stratified and splitter is not cv and sizes.max() < splitter.n_splits and len(data) > 1:
         return make_folds(data.y, splitter.n_splits, classify=True)
     with held_back() as notices:
         rows = np.arange(len(data))
         folds = [
             (rows[train], rows[test]) for train, test in splitter.split(data.X, data.y, groups)
         ]
-    release([notice for notice in notices if "least populated" not in notice[1]], 0)
+    if not (stratified and sizes.min() < splitter.n_splits):  # a small class does no harm here
+        release(notices, 0)
     if not folds:
         raise ValueError("cv gave no folds. A generator of folds is used up by one fit.")
     return folds
 
 
-def _refit(best: Candidate, pairs: Pairs) -> Any:
+def _refit(best: Candidate, pairs: PairCache) -> Any:
     estimator = clone(best.estimator)
     machine = machine_in(estimator)[1]
-    if pairs.wanted(estimator) and not kernel_of(machine).built_in:
-        prepared, table = pairs.whole(best.pairs_key, estimator)
-        reader = Table.reader(machine, prepared.X)
-        fitted = reader.fit(table.values, prepared.y, **prepared.params)
-        return with_machine(prepared.estimator, table.restore(fitted, machine, prepared.X))
-    pairs.kept.clear()
-    prepared = Prepared.of(estimator, pairs.data)
-    machine.fit(prepared.X, prepared.y, **prepared.params)
-    return estimator
+    if not pairs.wanted(estimator) or kernel_in(machine).comparison.euclidean:
+        pairs.kept.clear()
+        prepared = Prepared.of(estimator, pairs.data)
+        machine.fit(prepared.X, prepared.y, **prepared.params)
+        return estimator
+    prepared, known = pairs.whole(best.pairs_key, estimator)
+    (fitted,) = fit_path(machine, prepared.X, prepared.y, **prepared.params, known=known)
+    if isinstance(fitted, Exception):
+        raise fitted
+    return with_machine(prepared.estimator, fitted)

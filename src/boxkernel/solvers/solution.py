@@ -3,23 +3,27 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint
+from boxkernel.runtime.messages import Message, Setting
 
 
 class Status(Enum):
     """Why a solver stopped. The values complete the sentence "The fit stopped because ..."."""
 
-    OPTIMAL = "it reached tol"
-    MAX_ITER = "it reached max_iter"
-    MAX_TIME = "it reached max_time"
+    OPTIMAL = Message("it reached ", Setting("tol"))
+    MAX_ITER = Message("it reached ", Setting("max_iter"))
+    MAX_TIME = Message("it reached ", Setting("max_time"))
     STALLED = "rounding errors prevent further progress"
+
+
+class Unsolvable(ValueError):
+    """Two classes admit no solution. The text completes "Classes a and b ..."."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,6 @@ class Solution:
     bound: float = math.inf
     #: The rows that `coef` belongs to, if the machine was fitted on only some.
     rows: Indices | None = None
-    #: What else a solver knows of its machine, by the name of the fitted attribute.
-    extras: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def constant(cls, score: float) -> "Solution":

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxkernel.gram.low_rank import Encoder, Factor
+from boxkernel.gram.low_rank import Factor, MachineTargets
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.compiler import compiled, inlined
@@ -37,7 +37,7 @@ class Goal(NamedTuple):
     scale: float
 
 
-def start(factor: Factor, w: Floats, encode: Encoder, machine: int, margin: float) -> Point:
+def start(factor: Factor, w: Floats, encode: MachineTargets, machine: int, margin: float) -> Point:
     """The middle of the box, with mu = 1."""
     a = encode(factor.block.targets)[machine] * (w > 0) / margin
     return Point(a, w, np.outer([0.5, 0.5, 2.0, 2.0], np.ones(len(w))), np.zeros(len(w)))

@@ -19,15 +19,15 @@ passes have failed to better it; its gap is the lesser of the promise and what t
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from boxkernel.gram import Gram
-from boxkernel.runtime import memory
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import in_parallel
+from boxkernel.runtime.memory import Budget
 from boxkernel.solvers.evidence.evidence_moves import best_moves, make_moves
 from boxkernel.solvers.evidence.posterior import (
     Bernoulli,
@@ -50,6 +50,22 @@ _SETBACK = 1.0  # the log evidence that one round of a classifier may lose
 _ROW_BYTES, _PAIR_BYTES = 64, 96
 
 
+@dataclass(frozen=True, kw_only=True)
+class Relevant(Solution):
+    """A Solution with its prior: a precision for each coefficient."""
+
+    precisions: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelevantRegression(Relevant):
+    """The precisions are in units of the noise's. The posterior covariance is factor.T @ factor."""
+
+    noise: float
+    leverage: float
+    factor: Floats
+
+
 def least_memory(rows: int) -> int:
     """The bytes for a model of a few dozen vectors."""
     return _memory(rows, min(rows + 1, 64))
@@ -59,39 +75,37 @@ def _memory(rows: int, pool: int) -> int:
     return (_ROW_BYTES * rows + _PAIR_BYTES * pool) * pool + 2**17
 
 
-def solve_regression(gram: Gram, t: Floats, weights: Floats, stop: Stop) -> Solution:
-    """The RVM for numbers. Its extras describe the prior, the noise and the posterior."""
+def solve_regression(gram: Gram, t: Floats, weights: Floats, stop: Stop) -> RelevantRegression:
+    """The RVM for numbers."""
     level = float(np.average(t, weights=weights))
     if t.min() == t.max():
-        extras = {
-            "precisions": np.empty(0),
-            "noise": 0.0,
-            "leverage": 0.0,
-            "factor": np.zeros((1, 1)),
-        }
-        return replace(Solution.constant(t[0]), objective=-math.inf, extras=extras)
+        constant = vars(replace(Solution.constant(t[0]), objective=-math.inf))
+        return RelevantRegression(
+            **constant, precisions=np.empty(0), noise=0.0, leverage=0.0, factor=np.zeros((1, 1))
+        )
     unit = unit_of(t - level, 2 * weights / weights.sum())  # the standard deviation
     likelihood = Gaussian((t - level) / unit, weights)
     solution, post = _ExactSearch(gram, likelihood, stop).run()
     noise = unit * math.sqrt(noise_variance(likelihood, post.misfit))
-    return replace(
+    solution = replace(
         solution,
         coef=unit * solution.coef,
         intercept=level + unit * solution.intercept,
         objective=solution.objective + likelihood.noise[0] * math.log(unit),
-        extras={
-            "precisions": post.precisions,  # in units of the noise's
-            "noise": noise,
-            "leverage": post.leverage(),
-            "factor": noise * post.covariance_factor(),
-        },
+    )
+    return RelevantRegression(
+        **vars(solution),
+        precisions=post.precisions,
+        noise=noise,
+        leverage=post.leverage(),
+        factor=noise * post.covariance_factor(),
     )
 
 
-def solve_classification(gram: Gram, t: Floats, weights: Floats, stop: Stop) -> Solution:
-    """The RVM for labels of -1 and +1. Its extras are the precisions."""
+def solve_classification(gram: Gram, t: Floats, weights: Floats, stop: Stop) -> Relevant:
+    """The RVM for labels of -1 and +1."""
     solution, post = _LaplaceSearch(gram, Bernoulli(t, weights), stop).run()
-    return replace(solution, extras={"precisions": post.precisions})
+    return Relevant(**vars(solution), precisions=post.precisions)
 
 
 class _Search(ABC):
@@ -107,9 +121,9 @@ class _Search(ABC):
         self.gains, self.nearness = np.zeros((2, gram.size))
         self.priced = self.everyone
         self.random = np.random.default_rng(0)
-        # Luck picks the local maximum. It is dealt out by the columns' values, not their order, so
+        # Random draws pick the local maximum. They go by the columns' values, not their order, so
         # that shifted, sparse and precomputed forms of the same rows get the same model.
-        self.seats = np.argsort(np.argsort(gram.rmatmul(self.post.root * self.post.residual)))
+        self.ranks = np.argsort(np.argsort(gram.rmatmul(self.post.root * self.post.residual)))
         #: A share of the moves of a full round.
         self.effort = 1.0
         pools = range(gram.size + 1)
@@ -184,8 +198,8 @@ class _Search(ABC):
         After those that gain come those that nearly do, which saves a third of the passes.
         """
         gains = self.gains[index]
-        luck = self.random.exponential(size=self.gram.size)[self.seats[index]]
-        odds = (gains + 1e-9 * self.nearness[index] + 1e-100) / luck
+        draws = self.random.exponential(size=self.gram.size)[self.ranks[index]]
+        odds = (gains + 1e-9 * self.nearness[index] + 1e-100) / draws
         odds[np.argsort(-gains)[:1]] = np.inf
         return index[np.argsort(-odds)[:count]]
 
@@ -194,7 +208,7 @@ class _Search(ABC):
         likely, size = self.priced[self.gains[self.priced] > 0], len(self.post.index)
         if len(likely):
             purpose = f"Beside its kernel matrix, a model of over {size:,} relevance vectors"
-            memory.require(_memory(self.gram.size, size + 1), self.gram.spare, purpose)
+            Budget(self.gram.spare).require(_memory(self.gram.size, size + 1), purpose)
         return self._draw(likely, min(wanted, self.capacity - size))
 
     def _round(self, new: Indices) -> None:

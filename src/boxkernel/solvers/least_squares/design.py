@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from boxkernel.gram import Gram
-from boxkernel.kernels.measure import gather
+from boxkernel.kernels.measure import gather, mirror
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
-from boxkernel.runtime.compiler import compiled
 from boxkernel.runtime.cores import checkpoint, in_parallel
 
 _CHUNK = 384  # rows of K in one product
@@ -76,12 +75,3 @@ class Design:
             total += other
         mirror(total, known)
         return total
-
-
-@compiled
-def mirror(matrix: Floats, offset: int) -> None:
-    """Copy the lower triangle of the square matrix[:, offset:] to its upper triangle."""
-    for start in range(0, len(matrix), 32):  # in bands, to stay in the cache
-        for j in range(start, len(matrix)):
-            for i in range(start, min(start + 32, j)):
-                matrix[i, offset + j] = matrix[j, offset + i]

@@ -18,8 +18,9 @@ certificate. Between passes, rounds look for violators in a sample of the likely
 """
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -47,6 +48,18 @@ _DAMPING = 1e-13
 ENTRY_BYTES = 40  # in the small problem: its matrix and tableau, the last ones, and sums
 
 
+_Products = tuple[Floats, Panel | None, Tableau]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumable(Solution):
+    """A Solution with the working set that a fit of a nearby problem goes on from."""
+
+    working: Indices
+    #: One item or none. The next fit takes it away, since it changes the products in place.
+    products: list[_Products]
+
+
 class Penalty(Protocol):
     """Each method takes the coefficients and correlations of the variables `index`."""
 
@@ -72,8 +85,8 @@ def minimise(
 ) -> Solution:
     """Solve from the feasible coefficients `start`, after the `last` fit on the same design."""
     state = _Rounds(design, design.centre(targets), penalty, stop, start)
-    if resumed := last is not None and "working" in last.extras:
-        state.resume(last.extras["working"], last.extras.pop("products", None))
+    if isinstance(last, Resumable):
+        state.resume(last.working, last.products.pop() if last.products else None)
     progress = Progress(_PATIENCE)
     while True:
         objective, gap = state.certify()
@@ -83,10 +96,10 @@ def minimise(
                 state.leave_panel()  # its rounding can hide a variable's curvature
             state.improve()
         elif state.fresh:
-            extras: dict[str, Any] = {"working": state.working}
-            if design.roomy and (resumed or design.lone):
-                extras["products"] = state.hessian, state.panel, state.tableau
-            return Solution(state.coef, objective, gap, state.count, status, extras=extras)
+            keep = design.roomy and (isinstance(last, Resumable) or design.lone)
+            products = [(state.hessian, state.panel, state.tableau)] if keep else []
+            found = state.coef, objective, gap, state.count, status
+            return Resumable(*found, working=state.working, products=products)
         else:
             state.refresh()
 
@@ -112,9 +125,7 @@ class _Rounds:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
-    def resume(
-        self, working: Indices, products: tuple[Floats, Panel | None, Tableau] | None
-    ) -> None:
+    def resume(self, working: Indices, products: _Products | None) -> None:
         """Settle the last fit's working set: until then, most violators are only apparent ones."""
         if not 0 < len(working) <= self.capacity:
             return
@@ -143,8 +154,8 @@ class _Rounds:
             new = np.delete(self.everyone, self.working) if len(self.working) else self.everyone
             self._advance(self.everyone[: len(self.working)], new, _FULL_EFFORT)
             return self.refresh()
-        urge, _ = self._urges(self.everyone)
-        likely = np.argsort(-urge)[: max(2 * np.count_nonzero(urge > 0), _PRICED * _NEW)]
+        violation, _ = self._violations(self.everyone)
+        likely = np.argsort(-violation)[: max(2 * np.count_nonzero(violation > 0), _PRICED * _NEW)]
         priced = self.everyone
         for left in reversed(range(_RESUMED_ROUNDS if self.resumed else _ROUNDS)):
             wanted, settling = self._round(priced)
@@ -161,7 +172,7 @@ class _Rounds:
         outside[self.working] = False
         return index[outside[index]]
 
-    def _urges(self, index: Indices) -> tuple[Floats, Mask]:
+    def _violations(self, index: Indices) -> tuple[Floats, Mask]:
         """How steeply each variable would lower the objective, and whether it is free."""
         coef, g = self.coef[index], self.g[index]
         lower, upper, slope = self.penalty.piece(coef, g, index)
@@ -185,7 +196,7 @@ class _Rounds:
 
     def _choose(self, priced: Indices) -> tuple[Indices, Indices, int, int]:
         """Positions to keep in the working set, and variables to add to it."""
-        urge, free = self._urges(self.working)
+        violation, free = self._violations(self.working)
         count = int(free.sum())
         early = _FIRST + 2 * max(int(np.count_nonzero(self.coef)), 4 * self.count)
         wanted = min(max(_NEW, int(_NEW_SHARE * count)), early, self.capacity // 4)
@@ -194,13 +205,19 @@ class _Rounds:
             resting = max(resting, len(free) - count)  # many that were just pushed aside come back
         room = min(count + resting, self.capacity - wanted)
         # Should the free variables outgrow the memory, they take turns.
-        kept = np.argsort(-np.where(free, 1 + self.random.random(len(free)), np.minimum(urge, 0)))
+        kept = np.argsort(
+            -np.where(free, 1 + self.random.random(len(free)), np.minimum(violation, 0))
+        )
         kept = _in_place(kept[:room])
 
         others = self._outside(priced)
-        urge, free = self._urges(others)
-        violators = int(np.count_nonzero(urge > 0))
-        odds = np.where(urge > 0, urge / np.sqrt(self.random.exponential(size=len(urge))), urge)
+        violation, free = self._violations(others)
+        violators = int(np.count_nonzero(violation > 0))
+        odds = np.where(
+            violation > 0,
+            violation / np.sqrt(self.random.exponential(size=len(violation))),
+            violation,
+        )
         take = min(wanted, violators) + room - len(kept)
         if self.count == 0:  # a warm start brings its free variables
             odds[free] = np.inf

@@ -15,7 +15,7 @@ import numpy as np
 from boxkernel.gram.low_rank import LowRankGram
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import interruptible
-from boxkernel.solvers.linear_system.ridge import SINGULAR, direct_status, relative_gaps
+from boxkernel.solvers.linear_system.ridge import direct_status, relative_gaps, singular
 from boxkernel.solvers.solution import Solution
 
 
@@ -41,7 +41,7 @@ def solve_low_rank_ridge(
         v = interruptible(lambda: np.linalg.solve(system, core @ correlations))
     except np.linalg.LinAlgError:
         if (gram.basis.signs < 0).any():
-            raise ValueError(SINGULAR.format(-alpha)) from None
+            raise singular(alpha) from None
         v = np.linalg.lstsq(system, core @ correlations)[0]  # the ridge is below rounding
     objectives = 0.5 * (squares - np.sum(v * correlations, axis=0))
     errors = np.sum((alpha * v - core @ (correlations - normal @ v)) ** 2, axis=0) / (2 * alpha)

@@ -11,25 +11,36 @@ residual in closed form (Rifkin and Lippert 2007; Cawley and Talbot 2004), throu
 inv(A), which costs as much again.
 """
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from boxkernel.gram import Gram
-from boxkernel.gram.spectrum import DecomposedGram, decompose
+from boxkernel.gram.spectrum import EIGEN_BYTES, DecomposedGram, decompose
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, spans
 from boxkernel.runtime.cores import in_parallel
-from boxkernel.runtime.memory import require
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.solvers.solution import Solution, Status
 
 _BLOCK = 256
 _TRUSTED = 1e-6  # the gap beyond which a direct solve has been spoilt by rounding
-SINGULAR = (
-    "The kernel is indefinite, and its eigenvalue {:.6g} cancels the ridge, so the system is "
-    'singular. Change alpha or C, or use spectrum="clip" or "flip".'
-)
+_ADVICE = Message("Change alpha or C, or use ", Setting("spectrum", "clip"), ' or "flip".')
+
+
+def singular(alpha: float) -> ValueError:
+    """The refusal of a ridge that an eigenvalue cancels."""
+    cause = f"The kernel is indefinite, and its eigenvalue {-alpha:.6g} cancels the ridge"
+    return ValueError(Message(cause, ", so the system is singular. ", _ADVICE))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Direct(Solution):
+    """A Solution by factorisation, which tells whether it is a saddle point and no minimum."""
+
+    saddle: bool
 
 
 class Inverse(Protocol):
@@ -47,16 +58,17 @@ def direct_memory(rows: int) -> int:
     return 8 * rows * (rows + 3 * min(rows, _BLOCK))
 
 
-def invert(gram: Gram, weights: Floats, alpha: float) -> Inverse:
-    """Cholesky's factor where there is one, and otherwise the eigenvectors."""
+def invert(gram: Gram, weights: Floats, alpha: float) -> Inverse | None:
+    """Cholesky's factor, or failing that the eigenvectors; None if there is no room."""
     if isinstance(gram, DecomposedGram):
         return _Spectral(gram.values, gram.vectors, weights, alpha)
-    require(direct_memory(gram.size), gram.spare, f"Factorising {gram.size:,} rows")
-    factor = _cholesky(gram, alpha / weights)
-    if factor is not None:
+    if direct_memory(gram.size) > gram.spare:
+        return None
+    if (factor := _cholesky(gram, alpha / weights)) is not None:
         return _Triangular(factor)
-    purpose = "The kernel matrix plus the ridge is not positive definite, and solving that"
-    return _Spectral(*decompose(gram, weights, purpose), weights, alpha)
+    if EIGEN_BYTES * gram.size**2 > gram.spare:
+        return None
+    return _Spectral(*decompose(gram, weights, "An indefinite system"), weights, alpha)
 
 
 def _cholesky(gram: Gram, ridge: Floats) -> Floats | None:
@@ -106,7 +118,7 @@ class _Spectral:
         shifted = values + alpha
         noise = len(values) * np.finfo(float).eps * np.abs(values).max()
         if (np.abs(shifted) <= 10 * noise)[values < -10 * noise].any():
-            raise ValueError(SINGULAR.format(-alpha))
+            raise singular(alpha)
         # Directions that rounding has swamped get the least ridge that can be told from it.
         self.inverse = 1 / np.where(np.abs(shifted) > noise, shifted, noise)
         self.vectors, self.root = vectors, np.sqrt(weights)
@@ -121,15 +133,16 @@ class _Spectral:
 
 def solve_ridge(
     gram: Gram, targets: Floats, weights: Floats, alpha: float, *, intercept: bool
-) -> list[Solution]:
-    """A machine for each row of `targets`, by a direct solve."""
-    inverse = invert(gram, weights, alpha)
+) -> list[Solution] | None:
+    """A machine for each row of `targets`, by a direct solve, if there is room for one."""
+    if (inverse := invert(gram, weights, alpha)) is None:
+        return None
     coef, offsets, _ = _coefficients(inverse, targets, weights, intercept)
-    extras = {"saddle": isinstance(inverse, _Spectral) and inverse.inverse.min() < 0}
+    saddle = isinstance(inverse, _Spectral) and inverse.inverse.min() < 0
     del inverse  # its memory is needed for the certificate
     objectives, gaps = certify(gram.matmul(coef), coef, targets.T - offsets, weights, alpha)
     return [
-        Solution(a, objective, gap, 1, direct_status(gap), b, extras=extras)
+        Direct(a, objective, gap, 1, direct_status(gap), b, saddle=saddle)
         for a, b, objective, gap in zip(coef.T, offsets, objectives, gaps, strict=True)
     ]
 
@@ -170,10 +183,10 @@ def _coefficients(
     solved = inverse.solve(np.column_stack([targets.T - means, np.ones(len(weights))]))
     free, ones = solved[:, :-1], solved[:, -1]
     if not abs(ones.sum()) > 1e-15 * np.abs(ones).sum():
-        raise ValueError(
-            "The kernel is indefinite or the ridge too small, and the intercept is undetermined. "
-            'Change alpha or C, or use spectrum="clip" or "flip".'
+        cause = (
+            "The kernel is indefinite or the ridge too small, and the intercept is undetermined."
         )
+        raise ValueError(Message(cause, " ", _ADVICE))
     shifts = free.sum(axis=0) / ones.sum()
     return free - np.outer(ones, shifts), means + shifts, ones**2 / ones.sum()
 
@@ -186,6 +199,7 @@ def leverages(
     Their quotient is the residual of the row when it is left out.
     """
     inverse = invert(gram, weights, alpha)
+    assert inverse is not None  # the fit had room for it
     coef, _, correction = _coefficients(inverse, targets, weights, intercept)
     ridge = alpha / weights
     return ridge[:, None] * coef, ridge * (inverse.diagonal() - correction)

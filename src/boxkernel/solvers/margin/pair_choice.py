@@ -11,7 +11,7 @@ from boxkernel.runtime.compiler import compiled, inlined
 
 
 @compiled
-def urges(
+def violations(
     b: Floats, g: Floats, lower: Floats, upper: Floats, edges: Indices
 ) -> tuple[Floats, Floats, float]:
     """How much each variable wants to rise and to fall, and the largest violation.
@@ -37,13 +37,13 @@ def urges(
 
 @compiled
 def choose(rise: Floats, fall: Floats, edges: Indices, last: Indices, size: int) -> Mask:
-    """The keener half of the last working set, and the keenest others in each direction."""
-    chosen, keenness = np.empty(rise.size, dtype=np.bool_), np.empty(rise.size)
+    """The more violating half of the last working set, and the worst others in each direction."""
+    chosen, priority = np.empty(rise.size, dtype=np.bool_), np.empty(rise.size)
     for k in range(rise.size):
-        chosen[k], keenness[k] = False, -np.inf
+        chosen[k], priority[k] = False, -np.inf
     for k in last:
-        keenness[k] = max(rise[k], fall[k])
-    each = (size - _mark_largest(keenness, size // 2, chosen)) // (2 * (edges.size - 1))
+        priority[k] = max(rise[k], fall[k])
+    each = (size - _mark_largest(priority, size // 2, chosen)) // (2 * (edges.size - 1))
     for group in range(edges.size - 1):
         start, end = edges[group], edges[group + 1]
         _mark_largest(rise[start:end], each, chosen[start:end])

@@ -21,7 +21,7 @@ import numpy as np
 from boxkernel.gram import Gram
 from boxkernel.gram.cached import cached
 from boxkernel.runtime.arrays import Floats, Indices
-from boxkernel.solvers.margin.pair_choice import choose, urges
+from boxkernel.solvers.margin.pair_choice import choose, violations
 from boxkernel.solvers.margin.pair_steps import take_steps
 from boxkernel.solvers.pivoting.active_set import minimise_in_box
 from boxkernel.solvers.solution import Progress, Status, Stop
@@ -99,7 +99,7 @@ class _Solver:
             problem = replace(problem, gram=cached(problem.gram))
         working, gained = np.empty(0, dtype=np.intp), 0.0
         while True:
-            rise, fall, violation = urges(
+            rise, fall, violation = violations(
                 problem.b, problem.g, problem.lower, problem.upper, problem.edges
             )
             stalled = progress.stalled(-gained, violation)

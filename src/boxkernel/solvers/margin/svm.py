@@ -12,23 +12,40 @@ where |v|^2 = b.K b. References: Bishop 2006, section 7.1; Schoelkopf and others
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.solvers.margin.smo import Programme, Watch, multiplier, rebalance, solve_programme
-from boxkernel.solvers.solution import Solution, Status, Stop, follow_bound, relative_gap
+from boxkernel.solvers.solution import (
+    Solution,
+    Status,
+    Stop,
+    Unsolvable,
+    follow_bound,
+    relative_gap,
+)
 
 #: A margin below this share of the root of the largest diagonal entry counts as none.
 LEAST_MARGIN = 1e-6
 _RESOLVED = 10  # tolerances in a nu machine's margin, below which it is refined
 _REFINING = 300  # steps for each row that this may take
+_INSEPARABLE = Message(
+    f"are not separable under this kernel: no margin is wider than {LEAST_MARGIN:g} of the "
+    "kernel's scale, so a hard margin (",
+    Setting("C", math.inf),
+    ") has no solution. Use a finite C, or standardise the features.",
+)
 
 
-class NotSeparableError(ValueError):
-    """No hard margin exists at working precision."""
+@dataclass(frozen=True, kw_only=True)
+class Margin(Solution):
+    """A Solution with the distance 2 / |v| between the two edges of its margin."""
+
+    width: float
 
 
 def solve_svm(
@@ -47,7 +64,7 @@ def solve_svm(
     def refuse_if_inseparable(part: Programme) -> None:
         """Any feasible a bounds the margin by |v| / sum(a)."""
         if part.b @ (part.p - part.g) < largest * (LEAST_MARGIN * np.abs(part.b).sum()) ** 2:
-            raise NotSeparableError
+            raise Unsolvable(_INSEPARABLE)
 
     status, steps = _solve(problem, stop, largest, refuse_if_inseparable if hard else None)
     bias = multiplier(problem.b, problem.g, problem.lower, problem.upper)
@@ -84,7 +101,7 @@ def solve_nu_svm(gram: Gram, t: Floats, weights: Floats, nu: float, stop: Stop) 
     # The classes overlap by more than nu allows, so the optimum is v = 0 and has no scale.
     squared = max(-float(problem.b @ problem.g), 0.0)
     gap = relative_gap(squared / 2, total)
-    return Solution(problem.b, squared / 2, gap, steps, status, bias, extras={"margin_width_": 0.0})
+    return Margin(problem.b, squared / 2, gap, steps, status, bias, width=0.0)
 
 
 def _margin_and_bias(problem: Programme) -> tuple[float, float]:
@@ -139,4 +156,4 @@ def _solution(
         primal = squared / 2 / margins.min() ** 2 if margins.min() > 0 else math.inf
     gap = relative_gap(primal - dual, primal) if math.isfinite(primal) else 1.0
     width = 2 / math.sqrt(squared) if squared > 0 else math.inf
-    return Solution(b, -dual, gap, max(steps, 1), status, bias, extras={"margin_width_": width})
+    return Margin(b, -dual, gap, max(steps, 1), status, bias, width=width)

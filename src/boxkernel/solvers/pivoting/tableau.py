@@ -11,11 +11,10 @@ import math
 
 import numpy as np
 
-from boxkernel.kernels.measure import gather
+from boxkernel.kernels.measure import gather, mirror
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, Mask, even_spans, spans
 from boxkernel.runtime.cores import in_parallel
-from boxkernel.solvers.least_squares.design import mirror
 
 _BLOCK = 48  # variables swept at once
 _WORN = 1e-4  # a relative residual

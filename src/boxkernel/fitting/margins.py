@@ -1,0 +1,118 @@
+"""The Formulations of the support vector machines."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from boxkernel.fitting.exact import FEW_ROWS
+from boxkernel.fitting.formulation import Examples, Formulation, Path, Starts
+from boxkernel.fitting.inputs import check_targets
+from boxkernel.gram import Gram
+from boxkernel.kernels import Kernel
+from boxkernel.model.coding import Classes, Coding
+from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import warn
+from boxkernel.solvers.margin import smo
+from boxkernel.solvers.margin.svm import Margin, largest_nu, solve_nu_svm, solve_svm
+from boxkernel.solvers.solution import Solution, Stop
+
+_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_UNRESOLVED = 0.25  # a gap at which the scores are mostly error
+
+
+class SupportVectors(Formulation):
+    """A reduction to SMO, which solves one machine at a time and needs only some columns."""
+
+    needs_symmetry = True
+
+    @abstractmethod
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        """The machine for the targets t."""
+
+    def solve(
+        self, gram: Gram, targets: Floats, weights: Floats, stop: Stop, starts: Starts
+    ) -> list[Solution]:
+        machines = zip(targets, starts, strict=True)
+        return [self.solve_one(gram, t, weights, stop, start) for t, start in machines]
+
+    def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
+        return smo.least_memory(rows)
+
+    def prepare(self, gram: Gram, coding: Coding, weights: Floats, fits: int) -> Gram:
+        shared = fits > 1 if coding.machines == 1 else gram.size < FEW_ROWS
+        return gram.for_reuse() if shared else gram
+
+
+@dataclass(frozen=True)
+class SoftMargin(SupportVectors):
+    """The SVM. An infinite C is the hard margin."""
+
+    C: float
+
+    @property
+    def path(self) -> Path:
+        return Path("C", _COSTS)
+
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        return solve_svm(gram, t, weights, float(self.C), stop, start)
+
+
+@dataclass(frozen=True)
+class NuMargin(SupportVectors):
+    """The SVM, set by the share of margin errors."""
+
+    nu: float
+
+    @property
+    def path(self) -> Path:
+        values = (0.7, 0.5, 0.3, 0.2, 0.1, 0.05)
+        return Path("nu", values, lambda found: min(1.0, 0.9 * _feasible_nu(found) / values[0]))
+
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        return solve_nu_svm(gram, t, weights, float(self.nu), stop)
+
+    def check(self, coding: Coding, weights: Floats) -> None:
+        assert isinstance(coding, Classes)
+        counts, labels = np.where(coding.present, coding.counts, np.nan), coding.labels
+        small, large = np.nanargmin(counts), np.nanargmax(counts)
+        most = largest_nu(counts[small], counts[large])
+        if self.nu > most * (1 + 1e-12):
+            cause = (
+                f" is infeasible: class {labels[small]} has a weight of {counts[small]:g} beside "
+                f"{counts[large]:g} for class {labels[large]}. "
+                f"The largest feasible nu is {math.floor(most * 1e6 + 1e-6) / 1e6:g}."
+            )
+            raise ValueError(Message(Setting("nu", float(self.nu)), cause))
+
+    def review(self, solutions: list[Solution]) -> None:
+        nu = Setting("nu", float(self.nu))
+        if (gap := max(solution.gap for solution in solutions)) > _UNRESOLVED:
+            cause = f" leaves a margin too narrow to resolve, and a relative gap of {gap:.3g}."
+            warn(Message(nu, cause, " Scale the features, or raise nu."), ConvergenceWarning)
+        elif not margin_widths(solutions).all():
+            effect = " allows, so there is no margin and the scores mean nothing. Raise nu."
+            warn(Message("The classes overlap by more than ", nu, effect))
+
+
+def margin_widths(solutions: list[Solution]) -> Floats:
+    """A constant machine has no edge to its margin."""
+    return np.array([s.width if isinstance(s, Margin) else math.inf for s in solutions])
+
+
+def _feasible_nu(examples: Examples) -> float:
+    """In each fold, the least class against the largest sets the limit."""
+    y = check_targets(None, examples.y, len(examples.weights), numeric=False, several=False)
+    codes = np.unique(y, return_inverse=True)[1]
+    parts = [np.arange(len(y)), *examples.folds]
+    counts = (np.bincount(codes[rows], examples.weights[rows]) for rows in parts)
+    return min(2 / (1 + each.max() / each[each > 0].min(initial=np.inf)) for each in counts)

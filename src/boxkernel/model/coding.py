@@ -1,0 +1,236 @@
+"""Codings: which machines a target calls for, and how their scores are read back.
+
+A machine is one two-class problem or one regression. Scores are always rows by machines.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit, softmax
+
+from boxkernel.runtime.arrays import Floats, Indices, Mask
+from boxkernel.runtime.compiler import compiled
+
+
+class Task(NamedTuple):
+    """Machines that are fitted on the same rows: all of them, if `rows` is None."""
+
+    rows: Indices | None
+    #: Machines by those rows.
+    targets: Floats
+    #: The labels that a pair's machine tells apart.
+    labels: tuple[object, ...] = ()
+
+
+class Coding(ABC):
+    """Most codings fit every machine on all the rows."""
+
+    #: Whether targets are -1 and +1, so that a machine with only one of them is a constant.
+    signs: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def machines(self) -> int:
+        """How many there are."""
+
+    @property
+    def per_row(self) -> int:
+        """How many machines a row takes part in."""
+        return self.machines
+
+    @abstractmethod
+    def targets(self, y: NDArray) -> Floats:
+        """What each machine is to score on some rows: machines by rows."""
+
+    def tasks(self, y: NDArray) -> Iterator[Task]:
+        """The problems to solve, in the order of the machines."""
+        yield Task(None, self.targets(y))
+
+
+@dataclass(frozen=True)
+class NoTarget(Coding):
+    """One machine that describes the rows themselves."""
+
+    @property
+    def machines(self) -> int:
+        return 1
+
+    def targets(self, y: NDArray) -> Floats:
+        return np.zeros((1, len(y)))
+
+
+@dataclass(frozen=True)
+class Regression(Coding):
+    """A machine for each of `count` targets. Predictions have `ndim` dimensions, as y had."""
+
+    count: int
+    ndim: int
+
+    @property
+    def machines(self) -> int:
+        return self.count
+
+    def targets(self, y: NDArray) -> Floats:
+        return np.atleast_2d(y.T).copy()
+
+    def predict(self, scores: Floats) -> Floats:
+        """The scores, in the shape of y."""
+        return scores[:, 0] if self.ndim == 1 else scores
+
+
+@dataclass(frozen=True)
+class Classes(Coding):
+    """y holds places in `labels`. Two classes need one machine, positive for the second.
+
+    Probabilities are softmax(logits / temperature + offsets).
+    """
+
+    labels: NDArray
+    #: The weight of each class. One of no weight is never predicted.
+    counts: Floats
+    temperature: float = 1.0
+    #: What takes the class weights back out of the probabilities, if there were any.
+    offsets: Floats | None = None
+    signs = True
+
+    @property
+    def present(self) -> Mask:
+        """The classes that may be predicted."""
+        return self.counts > 0
+
+    def targets(self, y: NDArray) -> Floats:
+        classes = np.arange(len(self.labels) == 2, len(self.labels))
+        return np.where(y == classes[:, None], 1.0, -1.0)
+
+    def class_scores(self, scores: Floats) -> Floats:
+        """A column for each class."""
+        if len(self.labels) == 2:
+            return scores * np.array([-0.5, 0.5])
+        scores = self.combine(scores)
+        if self.present.all():
+            return scores
+        return np.where(self.present, scores, 2 * np.minimum(scores.min(1, keepdims=True), 0) - 1)
+
+    def combine(self, scores: Floats) -> Floats:
+        """The same for more than two classes, before the absent ones are ruled out."""
+        return scores
+
+    def decision(self, scores: Floats) -> Floats:
+        """As `class_scores`, but for two classes their one score."""
+        return scores[:, 0] if len(self.labels) == 2 else self.class_scores(scores)
+
+    def predict(self, scores: Floats) -> NDArray:
+        """The label with the highest score."""
+        return self.labels[self.class_scores(scores).argmax(axis=1)]
+
+    def logits(self, scores: Floats) -> Floats:
+        """What the temperature divides. They are in the order of the classes' scores."""
+        return self.class_scores(scores)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """Rows that sum to 1. Without offsets, the likeliest class is that of `predict`."""
+        logits = self.logits(scores)
+        if self.offsets is not None:
+            logits = logits + self.temperature * self.offsets
+        return probabilities(logits, self.temperature, self.present)
+
+
+def probabilities(logits: Floats, temperature: float, present: Mask) -> Floats:
+    """Rows that sum to 1, and whose first maximum is that of the logits."""
+    logits = np.where(present, logits, -np.inf)
+    chances = softmax(logits / temperature, axis=1)
+    # Logits that differ only in their last digits can round to equal probabilities.
+    tied = np.flatnonzero(chances.argmax(axis=1) != logits.argmax(axis=1))
+    chances[tied, logits[tied].argmax(axis=1)] = np.nextafter(chances[tied].max(axis=1), 1.0)
+    return chances
+
+
+class OneAgainstAll(Classes):
+    """A machine for each class."""
+
+    @property
+    def machines(self) -> int:
+        return 1 if len(self.labels) == 2 else len(self.labels)
+
+
+class LogOdds(OneAgainstAll):
+    """Each machine scores the log odds of its class, so probabilities need no calibration."""
+
+    def logits(self, scores: Floats) -> Floats:
+        scores = self.class_scores(scores)
+        if len(self.labels) == 2:
+            return scores
+        logs = log_expit(scores)
+        # Large scores all have a probability of 1, so the winner has to be marked.
+        logs[np.arange(len(logs)), scores.argmax(1)] = np.nextafter(logs.max(1), np.inf)
+        return logs
+
+
+class OneAgainstOne(Classes):
+    """A machine for each pair (0, 1), (0, 2), ..., (1, 2), ..., positive for its second class."""
+
+    @property
+    def machines(self) -> int:
+        return math.comb(len(self.labels), 2)
+
+    @property
+    def per_row(self) -> int:
+        return len(self.labels) - 1
+
+    def tasks(self, y: NDArray) -> Iterator[Task]:
+        members = [np.flatnonzero(y == code) for code in range(len(self.labels))]
+        for (one, first), (other, second) in combinations(
+            zip(self.labels, members, strict=True), 2
+        ):
+            targets = np.repeat([[-1.0, 1.0]], [len(first), len(second)], axis=1)
+            yield Task(np.concatenate([first, second]), targets, (one, other))
+
+    def tally(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each row and class: its votes, its summed scores, and its worst result."""
+        votes, sums, worst = _tally(np.ascontiguousarray(scores), self.present)
+        return votes, sums, worst
+
+    def combine(self, scores: Floats) -> Floats:
+        """Votes, with ties broken by the summed scores squashed to under a third, as in SVC."""
+        votes, sums, _ = self.tally(scores)
+        return votes + sums / (3 * (np.abs(sums) + 1))
+
+    def logits(self, scores: Floats) -> Floats:
+        """Each class's worst result against another, since votes say nothing of how near it was."""
+        ranking, present = self.class_scores(scores), self.present
+        if len(present) == 2 or present.sum() < 2:
+            return ranking
+        # Where votes and results disagree on the order, the votes decide, as they do in predict.
+        values = -np.sort(-self.tally(scores)[2][:, present], axis=1)
+        values[:, 0] = np.maximum(values[:, 0], np.nextafter(values[:, 1], np.inf))
+        order = np.argsort(-ranking, axis=1, kind="stable")[:, : values.shape[1]]
+        logits = np.repeat(values[:, -1:] - 1, len(present), axis=1)
+        np.put_along_axis(logits, order, values, axis=1)
+        return logits
+
+
+@compiled
+def _tally(scores: Floats, present: Mask) -> Floats:
+    out = np.zeros((3, len(scores), len(present)))
+    for i in range(len(scores)):
+        votes, sums, worst, machine = out[0, i], out[1, i], out[2, i], 0
+        for first in range(len(present)):
+            worst[first] = np.inf
+        for first in range(len(present)):
+            for second in range(first + 1, len(present)):
+                score = scores[i, machine]
+                machine += 1
+                votes[first] += score <= 0
+                votes[second] += score > 0
+                sums[first] -= score
+                sums[second] += score
+                if present[first] and present[second]:
+                    worst[first] = min(worst[first], -score)
+                    worst[second] = min(worst[second], score)
+    return out
