@@ -21,6 +21,7 @@ IMPOSSIBLE = {
     "margin": -1,
     "C": 0,
     "nu": 1.5,
+    "epsilon": -0.1,
     "alpha": np.inf,
     "loss": "hinge",
     "delta": 0,

@@ -12,7 +12,7 @@ from boxkernel.runtime.messages import Setting, spelt
 
 MACHINES = {
     "box": {"classify": "BoxKernelClassifier"},
-    "svm": {"classify": "SupportVectorClassifier"},
+    "svm": {"classify": "SupportVectorClassifier", "regress": "SupportVectorRegressor"},
     "nu-svm": {"classify": "NuSupportVectorClassifier"},
     "ls-svm": {"classify": "LeastSquaresSVMClassifier"},
     "ridge": {"classify": "KernelRidgeClassifier", "regress": "KernelRidgeRegressor"},
@@ -89,6 +89,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "margin": _valued(number, "X", "box: a larger margin gives a smoother model"),
     "C": _valued(number, "X", "svm, ls-svm: the cost of errors; inf is a hard margin for svm"),
     "nu": _valued(number, "X", "nu-svm: a bound on the share of errors"),
+    "epsilon": _valued(number, "X", "svm on a regression: the error that costs nothing"),
     "alpha": _valued(number, "X", "ridge, lasso, adaptive-ridge: the penalty"),
     "loss": {"choices": ["squared", "huber"], "help": "lasso: huber resists outliers"},
     "delta": _valued(number, "X", "lasso: Huber's threshold, in the target's units"),

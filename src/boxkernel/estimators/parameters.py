@@ -127,6 +127,11 @@ RULES: dict[str, Rule] = {
         "At most this share of the rows are margin errors, and at least this share are support "
         "vectors.",
     ),
+    "epsilon": Rule(
+        (lambda value: _real(value) and 0 <= value < math.inf, "a finite number of at least 0"),
+        "float",
+        "The error, in the target's units, up to which a row costs nothing.",
+    ),
     "alpha": Rule(_POSITIVE, "float", "The penalty, above 0. A larger one gives a smoother fit."),
     "loss": Rule(
         _among("squared", "huber"),

@@ -6,8 +6,9 @@ from numpy.random import RandomState
 
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator
+from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.fit import Fit
-from boxkernel.fitting.margins import NuMargin, SoftMargin, margin_widths
+from boxkernel.fitting.margins import NuMargin, SoftMargin, Tube, margin_widths
 from boxkernel.model.coding import OneAgainstOne
 
 
@@ -80,3 +81,26 @@ class NuSupportVectorClassifier(KernelClassifier):
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)
         self.margin_width_ = margin_widths(fit.solutions)
+
+
+@estimator
+class SupportVectorRegressor(KernelRegressor):
+    """Support vector regression: only the rows on or outside a tube round the function are kept.
+
+    `C`, `epsilon` and `tol` are in the units of the target, as in ``SVR``.
+
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions.
+    """
+
+    C: float = 1.0
+    epsilon: float = 0.1
+    tol: float = 1e-3
+    max_iter: int = 20_000_000
+    spectrum: str | None = None
+    warm_start: bool = False
+
+    def _formulation(self) -> Tube:
+        return Tube(self.C, self.epsilon)

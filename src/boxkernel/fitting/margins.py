@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from boxkernel.fitting.exact import FEW_ROWS
 from boxkernel.fitting.formulation import Examples, Formulation, Path, Starts
 from boxkernel.fitting.inputs import check_targets
+from boxkernel.fitting.least_squares import target_spread
 from boxkernel.gram import Gram
 from boxkernel.kernels import Kernel
 from boxkernel.model.coding import Classes, Coding
@@ -17,6 +18,7 @@ from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.solvers.margin import smo
+from boxkernel.solvers.margin.regression import solve_svr
 from boxkernel.solvers.margin.svm import Margin, largest_nu, solve_nu_svm, solve_svm
 from boxkernel.solvers.solution import Solution, Stop
 
@@ -102,6 +104,27 @@ class NuMargin(SupportVectors):
         elif not margin_widths(solutions).all():
             effect = " allows, so there is no margin and the scores mean nothing. Raise nu."
             warn(Message("The classes overlap by more than ", nu, effect))
+
+
+@dataclass(frozen=True)
+class Tube(SupportVectors):
+    """Support vector regression: errors within `epsilon` cost nothing."""
+
+    C: float
+    epsilon: float
+
+    @property
+    def path(self) -> Path:
+        return Path("C", _COSTS, target_spread)
+
+    def check(self, coding: Coding, weights: Floats) -> None:
+        if math.isinf(self.C):
+            raise ValueError(Message(Setting("C"), " must be finite in a regression."))
+
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        return solve_svr(gram, t, weights, float(self.C), float(self.epsilon), stop, start)
 
 
 def margin_widths(solutions: list[Solution]) -> Floats:

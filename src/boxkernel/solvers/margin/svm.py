@@ -59,14 +59,14 @@ def solve_svm(
     else:
         corner = t * weights * C
     b = follow_bound(start, corner, C)
-    problem = _programme(gram, t, corner, np.array([0, len(t)]), b, balance=True)
+    problem = programme(gram, t, corner, np.array([0, len(t)]), b, balance=True)
 
     def refuse_if_inseparable(part: Programme) -> None:
         """Any feasible a bounds the margin by |v| / sum(a)."""
         if part.b @ (part.p - part.g) < largest * (LEAST_MARGIN * np.abs(part.b).sum()) ** 2:
             raise Unsolvable(_INSEPARABLE)
 
-    status, steps = _solve(problem, stop, largest, refuse_if_inseparable if hard else None)
+    status, steps = solve_checked(problem, stop, largest, refuse_if_inseparable if hard else None)
     bias = multiplier(problem.b, problem.g, problem.lower, problem.upper)
     solution = _solution(problem.b, t - problem.g, bias, t, None if hard else corner, status, steps)
     return replace(solution, bound=C)
@@ -84,9 +84,9 @@ def solve_nu_svm(gram: Gram, t: Floats, weights: Floats, nu: float, stop: Stop) 
     classes = np.split(weights, edges[1:2])
     total = min(nu * weights.sum() / 2, *(part.sum() for part in classes))
     a = np.concatenate([np.clip(total - (np.cumsum(w) - w), 0.0, w) for w in classes])
-    problem = _programme(gram, np.zeros(len(t)), t * weights, edges, t * a, balance=False)
+    problem = programme(gram, np.zeros(len(t)), t * weights, edges, t * a, balance=False)
     largest = np.abs(gram.diagonal()).max()
-    status, steps = _solve(problem, stop, largest, None)
+    status, steps = solve_checked(problem, stop, largest, None)
     # tol applies before the division by the margin, so a narrow margin needs a finer one.
     most, tol = min(stop.max_iter, steps + _REFINING * len(t)), stop.tol
     while status is Status.OPTIMAL and steps < most and tol > 1e-5 * stop.tol:
@@ -112,9 +112,10 @@ def _margin_and_bias(problem: Programme) -> tuple[float, float]:
     return (below - above) / 2, (below + above) / 2
 
 
-def _programme(
+def programme(
     gram: Gram, p: Floats, corner: Floats, edges: Indices, b: Floats, *, balance: bool
 ) -> Programme:
+    """The programme that starts at b, with each variable between 0 and its `corner`."""
     lower, upper = np.minimum(corner, 0.0), np.maximum(corner, 0.0)
     if balance:  # a warm start from other data need not sum to 0
         rebalance(b, np.zeros(len(b)), lower, upper)
@@ -126,7 +127,9 @@ def _scores(gram: Gram, b: Floats) -> Floats:
     return gram.matmul(b[support], support) if len(support) else np.zeros(len(b))
 
 
-def _solve(problem: Programme, stop: Stop, largest: float, watch: Watch) -> tuple[Status, int]:
+def solve_checked(
+    problem: Programme, stop: Stop, largest: float, watch: Watch
+) -> tuple[Status, int]:
     """Solve, and do not believe a gradient whose rounding errors could exceed `tol`."""
     status, steps = solve_programme(problem, stop, watch)
     noise = np.finfo(float).eps * largest * np.abs(problem.b).sum()
