@@ -2,16 +2,17 @@
 
 import numpy as np
 import pytest
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 import boxkernel
+from boxkernel import AdaptiveRidgeRegressor
+from boxkernel.estimators.base import KernelMachine
 from tests.oracles import blobs
 
-MACHINES = [
-    getattr(boxkernel, name)
-    for name in boxkernel.__all__
-    if name.endswith(("Classifier", "Regressor"))
-]
+_CLASSES = [getattr(boxkernel, name) for name in boxkernel.__all__ if name[0].isupper()]
+#: Every public estimator, and those of them that take the shared parameters and certify a fit.
+ESTIMATORS = [kind for kind in _CLASSES if issubclass(kind, BaseEstimator)]
+MACHINES = [kind for kind in ESTIMATORS if issubclass(kind, KernelMachine | AdaptiveRidgeRegressor)]
 
 
 def each_machine(*parameters, classifiers=False):

@@ -3,6 +3,7 @@ import pytest
 
 from boxkernel import BoxKernelClassifier
 from boxkernel.gram.stored import StoredGram
+from boxkernel.solvers.least_squares import working_set
 from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.panel import Panel
 from tests.data import real_set
@@ -41,5 +42,10 @@ def test_a_fit_that_float32_cannot_steer_is_still_certified(size, margin):
 def test_a_fit_goes_on_in_float64_when_float32_holds_it_back(name, monkeypatch):
     monkeypatch.setattr("boxkernel.solvers.least_squares.panel._ROUNDING", 0.0)
     X, y = real_set(name, 3000)
+    panels, leave = [], working_set._Rounds.leave_panel
+    monkeypatch.setattr(
+        working_set._Rounds, "leave_panel", lambda self: panels.append(self.panel) or leave(self)
+    )
     model = BoxKernelClassifier(sigma=0.3 * np.sqrt(X.shape[1] / 2), margin=0.05).fit(X, y)
+    assert [type(panel) for panel in panels] == [Panel]
     assert model.gap_[0] <= 1e-6
