@@ -8,6 +8,8 @@ from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.ridge import LeastSquaresSVM, Ridge
+from boxkernel.model.coding import Regression
+from boxkernel.model.intervals import around, check_coverage, half_width, ranked_errors
 from boxkernel.runtime.arrays import Floats
 
 
@@ -30,6 +32,9 @@ class KernelRidgeRegressor(KernelRegressor):
     loo_residuals_ : array of the shape of y
         Each row's target minus its prediction by the model fitted without it, at `sigma_`. Exact,
         and computed on first use.
+    held_out_errors_ : array, with a column for each target if y had columns
+        The sizes of errors on rows left out, in rising order, for `predict_interval`. Computed on
+        first use. Without `loo_residuals_`, they are of at most 2,000 rows.
     """
 
     alpha: float = 1.0
@@ -40,6 +45,30 @@ class KernelRidgeRegressor(KernelRegressor):
     random_state: int | RandomState | None = None
 
     loo_residuals_ = on_demand(_leave_one_out)
+
+    @on_demand
+    def held_out_errors_(self) -> Floats:
+        """A model from release 0.1.0 has at most its residuals, and not its rows' weights."""
+        if "loo_residuals_" in vars(self) and not self._cache.get("deferred"):
+            return ranked_errors(self.loo_residuals_[self.support_])
+        return self._deferred("held_out_errors_", "a fit by this release")
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows by (lower, upper), which hold the share `coverage` of new targets.
+
+        The width is the same for every row: that quantile of `held_out_errors_`. Several targets
+        give rows by targets by (lower, upper).
+        """
+        self._check_fitted()
+        check_coverage(coverage)
+        if not hasattr(self, "held_out_errors_"):
+            raise ValueError(
+                "This model was saved without the held-out errors that intervals need, as "
+                "boxkernel 0.1.0 did for some. Fit it again."
+            )
+        widths = half_width(self.held_out_errors_, coverage)
+        coding = Regression(len(self.intercept_), self.target_ndim_)
+        return self._apply(X, lambda scores: around(coding.predict(scores), widths))
 
     def _formulation(self) -> Ridge:
         return Ridge(self.alpha, self.fit_intercept, self.spectrum)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator
@@ -14,6 +15,7 @@ from boxkernel.fitting.probability import weight_offsets
 from boxkernel.fitting.relevance import Relevance, covariance_factors
 from boxkernel.model.coding import LogOdds
 from boxkernel.model.expansion import Expansion
+from boxkernel.model.intervals import around, check_coverage
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.warning import warn
 from boxkernel.solvers.evidence.relevance import solve_classification, solve_regression
@@ -73,6 +75,15 @@ class RelevanceVectorRegressor(KernelRegressor):
         deviations = self._remember("deviations", self._deviations)
         std = deviations.apply(check_rows(self, X, self.kernel_, fitting=False), total)
         return mean, std.reshape(mean.shape)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Rows by (lower, upper): the central share `coverage` of the posterior of a new target.
+
+        Several targets give rows by targets by (lower, upper).
+        """
+        deviations = ndtri((1 + check_coverage(coverage)) / 2)
+        mean, std = self.predict(X, return_std=True)
+        return around(mean, deviations * std)
 
     def _deviations(self) -> Expansion:
         """Its scores are independent parts of the fitted function's error."""

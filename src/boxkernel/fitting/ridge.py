@@ -1,15 +1,16 @@
-"""The Formulations that solve one linear system, and their leave-one-out residuals."""
+"""The Formulations that solve one linear system, and their errors on rows left out."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from boxkernel.fitting.exact import ExactProblem
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.formulation import LowRankFormulation, Path, Starts
+from boxkernel.fitting.low_rank import LowRankProblem
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gram import Gram
 from boxkernel.gram.binding import bind
@@ -18,18 +19,24 @@ from boxkernel.gram.spectrum import EIGEN_BYTES, DecomposedGram
 from boxkernel.kernels import Kernel
 from boxkernel.model.coding import Coding, Regression
 from boxkernel.model.expansion import Expansion
+from boxkernel.model.intervals import ranked_errors
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.solvers.linear_system import conjugate_gradients
-from boxkernel.solvers.linear_system.low_rank_ridge import solve_low_rank_ridge
+from boxkernel.solvers.linear_system.low_rank_ridge import solve_low_rank_ridge, unit_leverages
 from boxkernel.solvers.linear_system.ridge import Direct, direct_memory, leverages, solve_ridge
 from boxkernel.solvers.solution import Solution, Stop
 
 # An eigendecomposition costs about as much as this many Cholesky factorisations.
 _EIGEN_COST = 24
+# This many held-out rows place a coverage of 90% to within 0.7%, as a standard deviation.
+_ENOUGH = 2000
+_ROUGH = 1e-6  # the gap that is close enough for a fit that only measures errors
+
+Deferred = dict[str, Callable[[], Floats]]
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,8 @@ class Ridge(LowRankFormulation):
             gram, machines, alpha, intercept=intercept, spectrum=self.spectrum
         )
 
-    def deferred(self, fit: Fit) -> dict[str, Callable[[], Floats]]:
-        residuals = _leave_one_out(self, fit)
-        return {"loo_residuals_": residuals} if residuals else {}
+    def deferred(self, fit: Fit) -> Deferred:
+        return _held_out(self, fit)
 
     def review(self, solutions: list[Solution]) -> None:
         if any(isinstance(solution, Direct) and solution.saddle for solution in solutions):
@@ -100,31 +106,56 @@ class LeastSquaresSVM(Ridge):
             raise ValueError("C must be finite here. SupportVectorClassifier has a hard margin.")
 
 
-def _leave_one_out(ridge: Ridge, fit: Fit) -> Callable[[], Floats] | None:
-    """A function that gives a direct fit's leave-one-out residuals, and holds no kernel matrix."""
-    problem = fit.problem
-    if (
-        not isinstance(problem, ExactProblem)
-        or direct_memory(problem.gram.size) > problem.gram.spare
-    ):
-        return None
-    if not all(isinstance(solution, Direct) or not solution.n_iter for solution in fit.solutions):
-        return None
-    kernel, data, spare = problem.kernel, problem.data, problem.gram.spare
+def _held_out(ridge: Ridge, fit: Fit) -> Deferred:
+    """Functions that give the errors on rows left out. None of them holds a kernel matrix."""
+    problem, regression = fit.problem, isinstance(fit.coding, Regression)
+    if isinstance(problem, LowRankProblem):
+        return {"held_out_errors_": _sample_errors(ridge, fit, problem)} if regression else {}
+    assert isinstance(problem, ExactProblem)
+    comparison, spare = problem.kernel.comparison, problem.gram.spare
+    direct = all(isinstance(solution, Direct) or not solution.n_iter for solution in fit.solutions)
+    if not direct or direct_memory(problem.gram.size) > spare:
+        if not regression:
+            return {}
+        stop = Stop(max(fit.settings.tol, _ROUGH), int(fit.each("n_iter").max()))
+        errors = partial(_refit_errors, ridge, fit.coding, stop)
+        return {"held_out_errors_": _when(not comparison.precomputed, errors, fit, spare)}
+
     coef, numbers, vectors = fit.support
-    model = partial(Expansion, kernel, vectors, numbers, coef, fit.each("intercept"))
-    residuals = partial(_residuals, ridge, fit.coding, model)
-    if not kernel.comparison.euclidean or ridge.spectrum or 8 * data.X.size > spare:
-        return residuals(data, problem.gram).copy
-    # These rows are cheap to keep, and the residuals would double the time of each fit.
-    data = replace(data, X=data.X.copy(), y=data.y.copy())
+    model = partial(Expansion, problem.kernel, vectors, numbers, coef, fit.each("intercept"))
+    data, work = problem.data, partial(_residuals, ridge, fit.coding, model)
+    cheap_to_keep = comparison.euclidean and not ridge.spectrum and 8 * data.X.size <= spare
+    residuals = _when(cheap_to_keep, work, fit, 2 * spare)
+    if not regression:
+        return {"loo_residuals_": residuals}
+    weights = data.shares * data.weights[data.members]
+    return {
+        "loo_residuals_": residuals,
+        "held_out_errors_": lambda: ranked_errors(residuals()[weights > 0], weights[weights > 0]),
+    }
 
-    def later() -> Floats:
+
+def _when(
+    later: bool, work: Callable[[TrainingSet, Gram], Floats], fit: Fit, memory: int
+) -> Callable[[], Floats]:
+    """`work` costs about a fit. It is done now, or `later` on a Gram that is bound afresh."""
+    problem = fit.problem
+    assert isinstance(problem, ExactProblem)
+    kernel, data, (_, numbers, vectors) = problem.kernel, problem.data, fit.support
+    if not later:
+        return work(data, problem.gram).copy
+    rows = vectors if len(numbers) == len(data.y) else data.X.copy()
+    data = replace(data, X=rows, y=data.y.copy())
+
+    @cache
+    def result() -> Floats:
         with own_cores():
-            gram = bind(kernel, data.X, data.index, data.weights, memory=2 * spare)[1]
-            return residuals(data, gram)
+            _, gram = bind(
+                kernel, data.X, data.index, data.weights, memory=memory, needs_symmetry=True
+            )
+            return work(data, gram)
 
-    return later
+    return result
 
 
 def _residuals(
@@ -142,3 +173,37 @@ def _residuals(
     if isinstance(coding, Regression):
         return coding.predict(left_out)
     return left_out[:, 0] if coding.machines == 1 else left_out
+
+
+def _refit_errors(
+    ridge: Ridge, coding: Coding, stop: Stop, data: TrainingSet, gram: Gram
+) -> Floats:
+    """An iterated fit knows no leverages, so some rows are held out of one more, rougher fit."""
+    order = np.random.default_rng(0).permutation(gram.size)
+    test, train = map(np.sort, np.split(order, [min(_ENOUGH, gram.size // 5)]))
+    targets, alpha = coding.targets(data.targets), float(ridge.alpha)
+    system = gram.subset(train), targets[:, train], data.weights[train], alpha
+    solutions = conjugate_gradients.solve(*system, stop, intercept=bool(ridge.intercept))
+    scores = gram.matmul(np.array([s.coef for s in solutions]).T, train, test)
+    residuals = targets.T[test] - scores - [s.intercept for s in solutions]
+    return ranked_errors(residuals.reshape(data.targets[test].shape), data.weights[test])
+
+
+def _sample_errors(ridge: Ridge, fit: Fit, problem: LowRankProblem) -> Callable[[], Floats]:
+    """Leave-one-out errors on rows of the sample, with the landmarks held as they are."""
+    sample, basis, sums = problem.sample, problem.gram.basis, problem.gram.moments
+    rows = np.arange(len(sample.index))[-_ENOUGH:]  # those that were no candidates come last
+    weights = sample.weights[rows] * len(sample.index) / problem.gram.size  # their own, again
+    coef, intercepts = fit.each("coef").T, fit.each("intercept")
+    targets, shape = fit.coding.targets(sample.targets[rows]).T, sample.targets[rows].shape
+
+    def errors() -> Floats:
+        with own_cores():
+            residuals = targets - basis.scores(sample, rows, coef) - intercepts
+            system = basis.signs, sums, float(ridge.alpha), bool(ridge.intercept), ridge.spectrum
+            rest = 1 - weights * unit_leverages(basis.of(sample, rows), *system)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a lone row has no others to fit
+            return ranked_errors((residuals / rest[:, None]).reshape(shape), weights)
+
+    # A precomputed sample is the caller's whole matrix, which is not ours to keep.
+    return errors().copy if problem.kernel.comparison.precomputed else errors

@@ -79,7 +79,7 @@ class Packer:
 
     def _object(self, name: str, value: Any) -> Any:
         record, completes = RECORDS[name], self.completes
-        self.completes &= record.completes
+        self.completes &= record.completes(value)
         fields, state = (
             {key: self._field(name, key, item) for key, item in part.items()}
             for part in take_apart(record, value, complete=self.completes)

@@ -37,8 +37,8 @@ class Record:
     state: tuple[str, ...] | None = ()
     #: The file's names for fitted attributes that the class calls otherwise.
     renamed: Mapping[str, str] = field(default_factory=dict)
-    #: Whether to work out `loo_residuals_` for the machines inside, at the cost of a second fit.
-    completes: bool = True
+    #: Whether to work out the held-out errors of the machines inside, at the cost of a second fit.
+    completes: Callable[[Any], bool] = lambda value: True
     #: For a class of another shape than its record: object -> (fields, state), and the way back.
     take_apart: Callable[[Any], tuple[Values, Values]] | None = None
     put_together: Callable[[Any, Values, Values], Any] | None = None
@@ -109,8 +109,8 @@ _SHUFFLES = "n_splits test_size train_size random_state"
 RECORDS: dict[str, Record] = {
     # Public estimators
     "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
-    "AutoKernelClassifier": _public("AutoKernelClassifier", completes=False),
-    "AutoKernelRegressor": _public("AutoKernelRegressor", completes=False),
+    "AutoKernelClassifier": _public("AutoKernelClassifier", completes=lambda model: False),
+    "AutoKernelRegressor": _public("AutoKernelRegressor", completes=lambda model: False),
     "BoxKernelClassifier": _machine("BoxKernelClassifier"),
     "KernelLassoClassifier": _machine("KernelLassoClassifier"),
     "KernelLassoRegressor": _machine("KernelLassoRegressor"),
@@ -157,7 +157,7 @@ RECORDS: dict[str, Record] = {
             "threshold": float | int | None,
             "errors": Any,
         },
-        completes=False,
+        completes=lambda model: not model.target.classify and model.errors is None,
         check=_check_table_model,
     ),
     "Schema": Record(

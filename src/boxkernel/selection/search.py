@@ -21,7 +21,7 @@ from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release
 from boxkernel.selection.pairs import PairCache, kernel_in
-from boxkernel.selection.pipelines import Data, Prepared, machine_in, with_machine
+from boxkernel.selection.pipelines import Data, Prepared, machine_in, unwrap, with_machine
 from boxkernel.selection.results import collate, report_failures, score_names
 from boxkernel.selection.schedule import run_search
 from boxkernel.selection.scoring import SOLE, Scoring
@@ -36,6 +36,11 @@ def _best_has(name: str) -> Callable[[Any], bool]:
         return True
 
     return check
+
+
+def _gives_intervals(search: Any) -> bool:
+    machine = unwrap(getattr(search, "best_estimator_", search.estimator))[1]
+    return _best_has("predict")(search) and bool(machine.predict_interval)
 
 
 class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
@@ -225,6 +230,14 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
         return self._best().predict_log_proba(X)
+
+    @available_if(_gives_intervals)
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
+        """The best machine's intervals, also from behind a Pipeline, which has no such method."""
+        steps, machine = unwrap(self._best())
+        for step in steps:
+            X = step.transform(X)
+        return machine.predict_interval(X, coverage)
 
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

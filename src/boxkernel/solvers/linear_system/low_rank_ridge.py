@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boxkernel.gram.low_rank import LowRankGram
+from boxkernel.gram.low_rank import LowRankGram, Moments
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import interruptible
 from boxkernel.solvers.linear_system.ridge import direct_status, relative_gaps, singular
@@ -28,7 +28,7 @@ def solve_low_rank_ridge(
     spectrum: str | None,
 ) -> list[Solution]:
     """Those of the Gram's machines, with coefficients on its landmarks."""
-    sums, core = gram.moments, _core(gram, spectrum)
+    sums, core = gram.moments, _core(gram.basis.signs, gram.moments, spectrum)
     feature_means = intercept * sums.feature_sums / sums.weight
     means = intercept * sums.target_sums[machines] / sums.weight
     normal = sums.normal - np.outer(sums.feature_sums, feature_means)
@@ -55,13 +55,26 @@ def solve_low_rank_ridge(
     ]
 
 
-def _core(gram: LowRankGram, spectrum: str | None) -> Floats:
+def unit_leverages(
+    rows: Floats, signs: Floats, sums: Moments, alpha: float, intercept: bool, spectrum: str | None
+) -> Floats:
+    """How far the fitted value of each of these rows of L follows its target, per unit weight."""
+    core, means = _core(signs, sums, spectrum), intercept * sums.feature_sums / sums.weight
+    system = core @ (sums.normal - np.outer(sums.feature_sums, means)) + alpha * np.eye(len(core))
+    centred = rows - means
+    try:
+        solved = interruptible(lambda: np.linalg.solve(system, core))
+    except np.linalg.LinAlgError:
+        solved = np.linalg.lstsq(system, core)[0]
+    return np.einsum("ij,ij->i", centred @ solved, centred) + intercept / sums.weight
+
+
+def _core(signs: Floats, sums: Moments, spectrum: str | None) -> Floats:
     """S, or what takes its place once the negative eigenvalues of W K are clipped or flipped."""
-    signs = gram.basis.signs
     if spectrum is None or (signs > 0).all():
         return np.diag(signs)
-    mixed = signs[:, None] * gram.moments.root
-    values, vectors = interruptible(lambda: np.linalg.eigh(gram.moments.root.T @ mixed))
+    mixed = signs[:, None] * sums.root
+    values, vectors = interruptible(lambda: np.linalg.eigh(sums.root.T @ mixed))
     negative = values < -len(values) * np.finfo(float).eps * np.abs(values).max()
     directions = mixed @ vectors[:, negative]
     removed = 1.0 if spectrum == "clip" else 2.0
