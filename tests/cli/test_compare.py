@@ -2,8 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_circles
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
+from boxkernel.selection.folds import make_folds
 from boxkernel.selection.intervals import paired_interval
+from tests.cli.tables import loans
 
 
 def by_name(figures):
@@ -50,6 +58,24 @@ def test_regression_ranks_by_error(run):
     assert set(by_name(figures)) == {"ridge", "lasso", "rvm", "adaptive-ridge"}
     assert worst["behind"] == pytest.approx(worst["rmse"] - best["rmse"])
     assert worst["behind"] > 0
+
+
+def test_the_baselines_are_scikit_learns_on_the_same_folds(run):
+    frame = loans(200, signal=3)
+    frame.to_csv("t.csv", index=False)
+    line = "compare t.csv --no-tune --models ridge --cv 3 --class-weight bad=4"
+    figures, y = run(line, "--json").json, (frame.y == "good").astype(int)
+    expected = {
+        "linear": make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 4, 1: 1})),
+        "boosting": HistGradientBoostingClassifier(class_weight={0: 4, 1: 1}),
+    }
+    X, folds = frame[["debt", "income"]], make_folds(y, 3, classify=True)
+    assert set(by_name(figures)) == {"ridge"} and len(figures["baselines"]) == 2
+    for found in figures["baselines"]:
+        with threadpool_limits(1):
+            scores = cross_val_score(expected[found["model"]], X, y, cv=folds)
+        assert found["fold_scores"] == pytest.approx(scores)
+    assert "boosting*" in run(line).out
 
 
 def test_a_machine_that_refuses_is_left_out_with_its_reason(run, refused):

@@ -6,7 +6,8 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_iris, load_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_iris, load_svmlight_file
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
 import boxkernel
@@ -219,6 +220,25 @@ def test_sparse_data_stays_sparse(run):
     assert model.machine.support_vectors_.getnnz(axis=1).max() == 2
     assert run("predict m s").columns["prediction"] == ["+0", "+1"] * 15
     assert model.score(*load_svmlight_file("s")) == 1
+
+
+def test_rare_words_are_not_stretched_by_the_default_scale(run):
+    rng, y = np.random.default_rng(0), np.arange(240) % 3
+    topics = rng.lognormal(0, 0.6, (3, 1000)) / np.arange(1, 1001)
+    counts = [rng.multinomial(40, topics[k] / topics[k].sum()) for k in y]
+    words = TfidfTransformer().fit_transform(counts)
+    dump_svmlight_file(words, y, "words")
+    dump_svmlight_file(sparse.hstack([words, rng.normal(5e4, 1e4, (240, 1))]).tocsr(), y, "priced")
+
+    def accuracy(options):
+        return run(f"evaluate {options} --model svm --cv 3 --json").json["accuracy"]
+
+    standard = accuracy("words --scale standard")
+    assert accuracy("words") == accuracy("words --scale none") > standard + 0.05
+    assert accuracy("priced") > standard > accuracy("priced --scale none")
+    assert "left unscaled (--scale)" in run("fit words -o m").err
+    dump_svmlight_file(rng.normal(size=(240, 60)) * np.logspace(0, 4, 60), y, "dense")
+    assert run("fit dense --model svm -o m --json").json["scale"] == "standard"
 
 
 @pytest.mark.parametrize(("name", "target"), PUBLIC_FILES.items())

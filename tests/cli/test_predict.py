@@ -136,7 +136,8 @@ def test_in_python_the_labels_and_categories_are_those_of_a_frame(run, labels):
     )
     run("fit t.csv --categorical z -o m")
     frame = pd.read_csv("t.csv")
-    assert boxkernel.load("m").predict(frame).tolist() == labels * 4
+    with pytest.warns(boxkernel.TableWarning, match="2 missing cells"):
+        assert boxkernel.load("m").predict(frame).tolist() == labels * 4
 
 
 @pytest.mark.parametrize("as_frame", [True, False])
@@ -150,6 +151,19 @@ def test_a_model_saved_in_python_predicts_here(run, refused, as_frame):
     assert run("inspect m --json").json["n_features"] == 2
     Path("gap.csv").write_text("height,seeds\n1,2\n3,?\n")
     assert "line 3, column" in refused("predict m gap.csv")
+
+
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_a_pipeline_with_a_table_encoder_predicts_from_a_raw_file(run, as_frame):
+    X, machine = plants(80).iloc[:, :3], boxkernel.BoxKernelClassifier()
+    model = make_pipeline(boxkernel.TableEncoder(drop=[1]), machine)
+    boxkernel.save(model.fit(X if as_frame else X.to_numpy(), plants(80).kind), "m")
+    new = NEW.iloc[:, :3].replace({"soil": {"clay": "peat", "löss": None}})
+    new.to_csv("new.csv", index=False)
+    outcome = run("predict m new.csv")
+    with pytest.warns(boxkernel.TableWarning):
+        assert outcome.columns["prediction"] == list(model.predict(new))
+    assert outcome.err.count("did not see") == 1
 
 
 def test_an_id_cannot_pass_for_the_prediction(run, refused):

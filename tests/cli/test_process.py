@@ -48,7 +48,8 @@ def test_a_closed_pipe_ends_quietly_and_output_is_utf_8_in_any_locale(run):
 
 
 @posix
-def test_ctrl_c_ends_quietly_and_leaves_no_file(run):
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_ctrl_c_and_sigterm_end_quietly_and_leave_no_file(run, sent, status):
     run("fit train.csv --target kind -o m")
     before = set(Path().iterdir())
     with subprocess.Popen(
@@ -59,8 +60,8 @@ def test_ctrl_c_ends_quietly_and_leaves_no_file(run):
     ) as process:
         process.stdin.write(ROWS)  # more than a pipe holds, so the command is at work by now
         process.stdin.flush()
-        process.send_signal(signal.SIGINT)
-        assert (process.communicate()[1], process.returncode) == (b"", 130)
+        process.send_signal(sent)
+        assert (process.communicate()[1], process.returncode) == (b"", status)
     assert set(Path().iterdir()) == before
 
 

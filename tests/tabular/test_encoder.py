@@ -70,8 +70,8 @@ def test_every_form_of_the_rows_gives_the_same_numbers():
     with warnings.catch_warnings(action="error"):
         for form in forms:
             assert_allclose(encoder.transform(form(NEW)), expected)
-        for form in forms[:3]:
-            assert_allclose(TableEncoder().fit(form(TRAIN)).transform(NEW), expected)
+        for form in forms:
+            assert_allclose(TableEncoder().fit(form(TRAIN)).transform(form(NEW)), expected)
         assert_allclose(encoder.transform(NEW.iloc[:, ::-1].assign(more=1)), expected)
         assert_allclose(encoder.transform(NEW.iloc[3].to_dict()), expected[3:4])
 
@@ -107,8 +107,15 @@ def test_guesses_are_warnings_at_the_callers_line():
         encoder.transform({"height": 1, "soil": "clay"})
 
 
-@quietly
 def test_identifiers_and_dates_are_left_out_unless_kept():
     frame = TRAIN.assign(id=np.arange(60) + 500, day=pd.date_range("2024-01-01", periods=60))
-    assert TableEncoder().fit(frame).left_out_ == {"id": "an identifier", "day": "dates"}
-    assert "id" in TableEncoder(keep=["id"]).fit(frame).get_feature_names_out()
+    with pytest.warns(TableWarning, match=r"Left out as (an identifier: 'id'|dates: 'day') \(keep"):
+        assert TableEncoder().fit(frame).left_out_ == {"id": "an identifier", "day": "dates"}
+    assert "id" in TableEncoder(keep=["id"], drop=["day"]).fit(frame).get_feature_names_out()
+
+
+def test_a_frames_own_categories_are_categories_and_many_can_come_as_a_frame():
+    frame = pd.DataFrame({"zone": pd.Categorical(np.arange(1200))})
+    assert sparse.issparse(TableEncoder().fit_transform(frame))
+    encoded = TableEncoder().set_output(transform="pandas").fit_transform(frame)
+    assert encoded.shape == (1200, 1200) and encoded.zone_7[7] == encoded.zone_7.sum() == 1

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from boxkernel.cli.console import Console, Section
+from boxkernel.cli.options import TITLES
 from boxkernel.cli.recipes import given_settings
 from boxkernel.cli.report import charts, page, words
 from boxkernel.cli.report.curves import curves
@@ -17,43 +18,44 @@ from boxkernel.validation.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 
 
 def report_evaluation(name: str, own: Evaluation, args: Namespace, console: Console) -> None:
-    verdict = page.verdict(words.evaluation_verdict(name, own), doubtful=not own.beats_constant)
-    _write(own, verdict, [page.tag("h2", "How well it predicts")], args, console)
+    _write(name, own, words.evaluation_verdict(name, own), [], args, console)
 
 
 def report_comparison(
     comparison: Comparison, leader: Evaluation, args: Namespace, console: Console
 ) -> None:
     """`leader` is the leading machine's run with probabilities and shuffled columns."""
-    doubtful = comparison.best is None or not leader.beats_constant
-    verdict = page.verdict(words.comparison_verdict(comparison), doubtful=doubtful)
-    parts = [
-        page.table(_ranking(comparison)),
-        page.charts([charts.models(comparison)]),
-        page.tag("h2", f"{words.model_title(comparison.leader)}: how well it predicts"),
-    ]
-    _write(leader, verdict, parts, args, console)
+    ranking = [page.table(_ranking(comparison)), page.charts([charts.models(comparison)])]
+    _write(comparison.leader, leader, words.comparison_verdict(comparison), ranking, args, console)
 
 
 def _write(
-    own: Evaluation, verdict: str, lead_in: list[str], args: Namespace, console: Console
+    name: str,
+    own: Evaluation,
+    verdict: list[str],
+    ranking: list[str],
+    args: Namespace,
+    console: Console,
 ) -> None:
     plan, classify = own.plan, own.plan.train.target.classify
     constant = replace(own, outcomes=[Outcome(guess, 0, None, {}) for guess in own.guesses])
     figures = words.key_figures(own, constant)
     cards = [
-        (figure(name, value), words.plain_name(name), f"constant guess: {figure(name, guess)}")
-        for name, (value, guess) in figures.items()
+        (figure(score, value), words.plain_name(score), f"constant guess: {figure(score, guess)}")
+        for score, (value, guess) in figures.items()
     ]
     drawn = [charts.confusion(own), *curves(own)] if classify else charts.residuals(own)
     if len(own.folds) > 1 and not np.isnan(own.score.folds).all():
         drawn.append(charts.folds(own))
-    parts = [verdict, page.cards(cards), *lead_in, page.charts(drawn)]
+    parts = [page.verdict(verdict + words.reliance(own), doubtful=not own.beats_constant)]
+    parts += [page.cards(cards), *ranking]
+    parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(drawn)]
+    parts += _columns(own)
     if classify:
         parts += [page.table(thresholds(own))] if own.figures["thresholds"] else []
         parts.append(page.table(by_class(own.figures)))
     method = words.method(plan, tuned=args.tune) + words.settings(given_settings(args))
-    parts += [*_columns(own), page.tag("h2", "How this was tested"), page.bullets(method)]
+    parts += [page.tag("h2", "How this was tested"), page.bullets(method)]
     if notes := _notes(console):
         parts += [page.tag("h2", "Notes on the data and the fits"), page.bullets(notes)]
     parts += [page.tag("h2", "Terms"), page.glossary(words.terms(list(figures), classify=classify))]

@@ -19,11 +19,8 @@ _MOST_POINTS, _MOST_LABELS, _MOST_CELLS_MARKED, _MOST_COLUMNS = 3000, 30, 8, 12
 
 def _in_units(axis: Axis, scoring: str = "") -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1) if is_share(scoring) else FuncFormatter(_tick))
-
-
-def _tick(value: float, _: int) -> str:
-    return amount(value)
+    factor, sign = (100, "%") if is_share(scoring) else (1, "")
+    axis.set_major_formatter(FuncFormatter(lambda value, _: amount(factor * value) + sign))
 
 
 def _direction(scoring: str) -> tuple[int, str]:

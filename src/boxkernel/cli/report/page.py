@@ -33,7 +33,7 @@ h2 { font-size: 1.2rem; margin: 2.5rem 0 .5rem; break-after: avoid }
 .cards strong { display: block; font-size: 1.6rem; line-height: 1.3 }
 .cards small { display: block; color: #565e68 }
 .charts { gap: 2rem; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)) }
-figure { margin: 0; break-inside: avoid }
+figure { margin: 0; break-inside: avoid; display: grid; align-content: space-between }
 figcaption strong { display: block; color: #1c2128; font-size: 1rem }
 img { width: 100% }
 .scroll { overflow-x: auto }
@@ -107,4 +107,4 @@ def _chart(chart: Chart) -> str:
     source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
     image = f'<img src="{source}" alt="{html.escape(printable(chart.title))}">'
     caption = tag("strong", chart.title) + tag("span", chart.caption)
-    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
+    return f"<figure><figcaption>{caption}</figcaption>{image}</figure>"

@@ -138,6 +138,17 @@ def _ranks_still(own: Evaluation) -> list[str]:
     ]
 
 
+def reliance(own: Evaluation) -> list[str]:
+    """The few columns that stand out, of a model that has learnt something."""
+    losses, names = own.importance, own.plan.train.schema.names
+    if losses is None or len(names) < 2 or losses.max() <= 0 or not own.beats_constant:
+        return []
+    *first, last = (
+        named(names[j]) for j in (-losses).argsort()[:3] if losses[j] > losses.max() / 5
+    )
+    return [f"The model relies most on {', '.join(first)}{' and ' * bool(first)}{last}."]
+
+
 def evaluation_verdict(name: str, own: Evaluation) -> list[str]:
     if own.beats_constant:
         return [f"The {TITLES[name]} {_performance(own)}.", *_catches(own)]
@@ -156,14 +167,14 @@ def comparison_verdict(comparison: Comparison) -> list[str]:
         lines = [f"The best kernel model is the {title}: it {_performance(own)}.", *_catches(own)]
         others = [name for name in comparison.machines if name != leader]
         if level := sum(not results[name]["exceeds_noise"] for name in others):
-            lines.append(f"Of the others, {level} of {len(others)} may be just as good.")
+            lines.append(f"{counted(level, 'other kernel model')} may be just as good.")
     for name in comparison.baselines:
         score = figure(own.measure.name, results[name]["score"])
-        lines.append(f"The baseline, {_BASELINES[name]}, is {standing(results[name])} ({score}).")
+        lines.append(f"{_BASELINES[name]} {standing(results[name])} ({score}).")
     return lines
 
 
-_BASELINES = {"linear": "a linear model", "boosting": "boosted trees"}
+_BASELINES = {"linear": "A plain linear model is", "boosting": "Boosted trees are"}
 
 
 def standing(result: dict[str, Any]) -> str:

@@ -1,0 +1,46 @@
+"""Write the simulated tables that docs/decisions.md works on into the current folder."""
+
+import numpy as np
+import pandas as pd
+
+random = np.random.default_rng(0)
+
+
+def loans(rows: int) -> pd.DataFrame:
+    """About one loan in twelve goes bad, more often with much debt or a temporary job."""
+    debt, income = random.beta(2, 5, rows), random.lognormal(10.6, 0.4, rows)
+    job = random.choice(["permanent", "self-employed", "temporary"], rows, p=[0.7, 0.15, 0.15])
+    odds = np.exp(5 * debt + (job == "temporary") - income / 80_000 - 3.9)
+    default = np.where(random.random(rows) < odds / (1 + odds), "yes", "no")
+    columns = {"debt_ratio": debt.round(2), "income": income.round(-2), "job": job}
+    return pd.DataFrame(columns | {"age": random.integers(21, 70, rows), "default": default})
+
+
+def visits(patients: int, each: int) -> pd.DataFrame:
+    """One marker says something of the illness. The others only tell patients apart."""
+    own, who = random.normal(size=(patients, 8)), np.arange(patients).repeat(each)
+    ill = own[:, 0] + random.normal(0, 0.8, patients) > 0
+    markers = own[who] + random.normal(0, 0.2, (len(who), 8))
+    table = pd.DataFrame(markers.round(2), columns=[f"marker_{k + 1}" for k in range(8)])
+    return table.assign(patient=[f"P{k:03}" for k in who], ill=np.where(ill[who], "yes", "no"))
+
+
+def houses(rows: int) -> pd.DataFrame:
+    """The dearer a house, the more its price scatters."""
+    area, built = random.integers(45, 220, rows), random.integers(1950, 2024, rows)
+    district = random.choice(["centre", "north", "river"], rows)
+    rate = pd.Series(district).map({"centre": 4200, "north": 2600, "river": 3400}).to_numpy()
+    price = area * rate * (1 + (built - 1990) / 250) * random.lognormal(0, 0.08, rows)
+    sold = pd.Timestamp("2022-01-01") + pd.to_timedelta(random.integers(0, 1000, rows), "D")
+    columns = {"sold": sold, "area": area, "built": built, "district": district}
+    return pd.DataFrame(columns | {"price": price.round(-2).astype(int)})
+
+
+if __name__ == "__main__":
+    loans(1500).to_csv("loans.csv", index=False)
+    loans(200).drop(columns="default").to_csv("applications.csv", index=False)
+    visits(60, 6).to_csv("visits.csv", index=False)
+    houses(400).to_csv("houses.csv", index=False)
+    listings = {"area": [60, 120, 190], "built": [1975, 2010, 1990]}
+    offers = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
+    offers.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)

@@ -1,0 +1,245 @@
+"""Groups, times, weights, scores and thresholds, held against scikit-learn's own tools."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.model_selection import TimeSeriesSplit, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import boxkernel
+from boxkernel.selection.folds import make_folds
+from boxkernel.tabular.training import Recipe
+from tests.cli.tables import loans, sales, visits
+from tests.io.forms import plants
+
+RIDGE = make_pipeline(StandardScaler(), boxkernel.KernelRidgeRegressor(fit_intercept=True))
+SVM = make_pipeline(StandardScaler(), boxkernel.SupportVectorClassifier())
+
+
+def saved(frame, name="t.csv"):
+    frame.to_csv(name, index=False)
+    return frame
+
+
+def test_folds_by_group_take_away_a_flattering_score(run):
+    saved(visits())
+    plain = run("evaluate t.csv --drop patient --json")
+    grouped = run("evaluate t.csv --group patient --json")
+    assert "--group patient" in plain.err and "--group" not in grouped.err
+    assert plain.json["accuracy"] > 0.95 > 0.7 > grouped.json["accuracy"]
+    assert (grouped.json["n_features"], grouped.json["group"]) == (4, "patient")
+
+
+@pytest.mark.parametrize("option", ["--group patient", "--time visit"])
+def test_tuning_and_calibration_keep_to_the_groups_and_times(run, monkeypatch, option):
+    frame = saved(visits().assign(visit=np.arange(150) // 3))
+    seen, fit = [], boxkernel.KernelSearchCV.fit
+
+    def spy(search, X, y, machine__folds):
+        own = frame.set_index("a").loc[X[:, 0]]
+        seen.extend((own.iloc[a], own.iloc[b]) for a, b in [*search.cv, *machine__folds])
+        return fit(search, X, y, machine__folds=machine__folds)
+
+    monkeypatch.setattr(boxkernel.KernelSearchCV, "fit", spy)
+    run(f"evaluate t.csv {option} --model svm --sigma 1 --tune --probability --cv 2")
+    assert len(seen) == 20
+    for train, test in seen:
+        if "group" in option:
+            assert not set(train.patient) & set(test.patient)
+        else:
+            assert train.visit.max() < test.visit.min()
+
+
+def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
+    saved(visits())
+    line = "evaluate t.csv --test new.csv --probability --json"
+    saved(visits(seed=1), "new.csv")
+    plain, grouped = (run(line, how, "patient").json["log_loss"] for how in ("--drop", "--group"))
+    assert grouped < 0.8 < 1.2 < plain
+    assert "shares 30 groups of 'patient'" in run(line, "--group", "patient", "-q").err
+
+
+def test_folds_by_time_are_scikit_learns_on_the_sorted_rows(run):
+    frame = saved(sales(240)).sort_values("rate")
+    figures = run("evaluate t.csv --time sold --json").json
+    scoring = "neg_root_mean_squared_error"
+    X, y = frame[["size", "rate"]], frame.y
+    expected = -cross_val_score(RIDGE, X, y, cv=TimeSeriesSplit(5), scoring=scoring)
+    assert figures["fold_scores"] == pytest.approx(expected)
+    assert figures["rmse"] > 1.2 * run("evaluate t.csv --json").json["rmse"]
+
+
+def test_weights_count_in_training_and_in_every_figure(run):
+    frame = saved(loans(200).assign(w=np.random.default_rng(1).integers(0, 5, 200)))
+    figures = run("evaluate t.csv --weight w --model svm --scoring f1_macro --json").json
+    X, y, w = frame[["debt", "income"]].to_numpy(), frame.y.to_numpy(), frame.w.to_numpy()
+    found, matrix = [], 0
+    for train, test in make_folds(y, 5, classify=True):
+        model = clone(SVM).fit(X[train], y[train], supportvectorclassifier__sample_weight=w[train])
+        predicted, weights = model.predict(X[test]), {"sample_weight": w[test]}
+        matrix += metrics.confusion_matrix(y[test], predicted, **weights)
+        scores = [metrics.get_scorer(name) for name in ("accuracy", "roc_auc", "f1_macro")]
+        found.append([score(model, X[test], y[test], **weights) for score in scores])
+    assert [figures[key] for key in ("accuracy", "auc", "score")] == pytest.approx(
+        np.mean(found, 0)
+    )
+    assert figures["confusion_matrix"] == matrix.tolist()
+    assert figures["n_features"] == 2
+
+
+def test_weights_reach_the_tuning(run):
+    frame = plants(80)
+    wrong = frame.assign(kind=np.where(frame.kind == "tall", "naïve", "tall"), w=0)
+    saved(pd.concat([frame.assign(w=1), wrong]))
+    run("fit t.csv --target kind --weight w --tune --model ridge -o m")
+    new = plants(30, seed=1)
+    assert boxkernel.load("m").score(new, new.kind) > 0.85
+
+
+@pytest.mark.parametrize("folds", [40, 10])
+def test_the_rmse_of_tiny_folds_is_pooled(run, folds):
+    frame = saved(sales(40).drop(columns="sold"))
+    cv = make_folds(frame.y, folds, classify=False)
+    predicted = cross_val_predict(RIDGE, frame[["size", "rate"]], frame.y, cv=cv)
+    rmse = metrics.root_mean_squared_error(frame.y, predicted)
+    figures = run(f"evaluate t.csv --cv {folds} --scoring r2 --json").json
+    assert figures["rmse"] == pytest.approx(rmse)
+    assert figures["score"] == pytest.approx(metrics.r2_score(frame.y, predicted))
+    assert figures["baseline_rmse"] > frame.y.std(ddof=0)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "balanced_accuracy", "matthews_corrcoef"])
+def test_a_named_score_is_scikit_learns(run, scoring):
+    frame = saved(loans(signal=3))
+    X, y = frame[["debt", "income"]], frame.y
+    expected = cross_val_score(SVM, X, y, cv=make_folds(y, 5, classify=True), scoring=scoring)
+    outcome = run(f"evaluate t.csv --model svm --scoring {scoring} --json")
+    assert outcome.json["score"] == pytest.approx(expected.mean())
+
+
+def test_scores_of_one_class_are_of_the_rare_one(run):
+    frame = saved(loans(signal=3))
+    X, y = frame[["debt", "income"]], (frame.y == "bad").astype(int)
+    folds = make_folds(frame.y, 5, classify=True)
+    for scoring in ("f1", "average_precision"):
+        figures = run(f"evaluate t.csv --model svm --scoring {scoring} --json").json
+        expected = cross_val_score(SVM, X, y, cv=folds, scoring=scoring).mean()
+        assert (figures["event"], figures["score"]) == ("bad", pytest.approx(expected, abs=1e-3))
+        run(f"fit t.csv --model ridge --sigma 2 --tune --scoring {scoring} -o m")
+
+
+def test_no_winner_is_named_that_a_constant_guess_equals(run):
+    saved(loans(signal=0.9))
+    line = "compare t.csv --no-tune --models svm,ridge,box"
+    figures, out = run(line, "--json").json, run(line).out
+    assert (figures["best"], figures["smallest"]) == (None, None)
+    assert "scores best" not in out and "No machine does clearly better" in out
+    assert "average precision" in out and " 0 of " in out
+
+
+def test_the_scoring_decides_the_ranking_and_the_verdict(run):
+    saved(loans(600))
+    line = "compare t.csv --no-tune --models svm,ridge --scoring roc_auc"
+    figures = run(line, "--json").json
+    best, other = figures["machines"]
+    assert (figures["best"], other["model"]) == ("ridge", "svm")
+    assert other["behind"] == pytest.approx(best["auc"] - other["auc"])
+    assert other["accuracy"] >= best["accuracy"] - 0.01
+    assert "ridge scores best by AUC" in run(line).out
+
+
+@pytest.mark.parametrize("second", ["good", "late"])
+def test_a_threshold_is_stored_applied_and_tabulated(run, second):
+    names = {"good": {}, "late": {"bad": "late"}}[second]
+    saved(loans().replace({"y": names}))
+    new = saved(loans(300, seed=1).replace({"y": names}), "new.csv")
+    threshold = 0.83 if second == "good" else 0.17
+    assert run(f"fit t.csv --threshold {threshold} -o m --json").json["threshold"] == threshold
+    model = boxkernel.load("m")
+    chances = model.predict_proba(new)[:, 1]
+    assert list(model.predict(new) == second) == list(chances >= threshold)
+    for option, used in (("", threshold), ("--threshold 0.6", 0.6)):
+        predicted = np.array(run(f"predict m new.csv {option}").columns["prediction"])
+        assert list(predicted == second) == list(chances >= used)
+    figures = run(f"evaluate t.csv --test new.csv --threshold {threshold} --json").json
+    assert figures["accuracy"] == model.score(new, new.y)
+    is_event = (new.y != "good").to_numpy()
+    assert threshold in [row["threshold"] for row in figures["thresholds"]]
+    for row in figures["thresholds"]:
+        flagged = (chances >= row["threshold"]) == (second == "late")
+        _, false, missed, caught = metrics.confusion_matrix(is_event, flagged).ravel()
+        assert (row["caught"], row["missed"], row["false_alarms"]) == (caught, missed, false)
+
+
+@pytest.mark.parametrize("model", ["ridge", "rvm"])
+def test_intervals_hold_their_share_of_new_values(run, model):
+    saved(sales(300))
+    new = saved(sales(1000, seed=1).assign(y=lambda f: f.y - f.rate * (50 - 15)), "new.csv")
+    run(f"fit t.csv --model {model} -o m")
+    columns = run("predict m new.csv --interval 0.8").columns
+    assert list(columns) == ["prediction", "lower", "upper"]
+    _, lower, upper = np.array(list(columns.values()), float)
+    assert np.mean((lower <= new.y) & (new.y <= upper)) == pytest.approx(0.8, abs=0.07)
+    assert np.c_[lower, upper] == pytest.approx(boxkernel.load("m").predict_interval(new, 0.8))
+
+
+def test_intervals_by_group_hold_for_new_groups(run):
+    train, new = (
+        visits(100, seed=seed).assign(y=lambda f: f.a + np.sin(f.patient.str[1:].astype(int) * 9.0))
+        for seed in (0, 1)
+    )
+    saved(train)
+    covered = {}
+    for how in ("--drop", "--group"):
+        run(f"fit t.csv {how} patient --sigma 1 --alpha 0.1 -o m")
+        lower, upper = boxkernel.load("m").predict_interval(new).T
+        covered[how] = np.mean((lower <= new.y) & (new.y <= upper))
+    assert covered["--drop"] < 0.6 and 0.82 < covered["--group"] < 0.97
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate t.csv --group ward", "no column 'ward' (--group)"),
+        ("evaluate t.csv --group site", "'site' is the same in every row"),
+        ("evaluate t.csv --group arm", "--group names 3 groups, too few for 5 folds. Give --cv 3."),
+        ("compare t.csv --time arm_number --cv 3", "3 times, too few for 3 folds. Give --cv 2."),
+        ("evaluate t.csv --group side --cv 2 --tune", "too few groups"),
+        ("evaluate t.csv --group status --cv 2", "two groups in each of two classes"),
+        ("evaluate t.csv --time arm_number --cv 2 --repeats 2", "--repeats does not apply"),
+        ("evaluate t.csv --time arm_number --cv 2 --group side", "in other groups"),
+        ("evaluate t.csv --weight a", "is no weight"),
+        ("fit t.csv --target arm --threshold 0.3 -o m", "'arm' has 3 classes"),
+        ("compare t.csv --target arm --threshold 0.3", "--threshold needs two classes"),
+        ("evaluate t.csv --target a --threshold 0.3", "'a' is an amount"),
+        ("evaluate t.csv --threshold 30", "from 0 to 1"),
+        ("compare t.csv --scoring best", "Choose from accuracy"),
+    ],
+)
+def test_each_mistake_gets_one_message_before_any_fit(refused, monkeypatch, line, cause):
+    if "--tune" not in line:
+        monkeypatch.setattr(Recipe, "fit", lambda *_, **__: pytest.fail("a fit was begun"))
+    k = np.arange(150)
+    frame = visits().assign(
+        site="A", arm=np.array(list("uvw"))[k % 3], arm_number=k % 3, side=k % 2
+    )
+    saved(frame.assign(status=frame.y))
+    assert cause in refused(line)
+
+
+def test_what_a_model_cannot_give_is_refused(run, refused):
+    saved(sales())
+    run("fit t.csv --model lasso -o amounts")
+    run("fit train.csv --target kind -o classes")
+    run("fit train.csv --target soil --probability -o three")
+    assert "--model auto, ridge or rvm" in refused("predict amounts t.csv --interval 0.9")
+    assert "predicts classes" in refused("predict classes new.csv --interval 0.9")
+    assert "between 0 and 1" in refused("predict amounts t.csv --interval 90")
+    assert "Fit it with --probability" in refused("predict classes new.csv --threshold 0.2")
+    assert "has 3 classes" in refused("predict three new.csv --threshold 0.2 -o out.csv")
+    assert not Path("out.csv").exists()
