@@ -55,7 +55,7 @@ def test_a_real_difference_exceeds_the_noise(run, test):
 def test_regression_ranks_by_error(run):
     figures = run("compare train.csv --target height --no-tune --test new.csv --json").json
     best, *_, worst = figures["machines"]
-    assert set(by_name(figures)) == {"ridge", "lasso", "rvm", "adaptive-ridge"}
+    assert set(by_name(figures)) == {"svm", "ridge", "lasso", "rvm", "adaptive-ridge"}
     assert worst["behind"] == pytest.approx(worst["rmse"] - best["rmse"])
     assert worst["behind"] > 0
 

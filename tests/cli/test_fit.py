@@ -125,6 +125,19 @@ def test_tuning_holds_what_is_given(run):
     assert (set(figures["tuned"]), figures["sigma"]) == ({"margin"}, 1.25)
 
 
+def test_the_words_for_a_gap_claim_what_the_figure_shows(run):
+    line = "fit sample:wdbc --model svm -o m"
+    assert "within this share of its optimum" in run(line).out
+    assert "only if the kernel matrix is definite" in run(line, "--metric", "chebyshev").out
+    assert "too wide to show that the fit is optimal" in run(line, "--max-iter", 2).out
+
+
+def test_an_svm_far_from_the_targets_unit_gets_a_note(run):
+    line = "fit train.csv --target height --model svm -o m"
+    assert "--tune, or --C and --epsilon" in run(line).err
+    assert "--epsilon" not in run(line, "--tune").err + run(line, "-C", 1000).err
+
+
 def test_a_fit_that_stops_short_says_so_even_when_quiet(run):
     err = run("fit sample:wdbc --model svm --max-iter 2 --quiet -o m").err
     assert err.startswith("note: ") and "gap" in err and err.count("\n") == 1
@@ -143,7 +156,7 @@ def test_a_fit_that_stops_short_says_so_even_when_quiet(run):
         ("--target kind --class-weight short=2", "the classes are 'naïve', 'tall'"),
         ("--target kind --memory-limit 1kB", "Raise --memory-limit"),
         ("--target kind --task regress", "the target 'kind' holds text, such as 'naïve'"),
-        ("--target height --model svm", "svm does not regress"),
+        ("--target height --model nu-svm", "nu-svm does not regress"),
         ("--target kind --scoring f1", "only with --tune"),
         ("--target kind --tune --scoring f1", "Choose from accuracy"),
         ("--target height --tune --scoring best", "Choose from r2"),

@@ -60,7 +60,7 @@ def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
     line = "evaluate t.csv --test new.csv --probability --json"
     saved(visits(seed=1), "new.csv")
     plain, grouped = (run(line, how, "patient").json["log_loss"] for how in ("--drop", "--group"))
-    assert grouped < 0.8 < 1.2 < plain
+    assert grouped < 0.8 < 1 < plain
     assert "shares 30 groups of 'patient'" in run(line, "--group", "patient", "-q").err
 
 

@@ -4,7 +4,6 @@ Spelt out here, and not read off the estimators, because importing those takes a
 holds the two against each other.
 """
 
-import re
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from typing import Any
 
@@ -36,7 +35,6 @@ TITLES = {
     "boosting": "boosted trees",
 }
 _OPTION_OF = {"sample_weight": "weight", "groups": "group", "coverage": "interval"}
-_NO_OPTION = {"param_grid": "value of your own"}
 
 
 def number(text: str) -> float:
@@ -110,29 +108,14 @@ def flag(parameter: str) -> str:
 
 def in_option_words(text: str) -> str:
     """A message with rank=300 as --rank 300, and max_iter as --max-iter."""
-    return _old(spelt(text, _as_option))
+    return spelt(text, _as_option)
 
 
 def _as_option(setting: Setting) -> str:
     name, value = setting.name.removeprefix("machine__"), setting.value
-    if name in _NO_OPTION:
-        return _NO_OPTION[name]
     name = _OPTION_OF.get(name, name)
     if value is ... or isinstance(value, bool):
         return flag(f"no_{name}" if value is False else name)
     if name == "decimal":
         value = "comma" if value == "," else "point"
     return f"{flag(name)} {value:g}" if isinstance(value, float) else f"{flag(name)} {value}"
-
-
-def _old(message: str) -> str:
-    message = message.replace("machine__", "")
-    message = re.sub(
-        rf"\b({'|'.join(PARAMETERS)})=([\"']?)([\w.+-]+)\2",
-        lambda match: flag(match[1]) + ("" if match[3] == "True" else f" {match[3]}"),
-        message,
-    )
-    message = re.sub(
-        r"\b(memory_limit|max_iter|max_time|class_weight)\b", lambda m: flag(m[0]), message
-    )
-    return message.replace("A param_grid that reaches further", "A value beyond it")

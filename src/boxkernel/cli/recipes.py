@@ -4,10 +4,13 @@ from argparse import Namespace
 from typing import Any
 
 import boxkernel
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
+from boxkernel.cli.scores import amount
 from boxkernel.cli.summary import settings_text
 from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.notes import note
 from boxkernel.tabular.strings import StringMetric
 from boxkernel.tabular.training import Recipe, make_recipe, prepares_itself, scale_for
 
@@ -77,6 +80,8 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
     if form != "features" and "kernel" not in machine.get_params():
         raise ValueError(f"{name} needs columns of features.")
     machine.set_params(**{p: value for p, value in settings.items() if p in machine.get_params()})
+    if "epsilon" in machine.get_params() and not args.tune and args.C is None:
+        _note_unit(data)
     return make_recipe(
         machine,
         data,
@@ -88,3 +93,12 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
         threshold=args.threshold,
         seed=args.random_state,
     )
+
+
+def _note_unit(data: Dataset) -> None:
+    """An SVM's defaults suit a target of unit spread. On prices they give a constant."""
+    if not 0.3 <= (spread := data.y.std()) <= 10:
+        cause = f"The target varies by about {amount(spread, 2)}, but svm's defaults suit about 1. Give "
+        note(
+            Message(cause, Setting("tune"), ", or ", Setting("C"), " and ", Setting("epsilon"), ".")
+        )

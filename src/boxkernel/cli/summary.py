@@ -8,12 +8,14 @@ from sklearn.base import is_classifier
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.runtime.wording import listed
+from boxkernel.selection.pipelines import unwrap
 from boxkernel.tabular.schema import Schema
 from boxkernel.tabular.strings import StringMetric
-from boxkernel.tabular.table_model import TableModel, support_size, unwrap
+from boxkernel.tabular.table_model import TableModel, support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _MOST_COLUMNS_SHOWN = 60
+_WIDE_GAP = 0.01
 
 
 def machine_of(model: Any) -> Any:
@@ -120,10 +122,24 @@ def model_section(model: Any, title: str) -> Section:
             ",",
         ),
         ("margin width", figures.get("margin_width"), ".4g"),
-        ("gap", figures["gap"], ".2g"),
+        ("gap", _gap_text(figures, machine), ""),
         ("kernel error", figures["kernel_error"], ".2g"),
     ]
     return Section(title, [[name, format(v, form)] for name, v, form in rows if v is not None])
+
+
+def _gap_text(figures: dict[str, Any], machine: Any) -> str | None:
+    """The figure, with no more claimed for it than it shows."""
+    if (gap := figures["gap"]) is None:
+        return None
+    if figures["model"] == "rvm":
+        return f"{gap:.2g} (in log evidence, at a local optimum)"
+    if not gap <= _WIDE_GAP:
+        return f"{gap:.2g} (too wide to show that the fit is optimal)"
+    # Only the machines that offer to repair a matrix need it to be definite.
+    if getattr(machine, "spectrum", "") is None and not machine.kernel_.definite:
+        return f"{gap:.2g} (a proof of the optimum only if the kernel matrix is definite)"
+    return f"{gap:.2g} (the objective is within this share of its optimum)"
 
 
 def column_section(model: Any) -> list[Section]:

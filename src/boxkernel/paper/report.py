@@ -77,7 +77,7 @@ def _table_one(sets: Sets, repeats: int, verbose: bool) -> tuple[pd.DataFrame, l
         tables.markdown(tables.printed_grid(cells)),
         f"The box machine's {len(distances)} means are {distances.mean():.2f} points from the "
         f"paper's on average, and {distances.max():.2f} at most. The paper chose its settings on "
-        "the folds that it reports, which flatters them; --nested does not.",
+        "the folds that it reports, which flatters them; nested tuning does not.",
     ]
 
 

@@ -48,7 +48,7 @@ def load_sets(folder: Path | None) -> tuple[Sets, list[str]]:
         absent = listed([file.name for name, file in FILES.items() if name not in sets])
         return sets, [
             "These are scikit-learn's copies of wdbc and iris; its iris differs from UCI's in two "
-            f"rows. For the other sets, give --data a folder with {absent}. {_WHERE}"
+            f"rows. For the other sets, give as the data a folder with {absent}. {_WHERE}"
         ]
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder. It should hold UCI's files.")

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, quoted
+from boxkernel.selection.pipelines import unwrap
 from boxkernel.tabular.inputs import as_rows, as_table
 from boxkernel.tabular.notes import notes_as_warnings, notes_withheld
 from boxkernel.tabular.schema import Schema
@@ -181,13 +182,6 @@ def half_width(errors: np.ndarray, coverage: float) -> float:
         raise ValueError(Message(Setting("coverage"), " must be between 0 and 1."))
     rank = int(np.ceil((len(errors) + 1) * coverage))
     return errors[rank - 1] if rank <= len(errors) else np.inf
-
-
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    if isinstance(model, Pipeline):
-        inner, machine = unwrap(model[-1])
-        return [step for _, step in model.steps[:-1]] + inner, machine
-    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else ([], model)
 
 
 def check_threshold(threshold: float | None, target: Target) -> None:

@@ -76,16 +76,19 @@ class Comparison:
         """The machine with the highest score, whether or not that is worth anything."""
         return next(name for name in self.ranking if name in self.machines)
 
-    @property
-    def best(self) -> str | None:
-        """The leader, unless a constant guess does as well.
+    def _may_win(self, name: str) -> bool:
+        """Not if a constant guess does as well.
 
         Where a class is rare, a constant guess is hard to beat and easy to pass by luck, so there
         the lead must exceed the noise.
         """
-        own = self.machines[self.leader]
+        own = self.machines[name]
         is_ahead = own.score.value > own.constant.value + 1e-12
-        return self.leader if is_ahead and (own.plan.rare is None or own.beats_constant) else None
+        return is_ahead and (own.plan.rare is None or own.beats_constant)
+
+    @property
+    def best(self) -> str | None:
+        return self.leader if self._may_win(self.leader) else None
 
     @cached_property
     def results(self) -> dict[str, dict[str, Any]]:
@@ -107,7 +110,9 @@ class Comparison:
         sizes = {
             name: result["support_vectors"]
             for name, result in self.results.items()
-            if not result["exceeds_noise"] and result["support_vectors"] is not None
+            if not result["exceeds_noise"]
+            and result["support_vectors"] is not None
+            and self._may_win(name)
         }
         return min(sizes, key=sizes.__getitem__) if sizes and self.best else None
 
