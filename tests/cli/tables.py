@@ -28,3 +28,8 @@ def sales(rows=120, seed=0):
     sold = (pd.Timestamp("2023-11-20") + pd.to_timedelta(day, "D")).strftime("%d.%m.%Y")
     price = 3 * size + day / 20 + rng.normal(0, 0.3, rows)
     return pd.DataFrame({"sold": sold, "size": size, "rate": day / rows, "y": price})
+
+
+def saved(frame, name="t.csv"):
+    frame.to_csv(name, index=False)
+    return frame

@@ -28,9 +28,8 @@ def test_a_classifiers_report_speaks_plainly(run):
     loans(signal=3).assign(id=range(400)).to_csv("t.csv", index=False)
     line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.8 --report r.html --json"
     figures, page = run(line, "--scoring", "roc_auc").json, Page()
-    assert f"support vector machine reaches {figures['auc']:.3f}" in page.verdict
-    assert "against 0.500" in page.verdict
-    assert f"catches {figures['confusion_matrix'][0][0]} of" in page.text
+    assert f"support vector machine catches {figures['confusion_matrix'][0][0]} of" in page.verdict
+    assert f"reaches {figures['auc']:.3f} in ranking quality" in page.text
     assert "relies most on “debt”" in page.text
     for words in ("ROC", "precision-recall", "calibration", "steady"):
         assert "constant guess" in page.chart(words)

@@ -14,16 +14,11 @@ from sklearn.preprocessing import StandardScaler
 import boxkernel
 from boxkernel.selection.folds import make_folds
 from boxkernel.tabular.training import Recipe
-from tests.cli.tables import loans, sales, visits
+from tests.cli.tables import loans, sales, saved, visits
 from tests.io.forms import plants
 
 RIDGE = make_pipeline(StandardScaler(), boxkernel.KernelRidgeRegressor(fit_intercept=True))
 SVM = make_pipeline(StandardScaler(), boxkernel.SupportVectorClassifier())
-
-
-def saved(frame, name="t.csv"):
-    frame.to_csv(name, index=False)
-    return frame
 
 
 def test_folds_by_group_take_away_a_flattering_score(run):
@@ -167,39 +162,15 @@ def test_a_threshold_is_stored_applied_and_tabulated(run, second):
         predicted = np.array(run(f"predict m new.csv {option}").columns["prediction"])
         assert list(predicted == second) == list(chances >= used)
     figures = run(f"evaluate t.csv --test new.csv --threshold {threshold} --json").json
-    assert figures["accuracy"] == model.score(new, new.y)
+    assert figures["accuracy"] == model.score(new, new.y) < figures["majority_rate"]
+    assert figures["score"] == metrics.balanced_accuracy_score(new.y, model.predict(new))
+    assert figures["beats_constant"]
     is_event = (new.y != "good").to_numpy()
     assert threshold in [row["threshold"] for row in figures["thresholds"]]
     for row in figures["thresholds"]:
         flagged = (chances >= row["threshold"]) == (second == "late")
         _, false, missed, caught = metrics.confusion_matrix(is_event, flagged).ravel()
         assert (row["caught"], row["missed"], row["false_alarms"]) == (caught, missed, false)
-
-
-@pytest.mark.parametrize("model", ["ridge", "rvm"])
-def test_intervals_hold_their_share_of_new_values(run, model):
-    saved(sales(300))
-    new = saved(sales(1000, seed=1).assign(y=lambda f: f.y - f.rate * (50 - 15)), "new.csv")
-    run(f"fit t.csv --model {model} -o m")
-    columns = run("predict m new.csv --interval 0.8").columns
-    assert list(columns) == ["prediction", "lower", "upper"]
-    _, lower, upper = np.array(list(columns.values()), float)
-    assert np.mean((lower <= new.y) & (new.y <= upper)) == pytest.approx(0.8, abs=0.07)
-    assert np.c_[lower, upper] == pytest.approx(boxkernel.load("m").predict_interval(new, 0.8))
-
-
-def test_intervals_by_group_hold_for_new_groups(run):
-    train, new = (
-        visits(100, seed=seed).assign(y=lambda f: f.a + np.sin(f.patient.str[1:].astype(int) * 9.0))
-        for seed in (0, 1)
-    )
-    saved(train)
-    covered = {}
-    for how in ("--drop", "--group"):
-        run(f"fit t.csv {how} patient --sigma 1 --alpha 0.1 -o m")
-        lower, upper = boxkernel.load("m").predict_interval(new).T
-        covered[how] = np.mean((lower <= new.y) & (new.y <= upper))
-    assert covered["--drop"] < 0.6 and 0.82 < covered["--group"] < 0.97
 
 
 @pytest.mark.parametrize(

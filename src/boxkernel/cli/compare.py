@@ -73,7 +73,7 @@ def _compare(
     names: list[str], args: Namespace, plan: Plan, console: Console
 ) -> tuple[Comparison, dict[str, str]]:
     """The comparison, and the reason of each model that refused the data."""
-    data, measure = plan.train, named_measure(args.scoring, plan)
+    data, measure = plan.train, named_measure(args.scoring, plan, args.threshold)
     calibrated = needs_probabilities(args.scoring)
     recipes = {
         name: partial(recipe_for, name, args, data, probability=calibrated) for name in names

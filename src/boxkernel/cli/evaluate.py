@@ -34,7 +34,7 @@ def run(args: Namespace, console: Console) -> None:
     for_report = args.report is not None
     name, recipe = chosen_recipe(args, data, probability=for_report)
     plan = make_plan(args, table, data, console)
-    measure, one_fit = named_measure(args.scoring, plan), plan.has_test_file
+    measure, one_fit = named_measure(args.scoring, plan, args.threshold), plan.has_test_file
     with console.progress("Folds", "folds", len(plan.folds), show=not one_fit) as bar:
         verbose = console.shows_progress and one_fit
         own = evaluate(recipe, plan, measure, bar, verbose=verbose, shuffle=for_report)
@@ -99,7 +99,8 @@ def _cautions(own: Evaluation) -> list[str]:
     """A score that looks well on its own may be no better than a guess."""
     lines, plan = [], own.plan
     if not own.beats_constant:
-        lines.append(f"This is not clearly better than always answering {guess_of(own)}.")
+        by = short_name(own.measure.name)
+        lines.append(f"By {by}, this is not clearly better than always answering {guess_of(own)}.")
     if plan.rare is not None:
         lines.append(
             f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(own)} are caught."

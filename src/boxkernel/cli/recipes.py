@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 import boxkernel
-from boxkernel.runtime.messages import Message, Setting
 from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
 from boxkernel.cli.scores import amount
 from boxkernel.cli.summary import settings_text
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.dataset import Dataset
 from boxkernel.tabular.notes import note
@@ -98,7 +98,6 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
 def _note_unit(data: Dataset) -> None:
     """An SVM's defaults suit a target of unit spread. On prices they give a constant."""
     if not 0.3 <= (spread := data.y.std()) <= 10:
-        cause = f"The target varies by about {amount(spread, 2)}, but svm's defaults suit about 1. Give "
-        note(
-            Message(cause, Setting("tune"), ", or ", Setting("C"), " and ", Setting("epsilon"), ".")
-        )
+        cause = f"The target varies by about {amount(spread, 2)}, but svm's defaults suit about 1."
+        advice = Setting("tune"), ", or ", Setting("C"), " and ", Setting("epsilon")
+        note(Message(cause, " Give ", *advice, "."))

@@ -150,8 +150,12 @@ def usual_measure(plan: Plan) -> Measure:
     return ACCURACY if plan.train.target.classify else RMSE
 
 
-def named_measure(name: str | None, plan: Plan) -> Measure:
-    """Any of scikit-learn's scores that suits the target; by default the accuracy or the RMSE."""
+def named_measure(name: str | None, plan: Plan, threshold: float | None = None) -> Measure:
+    """Any of scikit-learn's scores that suits the target; by default the accuracy or the RMSE.
+
+    A threshold gives up accuracy on purpose, so its answers are judged by balanced accuracy.
+    """
+    name = name or (None if threshold is None else "balanced_accuracy")
     usual, data = usual_measure(plan), plan.train
     if name is None or name == usual.name:
         return usual

@@ -36,7 +36,7 @@ def curves(own: Evaluation) -> list[Chart]:
 def _finish(axes: Axes, limit: float = 1.0) -> None:
     axes.set(xlim=(-0.02 * limit, 1.02 * limit), ylim=(-0.02 * limit, 1.02 * limit))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(PercentFormatter(1, decimals=0 if limit > 0.1 else None))
 
 
 def _draw(own: Evaluation, axes: Axes, inks: dict[int, Any], curve: Any, **style: Any) -> None:

@@ -35,8 +35,10 @@ h2 { font-size: 1.2rem; margin: 2.5rem 0 .5rem; break-after: avoid }
 .charts { gap: 2rem; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)) }
 figure { margin: 0; break-inside: avoid; display: grid; align-content: space-between }
 figcaption strong { display: block; color: #1c2128; font-size: 1rem }
-img { width: 100% }
-.scroll { overflow-x: auto }
+img { width: 100%; margin-top: .4rem }
+/* A shadow shows where a table goes on to the right. */
+.scroll { overflow-x: auto; background: linear-gradient(#fff, #fff) right / 1rem no-repeat local,
+          linear-gradient(to left, #0003, #0000) right / .7rem no-repeat }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #dde1e6; text-align: left }
 thead th { vertical-align: bottom }
@@ -47,7 +49,11 @@ dt { font-weight: 600 }
 dd { margin: 0 0 .5rem }
 figcaption, footer { color: #565e68; font-size: .9rem }
 footer { margin-top: 2rem }
-@media (max-width: 32rem) { table { font-size: .8rem } th, td { padding: .3rem .25rem } }
+@media (max-width: 32rem) {
+  table { font-size: .75rem }
+  th, td { padding: .3rem .2rem; white-space: normal }
+  thead th { font-weight: 500 }
+}
 </style>"""
 
 

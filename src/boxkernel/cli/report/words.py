@@ -111,7 +111,7 @@ def _performance(own: Evaluation) -> str:
     return f"{does}, against {constant} for {guess(own)}"
 
 
-def _catches(own: Evaluation) -> list[str]:
+def _catches(own: Evaluation, subject: str = "it") -> list[str]:
     plan = own.plan
     if plan.rare is None and own.threshold is None:
         return []
@@ -122,7 +122,7 @@ def _catches(own: Evaluation) -> list[str]:
     false = round(matrix[:, place].sum() - matrix[place, place])
     setting = "As it stands" if own.threshold is None else f"At the threshold {own.threshold:g}"
     return [
-        f"{setting} it catches {caught(own)} rows of {named(plan.test.labels[place])}, with "
+        f"{setting}, {subject} catches {caught(own)} rows of {named(plan.test.labels[place])}, with "
         f"{counted(false, 'false alarm')}."
     ]
 
@@ -149,10 +149,16 @@ def reliance(own: Evaluation) -> list[str]:
     return [f"The model relies most on {', '.join(first)}{' and ' * bool(first)}{last}."]
 
 
+def _by(own: Evaluation) -> str:
+    return f"By {plain_name(own.measure.name)}"
+
+
 def evaluation_verdict(name: str, own: Evaluation) -> list[str]:
+    if own.beats_constant and own.threshold is not None:
+        return [*_catches(own, f"the {TITLES[name]}"), f"It {_performance(own)}."]
     if own.beats_constant:
         return [f"The {TITLES[name]} {_performance(own)}.", *_catches(own)]
-    first = f"The {TITLES[name]} is not clearly better than a constant guess."
+    first = f"{_by(own)}, the {TITLES[name]} is not clearly better than a constant guess."
     return [first, f"It {_performance(own)}.", *_catches(own), *_ranks_still(own)]
 
 
@@ -160,7 +166,7 @@ def comparison_verdict(comparison: Comparison) -> list[str]:
     leader, results = comparison.leader, comparison.results
     own, title = comparison.machines[leader], TITLES[leader]
     if comparison.best is None or not own.beats_constant:
-        first = "No kernel model is clearly better than a constant guess."
+        first = f"{_by(own)}, no kernel model is clearly better than a constant guess."
         leading = f"The highest score is the {title}'s. It {_performance(own)}."
         lines = [first, leading, *_catches(own), *_ranks_still(own)]
     else:
