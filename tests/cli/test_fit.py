@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import dump_svmlight_file, load_iris, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 import boxkernel
 from boxkernel.cli.options import MACHINES, PARAMETERS
@@ -132,10 +133,17 @@ def test_the_words_for_a_gap_claim_what_the_figure_shows(run):
     assert "too wide to show that the fit is optimal" in run(line, "--max-iter", 2).out
 
 
-def test_an_svm_far_from_the_targets_unit_gets_a_note(run):
-    line = "fit train.csv --target height --model svm -o m"
-    assert "--tune, or --C and --epsilon" in run(line).err
-    assert "--epsilon" not in run(line, "--tune").err + run(line, "-C", 1000).err
+def test_an_svm_regresses_in_any_unit_and_as_svr_does(run):
+    frame, scores = plants(80).drop(columns="kind"), []
+    for unit in (1e-9, 1e3):
+        frame.assign(y=frame.height * unit).to_csv("t.csv", index=False)
+        scores.append(run("evaluate t.csv --task regress --model svm --json").json["r2"])
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3) and scores[0] > 0.8
+    frame.assign(y=frame.height / 1000).to_csv("t.csv", index=False)
+    run("fit t.csv --model svm --sigma 1 -C 2 --epsilon 0.2 --tol 1e-6 -o m")
+    X, _ = prepared(frame, frame)
+    expected = SVR(gamma=0.5, C=2, epsilon=0.2, tol=1e-6).fit(X, frame.height / 1000).predict(X)
+    assert boxkernel.load("m").predict(frame) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_fit_that_stops_short_says_so_even_when_quiet(run):

@@ -189,6 +189,7 @@ def test_a_threshold_is_stored_applied_and_tabulated(run, second):
         ("compare t.csv --target arm --threshold 0.3", "--threshold needs two classes"),
         ("evaluate t.csv --target a --threshold 0.3", "'a' is an amount"),
         ("evaluate t.csv --threshold 30", "from 0 to 1"),
+        ("compare t.csv --target a --scoring neg_max_error --weight side", "takes no weights"),
         ("compare t.csv --scoring best", "Choose from accuracy"),
     ],
 )

@@ -5,12 +5,9 @@ from typing import Any
 
 import boxkernel
 from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
-from boxkernel.cli.scores import amount
 from boxkernel.cli.summary import settings_text
-from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.dataset import Dataset
-from boxkernel.tabular.notes import note
 from boxkernel.tabular.strings import StringMetric
 from boxkernel.tabular.training import Recipe, make_recipe, prepares_itself, scale_for
 
@@ -74,14 +71,13 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
     machine, form, given = new_machine(name, data), data.schema.form, given_parameters(args)
     settings = {"random_state": args.random_state, "probability": probability, **given}
     if not data.target.classify:
-        settings.setdefault("fit_intercept", True)  # a file's target is seldom centred
+        # A file's target is seldom centred or scaled.
+        settings = {"fit_intercept": True, **_in_targets_unit(machine, data), **settings}
     if form == "text":
         settings["metric"] = boxkernel.BatchMetric(StringMetric(args.metric))
     if form != "features" and "kernel" not in machine.get_params():
         raise ValueError(f"{name} needs columns of features.")
     machine.set_params(**{p: value for p, value in settings.items() if p in machine.get_params()})
-    if "epsilon" in machine.get_params() and not args.tune and args.C is None:
-        _note_unit(data)
     return make_recipe(
         machine,
         data,
@@ -95,9 +91,7 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
     )
 
 
-def _note_unit(data: Dataset) -> None:
-    """An SVM's defaults suit a target of unit spread. On prices they give a constant."""
-    if not 0.3 <= (spread := data.y.std()) <= 10:
-        cause = f"The target varies by about {amount(spread, 2)}, but svm's defaults suit about 1."
-        advice = Setting("tune"), ", or ", Setting("C"), " and ", Setting("epsilon")
-        note(Message(cause, " Give ", *advice, "."))
+def _in_targets_unit(machine: Any, data: Dataset) -> dict[str, float]:
+    """An SVM's defaults suit a target that varies by about 1. On prices they give a constant."""
+    own, unit = machine.get_params(), float(f"{data.y.std():.2g}") or 1.0
+    return {name: own[name] * unit for name in ("C", "epsilon", "tol") if "epsilon" in own}

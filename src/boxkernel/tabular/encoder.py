@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.tabular.columns import Column, choose_columns
-from boxkernel.tabular.inputs import as_rows, as_table, has_names, renamed
+from boxkernel.tabular.inputs import as_rows, as_table, has_names, names_of, renamed
 from boxkernel.tabular.notes import notes_as_warnings
 from boxkernel.tabular.preparation import Preparation
 from boxkernel.tabular.schema import Schema
@@ -95,11 +95,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         schema = infer_schema(rows, categorical=self.categorical, drop=self.drop, keep=self.keep)
         preparation = Preparation(scale=self.scale, categorical=tuple(schema.categorical))
         matrix = schema.read(rows)
-        self.preparation_, self.with_gaps_ = preparation.fit(matrix), schema.with_gaps(matrix)
-        self.schema_, self.n_features_in_ = schema, rows.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if has_names(rows):
-            self.feature_names_in_ = np.array(getattr(rows, "column_names", rows.columns), object)
+        self.preparation_ = preparation.fit(matrix)
+        keep_columns(self, rows, schema, matrix)
         return matrix
 
     def transform(self, X: Any) -> Any:
@@ -107,15 +104,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         The result is sparse if the training rows were, or if there are over 1,000 categories.
         """
-        check_is_fitted(self)
-        rows = as_rows(X)
-        by_name = has_names(rows) and self.schema_.has_header
-        if not by_name and rows.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {rows.shape[1]} features, but TableEncoder is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return self._encode(self.schema_.read(rows, usual_gaps=self.with_gaps_))
+        return self._encode(read_columns(self, X))
 
     def _encode(self, matrix: Any) -> Any:
         encoded = self.preparation_.transform(matrix)
@@ -153,6 +142,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         given = tags.input_tags
         given.allow_nan = given.categorical = given.string = given.sparse = True
         return tags
+
+
+def keep_columns(estimator: Any, rows: Any, schema: Schema, matrix: Any) -> None:
+    """Set the attributes by which an estimator of raw tables knows its columns again."""
+    estimator.schema_, estimator.with_gaps_ = schema, schema.with_gaps(matrix)
+    estimator.n_features_in_ = rows.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    if has_names(rows):
+        estimator.feature_names_in_ = np.array(names_of(rows), object)
+
+
+def read_columns(estimator: Any, X: Any) -> Any:
+    """The raw matrix of new rows, for an estimator that `keep_columns` has served."""
+    check_is_fitted(estimator, "schema_")
+    rows, schema, width = as_rows(X), estimator.schema_, estimator.n_features_in_
+    if not (has_names(rows) and schema.has_header) and rows.shape[1] != width:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting {width} "
+            "features as input."
+        )
+    return schema.read(rows, usual_gaps=estimator.with_gaps_)
 
 
 def infer_schema(

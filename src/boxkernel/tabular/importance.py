@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.inspection import permutation_importance
 
+from boxkernel.runtime.warning import redirected
 from boxkernel.tabular.scorers import rare_class
 from boxkernel.tabular.table_model import TableModel
 
@@ -51,7 +52,8 @@ def column_importance(
 
     def score(_: Any, rows: Any, truth: Any, sample_weight: Any = None) -> float:
         rows = sparse.csr_matrix(rows) if is_sparse else rows
-        return scorer(reader, rows, truth, sample_weight=sample_weight)
+        with redirected(lambda _: None):  # of shuffled rows, which say nothing of the user's
+            return scorer(reader, rows, truth, sample_weight=sample_weight)
 
     found = permutation_importance(
         reader,

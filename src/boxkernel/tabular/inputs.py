@@ -34,10 +34,10 @@ def as_rows(X: Any) -> Any:
 
 def has_names(rows: Any) -> bool:
     """Whether the columns are named as scikit-learn understands it: all by text."""
-    return hasattr(rows, "columns") and all(isinstance(name, str) for name in _names(rows))
+    return hasattr(rows, "columns") and all(isinstance(name, str) for name in names_of(rows))
 
 
-def _names(frame: Any) -> list[Any]:
+def names_of(frame: Any) -> list[Any]:
     return list(getattr(frame, "column_names", frame.columns))  # Arrow's columns are its arrays
 
 

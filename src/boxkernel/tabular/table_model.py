@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.model.intervals import around, half_width
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.selection.pipelines import unwrap
@@ -133,7 +134,7 @@ class TableModel(BaseEstimator):
         """Rows by (lower, upper), which hold the true value with the probability `coverage`."""
         if self.errors is None:
             return self._ask("predict_interval", X, coverage=coverage)
-        return self.predict(X)[:, None] + half_width(self.errors, coverage) * np.array([-1, 1])
+        return around(self.predict(X), half_width(self.errors, coverage))
 
     def of_matrices(self) -> "TableModel":
         """The same model, for rows that `schema` has already read."""
@@ -175,13 +176,6 @@ class _OfMatrices(TableModel):
 
 def support_size(machine: Any) -> int | None:
     return len(machine.support_) if hasattr(machine, "support_") else None
-
-
-def half_width(errors: np.ndarray, coverage: float) -> float:
-    if not 0 < coverage < 1:
-        raise ValueError(Message(Setting("coverage"), " must be between 0 and 1."))
-    rank = int(np.ceil((len(errors) + 1) * coverage))
-    return errors[rank - 1] if rank <= len(errors) else np.inf
 
 
 def check_threshold(threshold: float | None, target: Target) -> None:

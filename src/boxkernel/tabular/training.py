@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import boxkernel
+from boxkernel.model.intervals import ranked_errors
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.selection.folds import Fold, make_folds
@@ -38,7 +39,10 @@ class Recipe:
         X, y, pipeline = data.features(rows, rows), data.answers(rows), clone(self.pipeline)
         machine, tuned = pipeline[-1], {}
         given: dict[str, Any] = {}
-        if has_structure(data) and _holds_out(machine):
+        if data.groups is not None and has_fit_parameter(machine, "groups"):
+            given["machine__groups"] = data.groups[rows]
+        needs_folds = data.times is not None or (data.groups is not None and not given)
+        if needs_folds and _holds_out(machine):
             given["machine__folds"] = inner_folds(data, rows, self.seed)
         if data.weights is not None:
             given["sample_weight" if self.search else "machine__sample_weight"] = data.weights[rows]
@@ -74,11 +78,16 @@ class Recipe:
         model = self.fit(data, rows, verbose=verbose)
         if data.target.classify or not has_structure(data) or prepares_itself(model.machine):
             return model
-        again, errors = Recipe(model.pipeline), []
-        for train, test in inner_folds(data, rows, self.seed):
-            reader = again.fit(data, train).of_matrices()
-            errors.append(data.y[test] - reader.predict(data.features(test, train)))
-        return replace(model, errors=np.sort(np.abs(np.concatenate(errors))))
+        again, folds, predicted = Recipe(model.pipeline), inner_folds(data, rows, self.seed), []
+        for train, test in folds:
+            predicted.append(
+                again.fit(data, train).of_matrices().predict(data.features(test, train))
+            )
+        tested = np.concatenate([test for _, test in folds])
+        weights = None if data.weights is None else data.weights[tested]
+        return replace(
+            model, errors=ranked_errors(data.y[tested] - np.concatenate(predicted), weights)
+        )
 
 
 def make_recipe(
@@ -167,14 +176,10 @@ def inner_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
         folds = folds_of(data, rows, INNER_FOLDS, seed)
     if usable := [fold for fold in folds if can_learn_from(data, rows[fold[0]])]:
         return usable
-    kind = "group" if data.times is None else "time"
+    kinds = ["groups"] * (data.groups is not None) + ["times"] * (data.times is not None)
     raise ValueError(
-        Message(
-            f"Tuning, probabilities and intervals need folds within the training rows, but "
-            f"{len(rows):,} training rows have too few {kind}s for that (",
-            Setting(kind),
-            ").",
-        )
+        "Tuning, probabilities and intervals need folds within the training rows, but "
+        f"{len(rows):,} training rows have too few {' and '.join(kinds)} for that."
     )
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.tabular.scorers import checked_scorer, positive_class, scorer_for
-from boxkernel.validation.outcomes import Answers, pooled
+from boxkernel.validation.outcomes import Answers, constant_guess, pooled
 from boxkernel.validation.plan import Plan
 
 _BLOCKS = 30  # into which a test file is cut, to see how much a score moves without each
@@ -29,8 +30,6 @@ class Measure:
     fewest_rows: int = 10
     #: To first order, what each row adds to the score.
     by_row: Callable[[Answers], np.ndarray] | None = None
-    #: The class that the score is of, if it is of one.
-    positive: int | None = None
 
 
 @dataclass(frozen=True)
@@ -118,9 +117,7 @@ def area_under_roc(event: int | None) -> Measure:
 
 
 def average_precision(event: int | None) -> Measure:
-    return Measure(
-        "average_precision", _over_classes(average_precision_score, event), positive=event
-    )
+    return Measure("average_precision", _over_classes(average_precision_score, event))
 
 
 class _Replay(BaseEstimator):
@@ -156,11 +153,19 @@ def named_measure(name: str | None, plan: Plan, threshold: float | None = None) 
     A threshold gives up accuracy on purpose, so its answers are judged by balanced accuracy.
     """
     name = name or (None if threshold is None else "balanced_accuracy")
-    usual, data = usual_measure(plan), plan.train
-    if name is None or name == usual.name:
-        return usual
-    checked_scorer(name, data)
-    positive = positive_class(name, data)
+    if name is None or name == usual_measure(plan).name:
+        return usual_measure(plan)
+    checked_scorer(name, plan.train)
+    measure = _measure(name, plan)
+    if np.isnan(measure.of(pooled([constant_guess(plan, fold) for fold in plan.folds]))):
+        problem = f" is not defined on the rows of {plan.test.source}: "
+        causes = "they lack a class or a spread, or it takes no weights."
+        raise ValueError(Message(Setting("scoring", name), problem, causes))
+    return measure
+
+
+def _measure(name: str, plan: Plan) -> Measure:
+    data, positive = plan.train, positive_class(name, plan.train)
     if name == "roc_auc":
         return area_under_roc(plan.event)
     if name == "average_precision":
@@ -178,7 +183,7 @@ def named_measure(name: str | None, plan: Plan, threshold: float | None = None) 
         except (ValueError, TypeError):  # such as a fold that lacks a class
             return np.nan
 
-    return Measure(name, of, positive=positive)
+    return Measure(name, of)
 
 
 def log_loss(answers: Answers) -> float:

@@ -122,8 +122,8 @@ def _catches(own: Evaluation, subject: str = "it") -> list[str]:
     false = round(matrix[:, place].sum() - matrix[place, place])
     setting = "As it stands" if own.threshold is None else f"At the threshold {own.threshold:g}"
     return [
-        f"{setting}, {subject} catches {caught(own)} rows of {named(plan.test.labels[place])}, with "
-        f"{counted(false, 'false alarm')}."
+        f"{setting}, {subject} catches {caught(own)} rows of {named(plan.test.labels[place])}, "
+        f"with {counted(false, 'false alarm')}."
     ]
 
 
