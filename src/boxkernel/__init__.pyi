@@ -1,6 +1,9 @@
 # The public names. Editors read this list, and the package loads each name from it on first use.
 
 from . import plots as plots
+from .auto.estimators import AutoKernelClassifier as AutoKernelClassifier
+from .auto.estimators import AutoKernelRegressor as AutoKernelRegressor
+from .auto.metric_learner import MetricLearner as MetricLearner
 from .estimators.adaptive_ridge import AdaptiveRidgeRegressor as AdaptiveRidgeRegressor
 from .estimators.box import BoxKernelClassifier as BoxKernelClassifier
 from .estimators.lasso import KernelLassoClassifier as KernelLassoClassifier

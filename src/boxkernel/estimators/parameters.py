@@ -157,6 +157,11 @@ RULES: dict[str, Rule] = {
         'dict, "balanced" or None',
         "A factor on the weight of each class's rows. It moves predictions, and not probabilities.",
     ),
+    "categorical": Rule(
+        (lambda value: value is None or np.isscalar(value) or np.iterable(value), "columns"),
+        "list of str or int",
+        "Columns to read as categories although they hold numbers, by name or position from 0.",
+    ),
     "probability": Rule(
         _FLAG, "bool", "Whether to calibrate `predict_proba`, at the cost of five more fits."
     ),

@@ -95,6 +95,20 @@ def _machine(name: str) -> Record:
     return _public(name, renamed={"_kernel": "kernel_"}, check=_check_expansion)
 
 
+def _check_blend(blend: Any) -> None:
+    for member in blend.members:
+        centres, coef = member.posterior.centres, member.posterior.coef
+        if (
+            coef.shape != (len(centres), len(blend.intercept))
+            or centres.max() >= blend.rows.shape[0]
+        ):
+            raise ValueError("the sizes of its coefficients and training rows do not agree")
+
+
+def _plain(home: str, fields: str, **options: Any) -> Record:
+    return Record(f"boxkernel.{home}", dict.fromkeys(fields.split(), Any), **options)
+
+
 def _scaler(name: str, fields: str) -> Record:
     return Record(f"sklearn.preprocessing:{name}", dict.fromkeys(fields.split(), Any), state=None)
 
@@ -145,6 +159,21 @@ RECORDS: dict[str, Record] = {
     "BatchMetric": Record("boxkernel:BatchMetric", {"function": Any}),
     "StringMetric": Record("boxkernel.tabular.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
+    # The automatic estimators' parts
+    "Blend": _plain("auto.blend:Blend", "features rows members intercept", check=_check_blend),
+    "Member": _plain("auto.blend:Member", "name weight terms posterior"),
+    "Features": _plain(
+        "auto.features:Features",
+        "means numbers medians widths sources lows highs categories levels gaps scales shifts "
+        "origins",
+    ),
+    "LevelMeans": _plain("auto.features:LevelMeans", "column table"),
+    "Spread": _plain("auto.spread:Spread", "knots coef limits errors"),
+    "Term": _plain("solvers.metric.covariance:Term", "kernel amplitude inputs scales mixing"),
+    "Posterior": _plain(
+        "solvers.metric.posterior:Posterior", "cuts starts centres coef linear offsets"
+    ),
+    "Cuts": _plain("solvers.metric.cells:Cuts", "normals levels"),
     # Models of tables
     "TableModel": Record(
         "boxkernel.tabular.table_model:TableModel",

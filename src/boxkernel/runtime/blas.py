@@ -83,9 +83,7 @@ def add_product(out: Floats, a: Floats, b: Floats, scale: float = 1.0) -> None:
 def add_square(out: Floats, a: Floats, scale: float = 1.0) -> None:
     """out += scale * a @ a.T"""
     flag, stored = _stored(a)
-    _blas(
-        "syrk", b"U", b"T" if flag == b"N" else b"N", len(a), a.shape[1], scale, stored, 1.0, out
-    )
+    _blas("syrk", b"U", b"T" if flag == b"N" else b"N", len(a), a.shape[1], scale, stored, 1.0, out)
 
 
 def add_to_triangle(out: Floats, a: Floats, b: Floats, scale: float = 1.0) -> None:

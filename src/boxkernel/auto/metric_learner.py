@@ -1,0 +1,193 @@
+"""A learnt metric as a transformer, for any machine that measures Euclidean distance."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from boxkernel.auto.examples import Examples
+from boxkernel.estimators.base import drafting
+from boxkernel.estimators.declaration import estimator
+from boxkernel.estimators.parameters import check_parameters
+from boxkernel.fitting.inputs import check_targets, check_weights
+from boxkernel.fitting.settings import generator_of
+from boxkernel.fitting.targets import label_codes
+from boxkernel.kernels.products import dense
+from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.progress import progress_bar
+from boxkernel.solvers.metric.covariance import Term
+from boxkernel.solvers.metric.learning import Schedule, learn
+from boxkernel.solvers.metric.likelihood import Gaussian, Observations
+from boxkernel.solvers.metric.prior import MOST_MIXED, Design, Prior, Recipe, Shape
+
+_MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
+_STEPS, _BATCH = 60, 352
+_MIXING = 0.05
+_MOST_CLASSES = 30  # whole numbers of more values than this are amounts
+
+
+@estimator
+class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Learn which columns matter, so that Euclidean distance after `transform` suits the target.
+
+    Put it before any machine in a Pipeline. It maximises the evidence of a kernel ridge fit, on
+    batches from at most 4,000 rows, so that more rows cost no more. The columns need no scaling.
+    Beyond 2,000 columns, those least related to the target get no weight.
+
+    y may hold labels or amounts. Whole numbers are labels unless they have over 30 values.
+
+    Parameters
+    ----------
+    kind : "diagonal" or "full", default="diagonal"
+        A weight for each column, which keeps sparse rows sparse, or a map that also mixes the
+        columns (the 150 that matter most).
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_features, n_features)
+        `transform` gives ``X @ components_.T``. It is a sparse matrix beyond 2,000 columns.
+    feature_importances_ : ndarray
+        Each column's share of the squared distance between rows. They sum to 1.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where X has named columns.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 10))
+    >>> int(MetricLearner().fit(X, np.abs(X[:, 3]) > 1).feature_importances_.argmax())
+    3
+    """
+
+    kind: str = "diagonal"
+    random_state: int | np.random.RandomState | None = None
+    verbose: int = 0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the rows X and their targets y. A weight of k counts as k copies of a row."""
+        with drafting(self) as draft:
+            check_parameters(draft)
+            if draft.kind not in ("diagonal", "full"):
+                choices = f' must be "diagonal" or "full", got {draft.kind!r}.'
+                raise ValueError(Message(Setting("kind"), choices))
+            X = validate_data(draft, X, accept_sparse="csr")
+            weights, random = (
+                check_weights(sample_weight, X.shape[0]),
+                generator_of(draft.random_state),
+            )
+            draft._learn(*_sample(X, *draft._targets(y, len(weights)), weights, random), random)
+        return self
+
+    def transform(self, X: Any) -> Rows:
+        """The rows in the learnt metric. Sparse rows stay sparse unless columns are mixed."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
+        if sparse.issparse(self.components_) or self.kind == "full":
+            return X @ self.components_.T
+        scales = self.components_.diagonal()
+        return X.multiply(scales).tocsr() if sparse.issparse(X) else X * scales
+
+    def _targets(self, y: Any, rows: int) -> tuple[NDArray, int]:
+        y = check_targets(self, y, rows, numeric=False, several=False)
+        if y.dtype.kind in "iuf" and (
+            type_of_target(y[:1000]) == "continuous" or not 1 < len(np.unique(y)) <= _MOST_CLASSES
+        ):
+            return y.astype(float), 0
+        labels, codes = label_codes(self, y, rows)
+        return codes, len(labels)
+
+    def _learn(self, rows: Rows, data: Observations, random: np.random.Generator) -> None:
+        width, columns = rows.shape[1], _screen(rows, data)
+        features = dense(rows[:, columns])
+        features -= features.mean(axis=0)
+        peaks = np.abs(features).max(axis=0)
+        features /= np.where(peaks > 0, peaks, 1.0)
+        # Standard deviations, but a rare large value must not put its row far from all others.
+        spreads = np.maximum(features.std(axis=0), 1 / 8)
+        features /= spreads
+        full, scales, sizes = self.kind == "full", np.zeros(width), np.zeros(width)
+        is_wide = len(columns) > MOST_MIXED
+        total = _STEPS * (1 + (full and is_wide))
+        with progress_bar("learning the metric", total, show=bool(self.verbose)) as bar:
+            schedule = Schedule(_STEPS, _BATCH, lambda: bar.update() or True)
+            term = _learn_term(features, data, schedule, random, mixes=full and not is_wide)
+            weights, mixed = term.scales, np.arange(len(columns))
+            if full and is_wide:
+                mixed = np.sort(np.argsort(-weights)[:MOST_MIXED])
+                term = _learn_term(features[:, mixed], data, schedule, random, mixes=True)
+                weights[mixed] = term.scales
+        scales[columns] = np.divide(weights, spreads * peaks, out=0 * peaks, where=peaks > 0)
+        sizes[columns] = weights**2 * features.var(axis=0)
+        components = sparse.diags_array(scales).tocsr()
+        if term.mixing is not None:
+            places = columns[mixed]
+            sizes[places] *= np.sum(term.mixing**2, axis=1)
+            change = sparse.coo_array((term.mixing.T - np.eye(len(places))) * scales[places])
+            components += sparse.csr_array(
+                (change.data, (places[change.row], places[change.col])), components.shape
+            )
+        self.components_ = (
+            sparse.csr_matrix(components) if width > _MOST_COLUMNS else dense(components)
+        )
+        self.feature_importances_ = (
+            sizes / sizes.sum() if sizes.any() else np.full(width, 1 / width)
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+def _sample(
+    X: Rows, y: NDArray, classes: int, weights: Floats, random: np.random.Generator
+) -> tuple[Rows, Observations]:
+    """A bounded number of distinct rows, in random order."""
+    kept = np.flatnonzero(weights)
+    if len(kept) > _MOST_READ:
+        kept = np.sort(random.choice(kept, _MOST_READ, replace=False))
+    X = X[kept].astype(float)
+    examples = Examples.of(X, y[kept], classes, weights[kept], random)
+    data, some = examples.data, slice(_MOST_ROWS)
+    return X[examples.index[some]], Observations(data.targets[some], data.weights[some])
+
+
+def _screen(rows: Rows, data: Observations) -> Indices:
+    """The columns to learn: all, or of very many those most correlated with some output."""
+    if rows.shape[1] <= _MOST_COLUMNS:
+        return np.arange(rows.shape[1])
+    rows = sparse.csr_array(rows)
+    used = np.unique(rows.indices)
+    rows = sparse.csr_array(
+        (rows.data, np.searchsorted(used, rows.indices), rows.indptr), (rows.shape[0], len(used))
+    )
+    variances = rows.power(2).mean(axis=0) - rows.mean(axis=0) ** 2
+    explained = np.sum((rows.T @ (data.targets - data.targets.mean(axis=0))) ** 2, axis=1)
+    scores = np.divide(explained, variances, out=0 * explained, where=variances > 0)
+    return (
+        np.sort(used[np.argsort(-scores, kind="stable")[:_MOST_COLUMNS]])
+        if len(used)
+        else np.arange(1)
+    )
+
+
+def _learn_term(
+    features: Floats,
+    data: Observations,
+    schedule: Schedule,
+    random: np.random.Generator,
+    *,
+    mixes: bool,
+) -> Term:
+    """With no linear part, which the next machine would not have."""
+    least_noise = 0.05 if data.targets.shape[1] > 1 else 1e-4
+    shape, width = Shape("cauchy", mixing=_MIXING * mixes), features.shape[1]
+    recipe = Recipe("metric", (shape,), linear=False, least_noise=least_noise, rate=0.3)
+    prior = Prior(recipe, Design(np.arange(width), np.zeros(width, dtype=bool)))
+    return learn(prior, Gaussian(data), features, schedule, random).terms[0]

@@ -1,0 +1,64 @@
+"""Cells of neighbouring rows, of equal size, made by halving along the direction of most spread.
+
+The cells are numbered from one end. Cut j lies between cell j and cell j + 1, and the cut that
+halves the cells from `first` up to `stop` is number (first + stop) // 2 - 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.cores import checkpoint
+
+_SAMPLE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """A point z lies in the upper half at cut j if z @ normals[j] > levels[j]."""
+
+    normals: Floats
+    levels: Floats
+
+    def cells_of(self, points: Floats) -> Indices:
+        """The cell that each point falls in."""
+        first = np.zeros(len(points), dtype=np.intp)
+        stop = first + len(self.levels) + 1
+        while (undecided := stop - first > 1).any():
+            middle = (first + stop) // 2
+            upper = (
+                np.einsum("ij,ij->i", points, self.normals[middle - 1]) > self.levels[middle - 1]
+            )
+            first = np.where(undecided & upper, middle, first)
+            stop = np.where(undecided & ~upper, middle, stop)
+        return first
+
+
+def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cuts, list[Indices]]:
+    """The cuts for `count` cells, and the points in each."""
+    cuts = Cuts(np.zeros((count - 1, points.shape[1])), np.zeros(count - 1))
+
+    def halve(rows: Indices, first: int, stop: int) -> list[Indices]:
+        if stop - first == 1:
+            return [rows]
+        checkpoint()
+        middle, own = (first + stop) // 2, points[rows]
+        normal = _long_direction(own[:: 1 + len(own) // _SAMPLE], random)
+        along, below = own @ normal, len(rows) * (middle - first) // (stop - first)
+        order = np.argpartition(along, (below - 1, below))
+        # A little above the middle, so that rounding does not decide the side of tied points.
+        level = along[order[below - 1 : below + 1]].mean() + 1e-5 * np.abs(along).max()
+        cuts.normals[middle - 1], cuts.levels[middle - 1] = normal, level
+        del own
+        lower, upper = np.sort(rows[order[:below]]), np.sort(rows[order[below:]])
+        return halve(lower, first, middle) + halve(upper, middle, stop)
+
+    return cuts, halve(np.arange(len(points)), 0, count)
+
+
+def _long_direction(sample: Floats, random: np.random.Generator) -> Floats:
+    """One step of the power method from a random row, so that no two divisions share borders."""
+    centred = sample - sample.mean(axis=0)
+    direction = centred.T @ (centred @ centred[random.integers(len(centred))])
+    return direction / (np.linalg.norm(direction) or 1.0)

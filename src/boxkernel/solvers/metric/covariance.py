@@ -1,0 +1,164 @@
+"""The learnt kernel, as the covariance of a Gaussian process on rows of features f:
+
+    K = sum over terms of amplitude k(|z - z'|^2)  +  f diag(linear^2) f'  +  1
+
+Each term has its own linear map from f to z. These blocks are computed in the precision of their
+input: float32 is twice as fast, and rounds far below the noise that most tables have.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxkernel.runtime import blas
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.cores import checkpoint
+
+_FAR = 30.0  # exp(-30) is as good as 0, and no product of two is denormal, which is slow
+_TOUCHING = 3e-3  # a distance that float32 cannot tell from 0
+_LEAF = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """amplitude * Kernel(kernel, sigma=1) on z = (f[inputs] * scales) @ mixing."""
+
+    kernel: str
+    amplitude: float
+    inputs: Indices
+    scales: Floats
+    #: None stands for the identity.
+    mixing: Floats | None = None
+
+    def scaled(self, features: Floats) -> Floats:
+        """The inputs before they are mixed."""
+        return _scaled(features, self.inputs, self.scales)
+
+    def mixed(self, scaled: Floats) -> Floats:
+        """z, from the result of `scaled`."""
+        return scaled if self.mixing is None else scaled @ self.mixing.astype(scaled.dtype)
+
+    def embed(self, features: Floats) -> Floats:
+        """z, in which the metric is Euclidean."""
+        return self.mixed(self.scaled(features))
+
+    def block(self, a: Floats, b: Floats, *, slopes: bool = False) -> tuple[Floats, Floats]:
+        """The values on embedded rows, and if asked their fall for a rise in squared distance."""
+        values = _squared_distances(a, b)
+        if a is b:
+            np.fill_diagonal(values, 0.0)
+        values, falls = _FORMULAS[self.kernel](values, slopes)
+        if self.amplitude != 1:
+            values *= self.amplitude
+            falls *= self.amplitude
+        return values, falls
+
+    def pull_back(self, by_z: Floats) -> Floats:
+        """A gradient in z, as one in the scaled inputs."""
+        return by_z if self.mixing is None else by_z @ self.mixing.T.astype(by_z.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """`noise` is a row's own variance, and `shared` one that the rows of a group have in common."""
+
+    terms: tuple[Term, ...]
+    linear_inputs: Indices
+    linear: Floats
+    noise: float
+    shared: float
+
+    def regressors(self, features: Floats) -> Floats:
+        """The linear part and the constant are inner products of these."""
+        scaled = _scaled(features, self.linear_inputs, self.linear)
+        return np.hstack([scaled, np.ones((len(features), 1), features.dtype)])
+
+    def embed(self, features: Floats) -> list[Floats]:
+        """z for each term."""
+        return [term.embed(features) for term in self.terms]
+
+    def radial(self, a: list[Floats], b: list[Floats]) -> Floats:
+        """The sum of the terms, on embedded rows."""
+        total = self.terms[0].block(a[0], b[0])[0]
+        for term, left, right in zip(self.terms[1:], a[1:], b[1:], strict=True):
+            total += term.block(left, right)[0]
+        return total
+
+    def add_noise(self, matrix: Floats, variances: Floats, groups: Indices | None) -> None:
+        """Turn K on some rows into the covariance of their targets."""
+        matrix.flat[:: len(matrix) + 1] += variances
+        if groups is not None:
+            np.add(matrix, self.shared, out=matrix, where=groups[:, None] == groups)
+
+    def precision(self, rows: int) -> type[np.floating]:
+        """float32, unless its rounding would show beside the noise in a matrix of this size."""
+        size = sum(term.amplitude for term in self.terms)
+        return np.float32 if self.noise > 3e-6 * rows * size else np.float64
+
+
+def invert_factor(matrix: Floats) -> None:
+    """Replace the lower triangle by inv(L), where L @ L.T = matrix.
+
+    Halving turns the work into products, which run twice as fast as LAPACK's solves with a
+    triangle, and lets Ctrl-C in between them.
+    """
+    checkpoint()
+    if len(matrix) <= _LEAF:
+        if not blas.cholesky(matrix):
+            raise np.linalg.LinAlgError("The kernel matrix is singular to rounding.")
+        blas.invert_triangle(matrix)
+        return
+    half = (len(matrix) + 31) // 32 * 16
+    first, between, second = matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
+    invert_factor(first)
+    blas.multiply_by_triangle(between, first, transpose=True)
+    blas.add_square(second, between, -1.0)
+    invert_factor(second)
+    blas.multiply_by_triangle(between, first)
+    blas.premultiply_by_triangle(between, second, -1.0)
+
+
+def _scaled(features: Floats, inputs: Indices, scales: Floats) -> Floats:
+    picked = features if len(inputs) == features.shape[1] else features.take(inputs, axis=1)
+    return picked * scales.astype(features.dtype)
+
+
+def _squared_distances(a: Floats, b: Floats) -> Floats:
+    """In one product, to which the norms are appended as columns."""
+
+    def extended(rows: Floats, factor: float, norm_at: int) -> NDArray:
+        out = np.ones((len(rows), rows.shape[1] + 2), rows.dtype)
+        np.multiply(rows, factor, out=out[:, :-2])
+        out[:, norm_at] = np.einsum("ij,ij->i", rows, rows)
+        return out
+
+    centre = b.mean(axis=0)  # neighbours may lie far from the origin, where the sum would cancel
+    distances = extended(a - centre, 1.0, -2) @ extended(b - centre, -2.0, -1).T
+    return np.abs(distances, out=distances)
+
+
+def _cauchy(d2: Floats, slopes: bool) -> tuple[Floats, Floats]:
+    d2 += 1
+    values = np.divide(1, d2, out=d2)
+    return values, np.square(values) if slopes else np.empty(0)
+
+
+def _gaussian(d2: Floats, slopes: bool) -> tuple[Floats, Floats]:
+    d2 *= -0.5
+    values = np.exp(d2.clip(-_FAR, 0, out=d2), out=d2)
+    return values, 0.5 * values if slopes else np.empty(0)
+
+
+def _exponential(d2: Floats, slopes: bool) -> tuple[Floats, Floats]:
+    distances = np.sqrt(d2, out=d2)
+    values = np.negative(distances.clip(0, _FAR, out=distances))
+    np.exp(values, out=values)
+    if not slopes:
+        return values, np.empty(0)
+    np.putmask(distances, distances < _TOUCHING, np.inf)  # the cusp has no slope
+    distances *= 2
+    return values, np.divide(values, distances, out=distances)
+
+
+_FORMULAS = {"cauchy": _cauchy, "gaussian": _gaussian, "exponential": _exponential}
