@@ -37,15 +37,7 @@ class Recipe:
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
         X, y, pipeline = data.features(rows, rows), data.answers(rows), clone(self.pipeline)
-        machine, tuned = pipeline[-1], {}
-        given: dict[str, Any] = {}
-        if data.groups is not None and has_fit_parameter(machine, "groups"):
-            given["machine__groups"] = data.groups[rows]
-        needs_folds = data.times is not None or (data.groups is not None and not given)
-        if needs_folds and _holds_out(machine):
-            given["machine__folds"] = inner_folds(data, rows, self.seed)
-        if data.weights is not None:
-            given["sample_weight" if self.search else "machine__sample_weight"] = data.weights[rows]
+        given, tuned = self._by_row(data, rows), {}
         with notes_withheld():
             if self.search:
                 folds = inner_folds(data, rows, self.seed)
@@ -68,6 +60,19 @@ class Recipe:
             threshold=self.threshold,
         )
 
+    def _by_row(self, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
+        """The further arguments of a fit: the rows' weights, and how they may be held out."""
+        machine, given = self.pipeline[-1], dict[str, Any]()
+        takes_groups = has_fit_parameter(machine, "groups")
+        if data.groups is not None and takes_groups:
+            given["machine__groups"] = data.groups[rows]
+        needs_folds = data.times is not None if takes_groups else has_structure(data)
+        if needs_folds and _holds_out(machine):
+            given["machine__folds"] = inner_folds(data, rows, self.seed)
+        if data.weights is not None:
+            given["sample_weight" if self.search else "machine__sample_weight"] = data.weights[rows]
+        return given
+
     def fit_final(self, data: Dataset, *, verbose: bool = False) -> TableModel:
         """The model of every row, ready to be saved.
 
@@ -78,16 +83,13 @@ class Recipe:
         model = self.fit(data, rows, verbose=verbose)
         if data.target.classify or not has_structure(data) or prepares_itself(model.machine):
             return model
-        again, folds, predicted = Recipe(model.pipeline), inner_folds(data, rows, self.seed), []
-        for train, test in folds:
-            predicted.append(
-                again.fit(data, train).of_matrices().predict(data.features(test, train))
-            )
-        tested = np.concatenate([test for _, test in folds])
+        residuals = np.full(len(rows), np.nan)
+        for train, test in inner_folds(data, rows, self.seed):
+            other = Recipe(model.pipeline).fit(data, train).of_matrices()
+            residuals[test] = data.y[test] - other.predict(data.features(test, train))
+        tested = ~np.isnan(residuals)
         weights = None if data.weights is None else data.weights[tested]
-        return replace(
-            model, errors=ranked_errors(data.y[tested] - np.concatenate(predicted), weights)
-        )
+        return replace(model, errors=ranked_errors(residuals[tested], weights))
 
 
 def make_recipe(
