@@ -26,9 +26,9 @@ def test_machines_are_tuned_on_the_same_folds(run):
 
 
 def test_the_best_and_the_smallest_of_all_machines(run):
-    figures = run("compare train.csv --target kind --no-tune --json").json
+    figures = run("compare train.csv --target kind --no-tune --json --cv 3").json
     machines = by_name(figures)
-    assert set(machines) == {"box", "svm", "nu-svm", "ls-svm", "ridge", "lasso", "rvm"}
+    assert set(machines) == {"box", "svm", "nu-svm", "ls-svm", "ridge", "lasso", "rvm", "auto"}
     best = machines[figures["best"]]
     assert best["accuracy"] == max(machine["accuracy"] for machine in machines.values())
     level = [m["support_vectors"] for m in machines.values() if not m["exceeds_noise"]]
@@ -55,7 +55,7 @@ def test_a_real_difference_exceeds_the_noise(run, test):
 def test_regression_ranks_by_error(run):
     figures = run("compare train.csv --target height --no-tune --test new.csv --json").json
     best, *_, worst = figures["machines"]
-    assert set(by_name(figures)) == {"svm", "ridge", "lasso", "rvm", "adaptive-ridge"}
+    assert set(by_name(figures)) == {"svm", "ridge", "lasso", "rvm", "adaptive-ridge", "auto"}
     assert worst["behind"] == pytest.approx(worst["rmse"] - best["rmse"])
     assert worst["behind"] > 0
 

@@ -86,8 +86,8 @@ def test_the_relevance_of_inputs_goes_by_the_files_columns(run):
 def test_every_parameter_is_an_option():
     estimators = [getattr(boxkernel, MACHINES[name][task])() for name, task in KINDS]
     parameters = {parameter for estimator in estimators for parameter in estimator.get_params()}
-    # Two have options of their own, and a new process has no earlier fit to start from.
-    assert parameters - {"verbose", "random_state", "warm_start"} == set(PARAMETERS)
+    # Three have options of their own, and a new process has no earlier fit to start from.
+    assert parameters - {"verbose", "random_state", "categorical", "warm_start"} == set(PARAMETERS)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +158,7 @@ def test_a_fit_that_stops_short_says_so_even_when_quiet(run):
         ("", "Name the column to predict with --target"),
         ("--target kind -C 2", "--model box has no --C"),
         ("--target kind --model nu-svm --class-weight balanced", "has no --class-weight"),
+        ("--target kind --model auto --tune", "--model auto has no --tune"),
         ("--target kind --margin -1", "margin"),
         ("--target kind --margin 0,5", "expected a number"),
         ("--target kind --kernel round", "kernel"),

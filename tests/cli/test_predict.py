@@ -153,10 +153,11 @@ def test_a_model_saved_in_python_predicts_here(run, refused, as_frame):
     assert "line 3, column" in refused("predict m gap.csv")
 
 
-@pytest.mark.parametrize("as_frame", [True, False])
-def test_a_pipeline_with_a_table_encoder_predicts_from_a_raw_file(run, as_frame):
+@pytest.mark.parametrize(("as_frame", "auto"), [(True, False), (False, False), (True, True)])
+def test_a_model_of_raw_tables_from_python_predicts_from_a_raw_file(run, as_frame, auto):
     X, machine = plants(80).iloc[:, :3], boxkernel.BoxKernelClassifier()
     model = make_pipeline(boxkernel.TableEncoder(drop=[1]), machine)
+    model = boxkernel.AutoKernelClassifier() if auto else model
     boxkernel.save(model.fit(X if as_frame else X.to_numpy(), plants(80).kind), "m")
     new = NEW.iloc[:, :3].replace({"soil": {"clay": "peat", "löss": None}})
     new.to_csv("new.csv", index=False)

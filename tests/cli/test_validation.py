@@ -50,6 +50,23 @@ def test_tuning_and_calibration_keep_to_the_groups_and_times(run, monkeypatch, o
             assert train.visit.max() < test.visit.min()
 
 
+def test_the_automatic_estimator_is_told_of_groups_times_and_weights(run, monkeypatch):
+    frame = saved(visits(12).assign(visit=np.arange(60) // 3, w=np.arange(60) % 3 + 1))
+    given, fit = [], boxkernel.AutoKernelClassifier.fit
+
+    def spy(model, X, y, sample_weight=None, *, groups=None, folds=None):
+        given.append((sample_weight, groups, folds))
+        return fit(model, X, y, sample_weight, groups=groups, folds=folds)
+
+    monkeypatch.setattr(boxkernel.AutoKernelClassifier, "fit", spy)
+    run("fit t.csv --model auto --group patient --weight w -o m")
+    run("fit t.csv --model auto --time visit -o m")
+    (weights, groups, _), (_, _, folds) = given
+    assert list(weights) == list(frame.w)
+    assert list(pd.factorize(groups)[0]) == list(pd.factorize(frame.patient)[0])
+    assert all(frame.visit[train].max() < frame.visit[test].min() for train, test in folds)
+
+
 def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
     saved(visits())
     line = "evaluate t.csv --test new.csv --probability --json"

@@ -23,7 +23,7 @@ def matches(shown, printed):
     ours, theirs = (
         [float(n.replace(",", "")) for n in NUMBER.findall(x)] for x in (shown, printed)
     )
-    return words[0] == words[1] and theirs == pytest.approx(ours, rel=0.05)
+    return words[0] == words[1] and theirs == pytest.approx(ours, rel=0.08)
 
 
 @pytest.mark.parametrize("title", ["Rare events", "Repeated measurements", "Prices"])

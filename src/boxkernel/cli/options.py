@@ -18,6 +18,7 @@ MACHINES = {
     "lasso": {"classify": "KernelLassoClassifier", "regress": "KernelLassoRegressor"},
     "rvm": {"classify": "RelevanceVectorClassifier", "regress": "RelevanceVectorRegressor"},
     "adaptive-ridge": {"regress": "AdaptiveRidgeRegressor"},
+    "auto": {"classify": "AutoKernelClassifier", "regress": "AutoKernelRegressor"},
 }
 DEFAULT_MACHINE = {"classify": "box", "regress": "ridge"}
 #: For a reader who has not met the short names.

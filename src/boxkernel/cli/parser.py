@@ -13,6 +13,7 @@ from boxkernel.cli.options import MACHINES, PARAMETERS, flag, number, whole_numb
 EXAMPLES = {
     "fit": [
         "fit penguins.csv --target species -o penguins.model",
+        "fit houses.csv --target price --model auto -o prices.model",
         "fit sample:wdbc --model svm --tune --probability -o wdbc.model",
     ],
     "predict": [

@@ -14,6 +14,7 @@ from boxkernel.tabular.strings import StringMetric
 from boxkernel.tabular.table_model import TableModel, support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
+_NEVER_SHOWN = ("random_state", "categorical")
 _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
@@ -43,6 +44,8 @@ def model_figures(model: Any) -> dict[str, Any]:
     }
     if hasattr(machine, "relevance_"):
         figures["relevance"] = _relevance(model)
+    if hasattr(machine, "members_"):
+        figures["members"] = machine.members_
     if hasattr(machine, "margin_width_"):
         figures["margin_width"] = np.min(machine.margin_width_)
     for name in ("sigma", "gap", "n_iter", "kernel_error"):
@@ -56,7 +59,9 @@ def model_figures(model: Any) -> dict[str, Any]:
             "n_features": len(model.schema.names),
             "categories": model.schema.categories,
             "left_out": model.schema.left_out,
-            "scale": getattr(model.pipeline[0], "scale", "none"),
+            "scale": getattr(
+                model.pipeline[0], "scale", "automatic" if "members" in figures else "none"
+            ),
             "tuned": model.tuned,
             "threshold": model.threshold,
         }
@@ -99,7 +104,8 @@ def model_section(model: Any, title: str) -> Section:
     settings = {
         name: value
         for name, value in figures["parameters"].items()
-        if name in _SHOWN_ALWAYS or (repr(value) != repr(defaults[name]) and name != "random_state")
+        if name in _SHOWN_ALWAYS
+        or (repr(value) != repr(defaults[name]) and name not in _NEVER_SHOWN)
     }
     if figures["sigma"] is not None:
         settings["sigma"] = figures["sigma"]
@@ -107,6 +113,11 @@ def model_section(model: Any, title: str) -> Section:
     rows = [
         ("machine", " ".join(filter(None, [figures["model"], f"({figures['estimator']})"])), ""),
         ("parameters", settings_text(settings) or None, ""),
+        (
+            "blend",
+            ", ".join(f"{n} {w:.0%}" for n, w in figures.get("members", {}).items()) or None,
+            "",
+        ),
         ("tuned", ", ".join(figures.get("tuned", ())) or None, ""),
         ("target", figures.get("target"), ""),
         ("classes", classes, ""),
