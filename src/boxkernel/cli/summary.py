@@ -110,14 +110,11 @@ def model_section(model: Any, title: str) -> Section:
     if figures["sigma"] is not None:
         settings["sigma"] = figures["sigma"]
     classes = None if figures["classes"] is None else listed(list(map(str, figures["classes"])), 30)
+    members = [f"{share:.0%} {name}" for name, share in figures.get("members", {}).items()]
     rows = [
         ("machine", " ".join(filter(None, [figures["model"], f"({figures['estimator']})"])), ""),
         ("parameters", settings_text(settings) or None, ""),
-        (
-            "blend",
-            ", ".join(f"{n} {w:.0%}" for n, w in figures.get("members", {}).items()) or None,
-            "",
-        ),
+        ("blend", "; ".join(members) or None, ""),
         ("tuned", ", ".join(figures.get("tuned", ())) or None, ""),
         ("target", figures.get("target"), ""),
         ("classes", classes, ""),
