@@ -1,6 +1,7 @@
 # The public names. Editors read this list, and the package loads each name from it on first use.
 
 from . import plots as plots
+from . import svm as svm
 from .auto.estimators import AutoKernelClassifier as AutoKernelClassifier
 from .auto.estimators import AutoKernelRegressor as AutoKernelRegressor
 from .auto.metric_learner import MetricLearner as MetricLearner

@@ -65,7 +65,7 @@ def fit_path(
     settings = replace(first._settings(), **changes or {})
     path, fits = settings.formulation.path, len(values) or 1
     with own_cores():
-        problem = fitting.prepare(settings, first, X, y, sample_weight, fits=fits, known=known)
+        problem = first._prepare(settings, X, y, sample_weight, fits=fits, known=known)
     starts: Starts = [None] * problem.coding.machines
     for change in [{path.name: value} for value in values] if path and len(values) else [{}]:
         model = unfitted(first)

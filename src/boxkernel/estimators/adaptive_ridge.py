@@ -4,11 +4,11 @@ import time
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.base import drafting
+from boxkernel.estimators.contract import BaseEstimator, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge

@@ -14,11 +14,11 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from boxkernel.distributed import is_dask
+from boxkernel.estimators.contract import BaseEstimator
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
 from boxkernel.fitting import fit as fitting
@@ -26,7 +26,7 @@ from boxkernel.fitting.fit import Fit, Previous
 from boxkernel.fitting.formulation import Formulation
 from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.low_rank import LowRankProblem
-from boxkernel.fitting.problem import Folds
+from boxkernel.fitting.problem import Folds, Problem
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.measure import Lookup
 from boxkernel.kernels.table import Pairs
@@ -67,6 +67,7 @@ class Machine(BaseEstimator):
     """A subclass supplies `_formulation` and `_settings`, and extends `_keep` as it needs."""
 
     sparse_coef_: Rows
+    n_iter_: Any
 
     @on_demand
     def dual_coef_(self) -> Floats:
@@ -84,6 +85,10 @@ class Machine(BaseEstimator):
     def _settings(self) -> Settings:
         """The parameters, checked and in the words of `fitting`."""
         raise NotImplementedError
+
+    def _prepare(self, settings: Settings, X: Any, y: Any, weights: Any, **more: Any) -> Problem:
+        """The data, checked and bound to the kernel."""
+        return fitting.prepare(settings, self, X, y, weights, **more)
 
     def _keep(self, fit: Fit) -> None:
         """Set the fitted attributes."""
@@ -103,7 +108,7 @@ class Machine(BaseEstimator):
         began, previous = time.monotonic(), vars(self).get("_cache", {}).get("previous")
         with drafting(self) as draft:
             settings = draft._settings()
-            problem = fitting.prepare(settings, draft, X, y, weights)
+            problem = draft._prepare(settings, X, y, weights)
             starts = fitting.warm_starts(settings, problem, previous)
             fit = fitting.solve(settings, problem, starts, began, folds)
             settings.formulation.review(fit.solutions)

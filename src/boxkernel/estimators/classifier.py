@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine
+from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.problem import Folds
 from boxkernel.model.coding import Classes, OneAgainstAll

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
-from boxkernel.estimators.parameters import RULES
+from boxkernel.estimators.parameters import Rule, rules_of
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
@@ -37,13 +37,16 @@ def estimator(cls: Class) -> Class:
     summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__))
     own = sections.pop(0) if sections and sections[0].startswith(_HEADING) else _HEADING
     described = re.findall(r"^(\w+) :", own, re.MULTILINE)
-    shared = [_entry(f.name, f.default) for f in fields(cls) if f.name not in described]
+    rules = rules_of(cls)
+    shared = [
+        _entry(f.name, f.default, rules[f.name]) for f in fields(cls) if f.name not in described
+    ]
     parts = [summary, "\n".join([own.rstrip(), *shared]), *sections]
     cls.__doc__ = "\n\n".join(part.strip() for part in parts)
     return cls
 
 
-def _entry(name: str, default: object) -> str:
-    rule, shown = RULES[name], f'"{default}"' if isinstance(default, str) else default
+def _entry(name: str, default: object, rule: Rule) -> str:
+    shown = f'"{default}"' if isinstance(default, str) else default
     meaning = textwrap.fill(rule.meaning, 96, initial_indent="    ", subsequent_indent="    ")
     return f"{name} : {rule.kind}, default={shown}\n{meaning}"

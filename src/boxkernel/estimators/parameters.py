@@ -49,11 +49,13 @@ def _whole(least: int) -> Test:
     return test, f"a whole number of at least {least}"
 
 
-def _among(*names: str) -> Test:
+def among(*names: str) -> Test:
+    """Passes these names alone."""
     return lambda value: isinstance(value, str) and value in names, ", ".join(map(repr, names))
 
 
-def _either(*rules: Test) -> Test:
+def either(*rules: Test) -> Test:
+    """Passes what any of these passes."""
     return lambda value: any(test(value) for test, _ in rules), " or ".join(r[1] for r in rules)
 
 
@@ -82,14 +84,14 @@ _WEIGHTS: Test = (_class_weights, "a dict of finite weights of at least 0")
 
 RULES: dict[str, Rule] = {
     "kernel": Rule(
-        _either(_among(*NAMES, *ALIASES), _CALLABLE),
+        either(among(*NAMES, *ALIASES), _CALLABLE),
         "str or callable",
         'The radial "gaussian" (or "rbf"), "cauchy", "gaussian_exponential" and "exponential"; '
         '"linear", "polynomial" (or "poly") and "sigmoid"; "precomputed", where X holds the '
         "values; or a function from two batches of rows to their matrix.",
     ),
     "sigma": Rule(
-        _either(_among("scale"), _POSITIVE),
+        either(among("scale"), _POSITIVE),
         'float or "scale"',
         'The width: scikit-learn\'s gamma is ``1 / (2 * sigma**2)``. "scale" is half the root of '
         "the mean squared distance between two training rows.",
@@ -101,13 +103,13 @@ RULES: dict[str, Rule] = {
         "The constant in the polynomial and sigmoid kernels.",
     ),
     "metric": Rule(
-        _either((_known_metric, "a SciPy metric's name, 'precomputed'"), _CALLABLE),
+        either((_known_metric, "a SciPy metric's name, 'precomputed'"), _CALLABLE),
         "str or callable",
         'The distance under a radial kernel: one of SciPy\'s by name, "precomputed", a function '
         "of two items of any kind, or a `BatchMetric`.",
     ),
     "spectrum": Rule(
-        _either(_among("clip", "flip"), _NONE),
+        either(among("clip", "flip"), _NONE),
         '"clip", "flip" or None',
         "Repairs an indefinite kernel, by setting its negative eigenvalues to 0 or to their size.",
     ),
@@ -134,7 +136,7 @@ RULES: dict[str, Rule] = {
     ),
     "alpha": Rule(_POSITIVE, "float", "The penalty, above 0. A larger one gives a smoother fit."),
     "loss": Rule(
-        _among("squared", "huber"),
+        among("squared", "huber"),
         '"squared" or "huber"',
         "Half the squared error, or Huber's loss, which resists outliers (Roth's generalized "
         "LASSO).",
@@ -148,12 +150,12 @@ RULES: dict[str, Rule] = {
     ),
     "max_iter": Rule(_whole(1), "int", "The most steps for each machine. Reaching it warns."),
     "max_time": Rule(
-        _either((lambda value: _real(value) and value > 0, "seconds above 0"), _NONE),
+        either((lambda value: _real(value) and value > 0, "seconds above 0"), _NONE),
         "float or None",
         "The seconds after which a fit stops, keeps what it has, and warns.",
     ),
     "class_weight": Rule(
-        _either(_among("balanced"), _WEIGHTS, _NONE),
+        either(among("balanced"), _WEIGHTS, _NONE),
         'dict, "balanced" or None',
         "A factor on the weight of each class's rows. It moves predictions, and not probabilities.",
     ),
@@ -168,9 +170,9 @@ RULES: dict[str, Rule] = {
     "warm_start": Rule(
         _FLAG, "bool", "Whether to start from the last fit's coefficients, if X has as many rows."
     ),
-    "verbose": Rule(_either(_FLAG, _whole(0)), "int", "Above 0, progress goes to standard error."),
+    "verbose": Rule(either(_FLAG, _whole(0)), "int", "Above 0, progress goes to standard error."),
     "random_state": Rule(
-        _either(_whole(0), _STATE, _NONE),
+        either(_whole(0), _STATE, _NONE),
         "int, RandomState or None",
         "The seed of any random choice. None is a fixed seed, so the same call gives one model.",
     ),
@@ -180,7 +182,7 @@ RULES: dict[str, Rule] = {
         'The most working memory, in bytes or as text such as "2GB". None is 60% of what is free.',
     ),
     "rank": Rule(
-        _either(_whole(1), _NONE),
+        either(_whole(1), _NONE),
         "int or None",
         "None is exact. A number fits an approximation of the kernel on that many landmarks, in "
         "time linear in the number of rows.",
@@ -188,11 +190,17 @@ RULES: dict[str, Rule] = {
 }
 
 
+def rules_of(estimator: Any) -> dict[str, Rule]:
+    """The shared vocabulary, unless an estimator or its class brings another."""
+    return getattr(estimator, "_rules", RULES)
+
+
 def check_parameters(estimator: Any) -> None:
     """Raise a ValueError that names the first impossible parameter."""
+    rules = rules_of(estimator)
     for name, value in vars(estimator).items():
-        if name in RULES and not RULES[name].test[0](value):
-            rule = f" must be {RULES[name].test[1]}, got {value!r}."
+        if name in rules and not rules[name].test[0](value):
+            rule = f" must be {rules[name].test[1]}, got {value!r}."
             raise ValueError(Message(Setting(name), rule))
 
 

@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine
+from boxkernel.estimators.contract import RegressorMixin
 from boxkernel.fitting.fit import Fit
 from boxkernel.model.coding import Regression
 from boxkernel.runtime.arrays import Floats

@@ -9,7 +9,19 @@ from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.margins import NuMargin, SoftMargin, Tube, margin_widths
+from boxkernel.kernels.products import dense
 from boxkernel.model.coding import OneAgainstOne
+from boxkernel.runtime.arrays import Floats
+
+
+def linear_weights(machine: Any) -> Floats:
+    """Under the linear kernel, each machine's weight on each feature."""
+    if machine.kernel != "linear":
+        raise AttributeError("coef_ is only available when using a linear kernel")
+    machine._check_fitted()
+    weights = dense(machine._weights()[0] @ machine.support_vectors_)
+    weights.flags.writeable = False  # it is worked out anew each time, so a change would be lost
+    return weights
 
 
 @estimator
@@ -40,6 +52,7 @@ class SupportVectorClassifier(KernelClassifier):
     warm_start: bool = False
 
     _coding = OneAgainstOne
+    coef_ = property(linear_weights)
 
     def _formulation(self) -> SoftMargin:
         return SoftMargin(self.C)
@@ -74,6 +87,7 @@ class NuSupportVectorClassifier(KernelClassifier):
     random_state: int | RandomState | None = None
 
     _coding = OneAgainstOne
+    coef_ = property(linear_weights)
 
     def _formulation(self) -> NuMargin:
         return NuMargin(self.nu)
@@ -101,6 +115,8 @@ class SupportVectorRegressor(KernelRegressor):
     max_iter: int = 20_000_000
     spectrum: str | None = None
     warm_start: bool = False
+
+    coef_ = property(linear_weights)
 
     def _formulation(self) -> Tube:
         return Tube(self.C, self.epsilon)

@@ -18,17 +18,22 @@ from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.solvers.margin import smo
-from boxkernel.solvers.margin.regression import solve_svr
+from boxkernel.solvers.margin.certified import LOOSEST_GAP
+from boxkernel.solvers.margin.one_class import solve_one_class
+from boxkernel.solvers.margin.regression import solve_nu_svr, solve_svr
 from boxkernel.solvers.margin.svm import Margin, largest_nu, solve_nu_svm, solve_svm
-from boxkernel.solvers.solution import Solution, Stop
+from boxkernel.solvers.solution import Solution, Status, Stop
 
 _COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_UNRESOLVED = 0.25  # a gap at which the scores are mostly error
+_LEAST_CACHE = 2**24  # bytes, for the working sets of two threads
 
 
+@dataclass(frozen=True, kw_only=True)
 class SupportVectors(Formulation):
     """A reduction to SMO, which solves one machine at a time and needs only some columns."""
 
+    #: The most bytes of kernel values that a single fit keeps.
+    cache: float = math.inf
     needs_symmetry = True
 
     @abstractmethod
@@ -47,6 +52,8 @@ class SupportVectors(Formulation):
         return smo.least_memory(rows)
 
     def prepare(self, gram: Gram, coding: Coding, weights: Floats, fits: int) -> Gram:
+        if fits == 1:
+            gram = gram.within(int(min(gram.spare, max(self.cache, _LEAST_CACHE))))
         shared = fits > 1 if coding.machines == 1 else gram.size < FEW_ROWS
         return gram.for_reuse() if shared else gram
 
@@ -90,15 +97,19 @@ class NuMargin(SupportVectors):
         most = largest_nu(counts[small], counts[large])
         if self.nu > most * (1 + 1e-12):
             cause = (
-                f" is infeasible: class {labels[small]} has a weight of {counts[small]:g} beside "
-                f"{counts[large]:g} for class {labels[large]}. "
-                f"The largest feasible nu is {math.floor(most * 1e6 + 1e-6) / 1e6:g}."
+                f"The specified nu is infeasible: class {labels[small]} has a weight of "
+                f"{counts[small]:g} beside {counts[large]:g} for class {labels[large]}. "
             )
-            raise ValueError(Message(Setting("nu", float(self.nu)), cause))
+            limit = (
+                f" is too high. The largest feasible nu is {math.floor(most * 1e6 + 1e-6) / 1e6:g}."
+            )
+            raise ValueError(Message(cause, Setting("nu", float(self.nu)), limit))
 
     def review(self, solutions: list[Solution]) -> None:
         nu = Setting("nu", float(self.nu))
-        if (gap := max(solution.gap for solution in solutions)) > _UNRESOLVED:
+        # A fit that stopped short has said so already.
+        gaps = [solution.gap for solution in solutions if solution.status is Status.OPTIMAL]
+        if (gap := max(gaps, default=0.0)) > LOOSEST_GAP:
             cause = f" leaves a margin too narrow to resolve, and a relative gap of {gap:.3g}."
             warn(Message(nu, cause, " Scale the features, or raise nu."), ConvergenceWarning)
         elif not margin_widths(solutions).all():
@@ -117,14 +128,47 @@ class Tube(SupportVectors):
     def path(self) -> Path:
         return Path("C", _COSTS, target_spread)
 
-    def check(self, coding: Coding, weights: Floats) -> None:
-        if math.isinf(self.C):
-            raise ValueError(Message(Setting("C"), " must be finite in a regression."))
-
     def solve_one(
         self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
     ) -> Solution:
         return solve_svr(gram, t, weights, float(self.C), float(self.epsilon), stop, start)
+
+
+@dataclass(frozen=True)
+class NuTube(SupportVectors):
+    """Support vector regression, with the tube set by the share of rows that lie outside."""
+
+    C: float
+    nu: float
+
+    @property
+    def path(self) -> Path:
+        return Path("C", _COSTS, target_spread)
+
+    def check(self, coding: Coding, weights: Floats) -> None:
+        if math.isinf(self.C):
+            raise ValueError(Message(Setting("C"), " must be finite where nu sets the tube."))
+
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        return solve_nu_svr(gram, t, weights, float(self.C), float(self.nu), stop)
+
+
+@dataclass(frozen=True)
+class OneClass(SupportVectors):
+    """The region that holds all but the share `nu` of the rows."""
+
+    nu: float
+
+    @property
+    def path(self) -> Path:
+        return Path("nu", (0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01))
+
+    def solve_one(
+        self, gram: Gram, t: Floats, weights: Floats, stop: Stop, start: Solution | None
+    ) -> Solution:
+        return solve_one_class(gram, weights, float(self.nu), stop)
 
 
 def margin_widths(solutions: list[Solution]) -> Floats:

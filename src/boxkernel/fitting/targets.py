@@ -58,6 +58,11 @@ def label_codes(owner: Any, y: Any, rows: int) -> tuple[NDArray, NDArray]:
     return labels, codes
 
 
+def balancing(counts: Floats) -> Floats:
+    """The factors that give every class the same weight."""
+    return counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
+
+
 def class_factors(
     given: Mapping[Any, float] | str | None, labels: NDArray, counts: Floats
 ) -> Floats | None:
@@ -65,7 +70,7 @@ def class_factors(
     if given is None:
         return None
     if isinstance(given, str):
-        return counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
+        return balancing(counts)
     known = labels.tolist()
     # A fold may lack a class, so a stray key is an error only where it looks like a typo.
     strays = [label for label in given if label not in known]

@@ -215,6 +215,16 @@ class OneAgainstOne(Classes):
         return logits
 
 
+class FirstAmongEquals(OneAgainstOne):
+    """LIBSVM's vote: a score of 0 is for a pair's second class, and the first class wins a tie."""
+
+    def class_scores(self, scores: Floats) -> Floats:
+        return super().class_scores(np.where(scores == 0, 1e-300, scores))
+
+    def combine(self, scores: Floats) -> Floats:
+        return self.tally(scores)[0]
+
+
 @compiled
 def _tally(scores: Floats, present: Mask) -> Floats:
     out = np.zeros((3, len(scores), len(present)))

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from boxkernel.estimators.access import path_of
-from boxkernel.estimators.base import KernelMachine, unfitted
+from boxkernel.estimators.base import KernelMachine, Machine, unfitted
 from boxkernel.fitting.formulation import Examples, Path
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.kernels.measure import Lookup
@@ -65,8 +65,8 @@ def default_grid(estimator: Any) -> dict[str, str]:
     """The grid that `param_grid=None` stands for. Leave a key out to hold that parameter."""
     prefix, machine = machine_in(estimator)
     names = [path.name] if (path := path_of(machine)) else []
-    if isinstance(machine, KernelMachine):
-        names.append("sigma")
+    if isinstance(machine, Machine):
+        names.append("sigma" if isinstance(machine, KernelMachine) else "gamma")
     if not names:
         raise ValueError(f"There is no default grid for {type(machine).__name__}: give param_grid.")
     return {prefix + name: AUTO for name in names}
@@ -103,11 +103,12 @@ def _axis(name: str, base: Candidate, pairs: PairCache, folds: list[Fold]) -> li
     prefix, machine = machine_in(base.estimator)
     if name not in (known := default_grid(base.estimator)):
         raise ValueError(f"{AUTO!r} gives values for {' and '.join(known)}, but not for {name}.")
-    if name != prefix + "sigma" and (path := path_of(machine)):
+    if (path := path_of(machine)) and name == prefix + path.name:
         values = path_values(path, base.estimator, pairs.data, folds)
     elif (formula := kernel_in(machine).formula).has_width:
         factors = RADIAL_WIDTHS if formula.radial else PRODUCT_WIDTHS
         values = _scale_width(base, pairs) * np.array(factors)
+        values = values if name == prefix + "sigma" else 0.5 / values**2
     else:
         return []
     return [float(f"{value:.3g}") for value in values]

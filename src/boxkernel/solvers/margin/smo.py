@@ -52,6 +52,11 @@ class Programme:
         """The variables of each group."""
         return [slice(start, end) for start, end in pairwise(self.edges)]
 
+    def multipliers(self) -> list[float]:
+        """That of each group's sum."""
+        parts = self.b, self.g, self.lower, self.upper
+        return [multiplier(*(part[group] for part in parts)) for group in self.groups()]
+
     def subset(self, index: Indices) -> "Programme":
         """The problem in some variables (in ascending order), with the others held."""
         parts = {name: getattr(self, name)[index] for name in ("p", "lower", "upper", "b", "g")}
