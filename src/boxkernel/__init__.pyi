@@ -17,6 +17,8 @@ from .estimators.rvm import RelevanceVectorRegressor as RelevanceVectorRegressor
 from .estimators.svm import NuSupportVectorClassifier as NuSupportVectorClassifier
 from .estimators.svm import SupportVectorClassifier as SupportVectorClassifier
 from .estimators.svm import SupportVectorRegressor as SupportVectorRegressor
+from .explanation.explanation import explain as explain
+from .export import to_onnx as to_onnx
 from .kernels.callables import BatchMetric as BatchMetric
 from .kernels.diagnosis import diagnose as diagnose
 from .persistence.model_file import load as load

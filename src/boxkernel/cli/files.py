@@ -14,7 +14,13 @@ from boxkernel.tabular.strings import STRING_METRICS
 from boxkernel.tabular.table import Table
 
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
-_KINDS = {".csv": "CSV", ".html": "HTML", ".htm": "HTML", ".model": "a model"} | dict.fromkeys(
+_KINDS = {
+    ".csv": "CSV",
+    ".html": "HTML",
+    ".htm": "HTML",
+    ".model": "a model",
+    ".onnx": "ONNX",
+} | dict.fromkeys(
     (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".pdf", ".docx", ".png"), ""
 )
 

@@ -14,11 +14,12 @@ def run(args: Namespace, console: Console) -> None:
     check_output(args.output, "a model", args.data)
     if args.scoring is not None and not args.tune:
         raise ValueError("In fit, --scoring applies only with --tune.")
-    _, data = read_training(args, [args.model] if args.model else [])
+    table, data = read_training(args, [args.model] if args.model else [])
     _, recipe = chosen_recipe(args, data)
     start = time.perf_counter()
     model = recipe.fit_final(data, verbose=console.shows_progress)
     seconds = time.perf_counter() - start
+    model.lines = table.lines[data.rows]
     save(model, args.output)
     title = f"Saved {args.output}, fitted in {seconds:.2f} s"
     console.answer(

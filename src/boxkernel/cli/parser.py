@@ -31,6 +31,11 @@ EXAMPLES = {
         "compare loans.csv --target default --time issued --scoring average_precision",
         "compare data.csv --target price --task regress --models ridge,rvm",
     ],
+    "explain": [
+        "explain loans.model held_out.csv",
+        "explain loans.model applicants.csv --rows 3,17",
+    ],
+    "export": ["export penguins.model -o penguins.onnx"],
     "inspect": ["inspect penguins.model", "inspect penguins.model --json"],
     "reproduce": ["reproduce -o paper", "reproduce --data uci --nested -o paper"],
 }
@@ -68,6 +73,8 @@ def build_parser() -> ArgumentParser:
         ("predict", _predict, "MODEL DATA ", "write a model's prediction for each row, as CSV"),
         ("evaluate", _evaluate, "DATA ", "score a machine by cross-validation or on a test file"),
         ("compare", _compare, "DATA ", "score every machine and two baselines on the same folds"),
+        ("explain", _explain, "MODEL DATA ", "show which columns matter, and why for chosen rows"),
+        ("export", _export, "MODEL -o FILE.onnx ", "write a model as ONNX, to run without Python"),
         ("inspect", _inspect, "MODEL ", "show what a model file holds and expects"),
         ("reproduce", _reproduce, "", "reproduce the table and figures of Basak's paper"),
     ):
@@ -122,6 +129,26 @@ def _evaluate(command: ArgumentParser) -> None:
 def _compare(command: ArgumentParser) -> None:
     _scoring(command)
     _training(command, several=True)
+
+
+def _explain(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("model_file", metavar="MODEL", help="a file written by fit or by save")
+    add("data", metavar="DATA", help=_DATA)
+    help = "give the reasons for these rows of DATA, counted from 1 below any header"
+    add("--rows", type=_rows, default=[], metavar="N,N", help=help)
+    add("--target", metavar="COLUMN", help="the true answers (default: as in training, if there)")
+    add("--scoring", metavar="NAME", help="the score to rank the columns by, such as roc_auc")
+    add("--top", type=_from_one, default=10, metavar="N", help="lines of a table (default: 10)")
+    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
+    _switch(command, "--json", "print the figures as JSON")
+    _reading(command)
+
+
+def _export(command: ArgumentParser) -> None:
+    command.add_argument("model_file", metavar="MODEL", help="a file written by fit or by save")
+    command.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+    _switch(command, "--json", "list the inputs and outputs as JSON")
 
 
 def _inspect(command: ArgumentParser) -> None:
@@ -196,6 +223,10 @@ def _reading(command: ArgumentParser) -> None:
 
 
 _from_one, _from_two = partial(whole_number, least=1), partial(whole_number, least=2)
+
+
+def _rows(text: str) -> list[int]:
+    return list(dict.fromkeys(_from_one(part.strip()) for part in text.split(",")))
 
 
 def _probability(text: str) -> float:

@@ -14,6 +14,7 @@ from boxkernel.fitting.formulation import Path, Starts
 from boxkernel.fitting.problem import Folds
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.table import Pairs
+from boxkernel.model.coding import Classes
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.cores import own_cores
 
@@ -37,6 +38,11 @@ def path_of(machine: Any) -> Path | None:
 def weights_of(machine: Machine) -> tuple[Rows, Floats]:
     """The coefficients (machines by support vectors, perhaps sparse) and the intercepts."""
     return machine._weights()
+
+
+def classes_of(machine: Any) -> Classes:
+    """The Coding by which a fitted classifier reads its machines' scores."""
+    return machine._classes()
 
 
 def machine_scores(machine: Machine, X: Any) -> Floats:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
+from boxkernel.estimators.convertible import convertible
 from boxkernel.estimators.parameters import Rule, rules_of
 
 Class = TypeVar("Class", bound=type)
@@ -32,6 +33,7 @@ def estimator(cls: Class) -> Class:
     The class's own entries come first. The rest are taken from the shared vocabulary.
     """
     cls = dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[assignment]
+    convertible(cls)
     if cls.__doc__ is None:  # under python -OO
         return cls
     summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__))

@@ -13,13 +13,13 @@ from boxkernel.runtime.compiler import compiled, inlined
 _TAYLOR = tuple(1.0 / math.factorial(k) for k in range(13))
 _LOG2 = math.log(2.0)
 # Values below exp(-300) become 0, so that no product of two is denormal, which is slow.
-_VANISHING = 300.0
+VANISHING = 300.0
 
 
 @inlined
 def _decay(u: float) -> float:
     """exp(-u) for u >= 0, in operations that vectorise, as the C library's exp does not."""
-    x = -u if u < _VANISHING else 0.0
+    x = -u if u < VANISHING else 0.0
     k = np.floor(x * (1.0 / _LOG2) + 0.5)
     r = x - k * _LOG2
     # Taylor's series in three short chains, which the processor overlaps.
@@ -29,7 +29,7 @@ def _decay(u: float) -> float:
     high = c[8] + r * (c[9] + r * (c[10] + r * (c[11] + r * c[12])))
     series = low + r4 * (middle + r4 * high)
     two_to_k = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
-    return series * two_to_k if u < _VANISHING else 0.0
+    return series * two_to_k if u < VANISHING else 0.0
 
 
 @compiled

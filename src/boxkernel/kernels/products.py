@@ -17,6 +17,8 @@ from boxkernel.runtime.compiler import compiled
 
 #: Sparse rows with more columns than this are never made dense, even a tile at a time.
 WIDE = 4096
+#: Below this share of the rows' squared norms, a squared distance is that of equal rows.
+ROUNDING = 4e-15
 _SPARSE_SHARE = 0.15
 _SAMPLE = 128
 
@@ -117,7 +119,7 @@ def _to_distances(products: Floats, a_norms: Floats, b_norms: Floats) -> None:
         for j in range(b_norms.size):
             total = norm + b_norms[j]
             d2 = total - 2.0 * row[j]
-            row[j] = 0.0 if d2 < 4e-15 * total else d2  # equal rows, but for rounding
+            row[j] = 0.0 if d2 < ROUNDING * total else d2
 
 
 @compiled

@@ -185,6 +185,7 @@ RECORDS: dict[str, Record] = {
             "tuned": dict[str, Any],
             "threshold": float | int | None,
             "errors": Any,
+            "lines": Any,
         },
         completes=lambda model: not model.target.classify and model.errors is None,
         check=_check_table_model,

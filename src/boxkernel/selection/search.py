@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import fit_path
+from boxkernel.estimators.convertible import convertible
 from boxkernel.fitting.inputs import check_weights
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.folds import Fold, make_folds
@@ -43,6 +44,7 @@ def _gives_intervals(search: Any) -> bool:
     return _best_has("predict")(search) and bool(machine.predict_interval)
 
 
+@convertible
 class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Choose a kernel machine's parameters by cross-validation, as GridSearchCV does, but sooner.
 

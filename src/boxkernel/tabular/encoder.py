@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.estimators.convertible import convertible
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.tabular.columns import Column, choose_columns
@@ -24,6 +25,7 @@ from boxkernel.tabular.table import Table, distinct_names
 Columns = Sequence[str | int] | str
 
 
+@convertible
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turn a raw table into numbers, as the command line does.
 

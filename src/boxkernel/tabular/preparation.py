@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 SCALES = ("standard", "range", "none")
-_MISSING_CATEGORY = -2.0
+MISSING_CATEGORY = -2.0
 _MOST_DENSE_INDICATORS = 1000
 
 
@@ -65,7 +65,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         categorical = list(self.categorical)
         codes = X[:, categorical].toarray() if sparse.issparse(X) else X[:, categorical]
         numbers = X[:, np.delete(np.arange(X.shape[1]), categorical)]
-        return numbers, np.nan_to_num(codes, nan=_MISSING_CATEGORY)
+        return numbers, np.nan_to_num(codes, nan=MISSING_CATEGORY)
 
 
 def usual_scale(X: Any) -> str:

@@ -36,6 +36,7 @@ class TableModel(BaseEstimator):
     a sparse matrix, which is read as a file without a header. A cell that has to be guessed at
     gives a `TableWarning`. With a `threshold`, the second of two classes is predicted from that
     probability up. `errors` are held-out absolute errors, in order, for `predict_interval`.
+    `lines` says where in the training file each of the machine's rows stood.
 
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
@@ -48,6 +49,7 @@ class TableModel(BaseEstimator):
     tuned: dict[str, Any] = field(default_factory=dict)
     threshold: float | None = None
     errors: np.ndarray | None = None
+    lines: np.ndarray | None = None
 
     @classmethod
     def around(cls, estimator: Any) -> "TableModel":
@@ -111,7 +113,7 @@ class TableModel(BaseEstimator):
         target = replace(self.target, labels=labels)
         check_threshold(self.threshold, target)
         self.schema, self.target, self.pipeline = schema, target, pipeline
-        self.n_rows, self.errors = rows.shape[0], None
+        self.n_rows, self.errors, self.lines = rows.shape[0], None, None
         return self
 
     def predict(self, X: Any, **options: Any) -> Any:

@@ -1,0 +1,144 @@
+"""`boxkernel explain`: which columns matter, and the reasons for chosen rows."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boxkernel.cli.console import Console, Section
+from boxkernel.cli.files import layout_of
+from boxkernel.cli.scores import amount, difference, is_error, short_name
+from boxkernel.explanation.explanation import MOST_ROWS, Explanation, Reasons
+from boxkernel.explanation.subject import Subject, check_model
+from boxkernel.persistence.archive import blaming
+from boxkernel.persistence.model_file import load
+from boxkernel.readers.reading import read_table
+from boxkernel.runtime.wording import counted, quoted
+from boxkernel.tabular.doubts import Doubts
+from boxkernel.tabular.roles import Roles
+from boxkernel.tabular.table import Table
+from boxkernel.tabular.table_model import TableModel
+from boxkernel.tabular.target import labelled_rows
+
+_FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
+
+
+def run(args: Namespace, console: Console) -> None:
+    model = load(args.model_file)
+    with blaming(args.model_file, ValueError, MemoryError):
+        model = TableModel.around(check_model(model))
+    table, doubts = (
+        model.schema.align(read_table(args.data, layout_of(args, model.schema))),
+        Doubts(),
+    )
+    if beyond := [row for row in args.rows if row > len(table)]:
+        raise ValueError(
+            f"--rows names {beyond[0]}, but {table.source} has {counted(len(table), 'row')}."
+        )
+    subject = Subject(model.of_matrices(), model.schema.matrix(table, doubts))
+    doubts.note(table.source)
+    figures: dict[str, Any] = {"scoring": None, "importance": [], "rows": []}
+    sections, chosen = [], args.rows or list(range(1, len(table) + 1)) * (len(table) <= _FEW)
+    if not subject.names and not chosen:
+        raise ValueError(
+            "This model compares whole rows, so it has no columns to rank. Give --rows."
+        )
+    if subject.names and len(table) > _FEW:
+        ranking, about = _ranking(subject, table, args)
+        with blaming(args.model_file, ValueError, MemoryError):
+            figures |= {"scoring": ranking.scoring, "importance": _records(ranking.importance)}
+        remarks = [about, *["For the reasons of single rows, give --rows."] * (not chosen)]
+        sections.append(_importance(ranking, args.top, remarks))
+    explanation = Explanation(subject, None, None, None, args.random_state)
+    for row in chosen:
+        with blaming(args.model_file, ValueError, MemoryError):
+            reasons = _as_typed(explanation.row(row - 1), model)
+        place = f"Row {row} ({table.line_word} {table.lines[row - 1]})"
+        sections += _reasons(reasons, place, args.top)
+        tables = {name: _records(getattr(reasons, name)) for name in ("columns", "training_rows")}
+        figures["rows"].append({"row": row, "line": table.lines[row - 1]} | vars(reasons) | tables)
+    console.answer(figures, sections, as_json=args.json)
+
+
+def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanation, str]:
+    """On the labelled rows, if the table has the target; and a sentence that says which."""
+    model, y, weights = subject.model, None, None
+    name = (
+        table.find(model.target.name)
+        if args.target is None
+        else table.require(args.target, "--target")
+    )
+    if name in model.schema.names:
+        raise ValueError(f"--target names {quoted(name)}, which the model predicts from.")
+    if name and (args.target or (table.levels(name)[1] >= 0).any()):
+        rows = labelled_rows(table, name)
+        table, subject = table.take(rows), replace(subject, matrix=subject.matrix[rows])
+        y, labels = replace(model.target, name=name).read(table)
+        if model.target.classify:
+            y = np.array([*model.classes_, *labels[len(model.classes_) :]], dtype=object)[y]
+        weights = Roles.of_test_table(table, model.schema.left_out).read(table).get("weights")
+    count = counted(min(len(table), MOST_ROWS), "row")
+    about = f"Each column was shuffled five times over {count}, and the answers scored against "
+    about += "the model's own, as there is no target." if y is None else f"{quoted(str(name))}."
+    return Explanation(subject, y, weights, args.scoring, args.random_state), about
+
+
+def _importance(ranking: Explanation, top: int, remarks: list[str]) -> Section:
+    scoring, table = ranking.scoring, ranking.importance
+    rows = [
+        [name, difference(scoring, loss), "± " + difference(scoring, spread, 2)]
+        for name, loss, spread in table[:top].itertuples()
+    ]
+    change = f"{'rise' if is_error(scoring) else 'fall'} in {short_name(scoring)}"
+    more = [f"These are the first {top} of {len(table):,} (--top)."] * (len(table) > top)
+    return Section("Which columns matter", rows, ["column", change, ""], [*more, *remarks])
+
+
+def _as_typed(reasons: Reasons, model: TableModel) -> Reasons:
+    """With the labels as the training file spelt them."""
+    if not model.target.classify:
+        return reasons
+    labels = dict(zip(model.classes_, model.target.labels, strict=True))
+    return replace(reasons, prediction=labels[reasons.prediction], rival=labels[reasons.rival])
+
+
+def _reasons(own: Reasons, place: str, top: int) -> list[Section]:
+    if own.rival is None:
+        title = f"{place} is predicted at {amount(own.score)}"
+    else:
+        lead = f"whose score leads that of {quoted(str(own.rival))} by {amount(own.score)}"
+        title = f"{place} is predicted as {quoted(str(own.prediction))}, {lead}"
+    sections, carried = [], own.training_rows
+    if len(own.columns):
+        rows = [[name, _cell(v), _signed(e)] for name, v, e in own.columns[:top].itertuples()]
+        rows += _rest(own.columns["effect"][top:], "other column")
+        start = f"The effects start from {amount(own.baseline)}, the score of {own.background}."
+        sections.append(Section(title, rows, ["column", "value", "effect"], [start]))
+        title = f"{place}: the training rows that carry that score"
+    if len(carried):
+        rows = [[str(k), amount(s, 3), _signed(c)] for k, s, c in carried[:top].itertuples()]
+        rows += _rest(carried["contribution"][top:], "other row")
+        rows.append(["intercept and linear part", "", _signed(own.remainder)])
+        where = "training line" if carried.index.name == "line" else "training row, from 0"
+        sections.append(Section(title, rows, [where, "similarity", "contribution"]))
+    return sections or [Section(title, [])]
+
+
+def _rest(values: pd.Series, noun: str) -> list[list[str]]:
+    return [[counted(len(values), noun), "", _signed(values.sum())]] if len(values) else []
+
+
+def _signed(value: float) -> str:
+    return "+" * bool(value > 0) + amount(value)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value if len(value) <= 40 else value[:37] + "..."
+    return "(unseen)" if value is None else "(missing)" if np.isnan(value) else f"{value:,.10g}"
+
+
+def _records(frame: pd.DataFrame) -> list[Any]:
+    return frame.reset_index().to_dict("records")

@@ -1,0 +1,24 @@
+"""The three methods by which skl2onnx converts an estimator that nobody has registered with it."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+
+def _export() -> Any:
+    """It is a layer above, and needs optional packages, so only a call from skl2onnx loads it."""
+    return import_module("boxkernel.export.foreign")
+
+
+def convertible(cls: Class) -> Class:
+    """Give the class those methods."""
+    methods = {
+        "onnx_parser": lambda model: partial(_export().declare_outputs, model),
+        "onnx_shape_calculator": lambda model: lambda operator: None,  # the parser sets shapes
+        "onnx_converter": lambda model: _export().convert,
+    }
+    for name, method in methods.items():
+        setattr(cls, name, method)
+    return cls

@@ -1,0 +1,284 @@
+"""`explain`, and what it returns."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_outlier_detector
+
+from boxkernel.explanation.shapley import shapley_values
+from boxkernel.explanation.subject import Subject
+from boxkernel.explanation.terms import contest, scores_of, terms_of
+from boxkernel.fitting.inputs import check_weights
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import redirected, warn
+from boxkernel.runtime.wording import counted, listed
+from boxkernel.tabular.dataset import Dataset
+from boxkernel.tabular.importance import column_importance, usual_scoring
+from boxkernel.tabular.notes import notes_withheld
+from boxkernel.tabular.scorers import (
+    checked_scorer,
+    needs_probabilities,
+    positive_class,
+    scorer_for,
+)
+
+#: The rows that importance is measured on, and the columns that are shuffled or walked through.
+MOST_ROWS, MOST_COLUMNS = 2000, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """Why one row got its prediction. `score` is broken down twice, and both sums are exact.
+
+    Attributes
+    ----------
+    prediction : a class or a number
+    rival : a class or None
+        The class that came nearest to the predicted one.
+    score : float
+        The prediction of a regression, or else the predicted class's lead over its rival.
+    columns : DataFrame
+        For each column its `value` and its `effect`, the largest first. The effects are sampled
+        Shapley values, and add up to ``score - baseline``.
+    baseline : float
+        The mean score of the `background`, which says in words what the row is set against.
+    training_rows : DataFrame
+        For each training row in the model its `similarity` and its `contribution`, the largest
+        first. They add up to ``score - remainder``. The index is the row's number in the training
+        X, from 0, or for a command-line model its line in the training file.
+    remainder : float
+        The intercept, and any part of the model that is linear in the columns.
+    """
+
+    prediction: Any
+    rival: Any
+    score: float
+    columns: pd.DataFrame
+    baseline: float
+    background: str
+    training_rows: pd.DataFrame
+    remainder: float
+
+
+class Explanation:
+    """What `explain` returns. Each part is worked out when it is first asked for."""
+
+    def __init__(
+        self, subject: Subject, y: Any, sample_weight: Any, scoring: str | None, seed: int
+    ) -> None:
+        self._subject, self._seed, count = subject, seed, subject.matrix.shape[0]
+        self._weights = None if sample_weight is None else check_weights(sample_weight, count)
+        self._y = None if y is None else _checked_answers(y, subject)
+        #: The name of the score that `importance` is in.
+        self.scoring = scoring or self._usual_scoring()
+        self._scorer = self.scoring if scoring is None else self._chosen_scorer(scoring)
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {counted(self._subject.matrix.shape[0], 'row')}>"
+
+    @cached_property
+    def importance(self) -> pd.DataFrame:
+        """By column, the most important first: the mean `loss` in `scoring` over five shuffles of
+        that column, and its `std`. Of many rows, 2,000 are used."""
+        subject, losses = self._subject, np.empty((0, 1))
+        if names := _within_limit(subject.names, len(subject.names), "ranked"):
+            rows = self._sample()
+            matrix, weights = subject.matrix[rows], self._weights
+            with _quietly():
+                losses = column_importance(
+                    subject.model,
+                    matrix,
+                    subject.model.predict(matrix) if self._y is None else self._y[rows],
+                    scoring=self._scorer,
+                    sample_weight=None if weights is None else weights[rows],
+                    seed=self._seed,
+                ).losses
+        table = {"loss": losses.mean(axis=1), "std": losses.std(axis=1)}
+        frame = pd.DataFrame(table, pd.Index(names, name="column"))
+        return frame.sort_values("loss", ascending=False, kind="stable")
+
+    def row(self, number: int, *, target: int = 0) -> Reasons:
+        """The reasons for the row at that position in X. `target` picks one of several targets."""
+        subject, model = self._subject, self._subject.model
+        number = _position(number, subject.matrix.shape[0], "X has", "row")
+        row, machine = subject.matrix[[number]], model.machine
+        with _quietly():
+            prepared, prediction = subject.prepared(row), model.predict(row)[0]
+            scores = scores_of(machine, prepared)[0]
+            if model.target.classify:
+                _position(target, 1, "The model has", "target")
+                winner = np.flatnonzero(machine.classes_ == prediction)[0]
+                place, direction = contest(machine, scores, int(winner))
+                rival = machine.classes_[place]
+            elif is_outlier_detector(machine):
+                rival, direction = -prediction, np.array([float(prediction)])
+            else:
+                target = _position(target, len(scores), "The model has", "target")
+                prediction, rival, direction = scores[target], None, np.eye(len(scores))[target]
+            numbers, similarities, contributions = terms_of(machine, prepared, direction)
+        lines = model.lines
+        index = (
+            pd.Index(numbers, name="row")
+            if lines is None
+            else pd.Index(lines[numbers], name="line")
+        )
+        carried = pd.DataFrame({"similarity": similarities, "contribution": contributions}, index)
+        score = float(scores @ direction)
+        return Reasons(
+            prediction,
+            rival,
+            score,
+            *self._effects(number, direction, score),
+            _largest_first(carried, "contribution"),
+            score - float(contributions.sum()),
+        )
+
+    def _effects(
+        self, number: int, direction: Floats, score: float
+    ) -> tuple[pd.DataFrame, float, str]:
+        subject, effects, baseline, what = self._subject, np.empty(0), score, "the row itself"
+        row = subject.matrix[[number]]
+        steps = row.nnz if sparse.issparse(row) else len(subject.names)
+        if names := _within_limit(subject.names, steps, "credited"):
+            background, what = subject.background()
+            if background is subject.matrix and background.shape[0] == 1:
+                warn("A column's effect is measured against other rows, and there are none.")
+
+            def scored(rows: Any) -> Floats:
+                return scores_of(subject.model.machine, subject.prepared(rows)) @ direction
+
+            with _quietly():
+                random = np.random.default_rng(self._seed)
+                effects, baseline = shapley_values(scored, row, background, random)
+        index = pd.Index(names, name="column")
+        values = pd.Series(subject.cells(number) if names else [], index, dtype=object)
+        frame = pd.DataFrame({"value": values, "effect": effects})
+        return _largest_first(frame, "effect"), baseline, what
+
+    def _usual_scoring(self) -> str:
+        model, y = self._subject.model, self._y
+        if not model.target.classify and not is_outlier_detector(model.machine):
+            return usual_scoring(np.empty(0), classify=False)
+        if y is None or not model.target.classify or len(np.unique(y)) < 2:
+            return "accuracy"
+        return usual_scoring(np.r_[y, model.classes_], classify=True)
+
+    def _chosen_scorer(self, name: str) -> Any:
+        """Checked, and aimed at the class that matters, as it is in `evaluate`."""
+        model, y = self._subject.model, self._y
+        if is_outlier_detector(model.machine):
+            return scorer_for(name)
+        if needs_probabilities(name) and not hasattr(model, "predict_proba"):
+            needs = " needs a classifier that was fitted with ", Setting("probability", True), "."
+            raise ValueError(Message(Setting("scoring", name), *needs))
+        if model.target.classify:
+            known = model.classes_ if y is None else np.r_[model.classes_, y]
+            y = pd.Index(model.classes_).get_indexer(known)
+        target = replace(model.target, name=model.target.name or "y")
+        answers = np.arange(3.0) if y is None else y
+        data = Dataset("X", model.schema, target, None, answers, target.labels)
+        checked_scorer(name, data)
+        place = positive_class(name, data)
+        return scorer_for(name, None if place is None else model.classes_[place])
+
+    def _sample(self) -> Indices:
+        """Each class keeps its share of the rows, and at least one."""
+        count = self._subject.matrix.shape[0]
+        by_class = self._y is not None and self._subject.model.target.classify
+        order = np.random.default_rng(self._seed).permutation(count)
+        groups = pd.Series(0, order).groupby(np.asarray(self._y)[order] if by_class else 0 * order)
+        shares = groups.cumcount() / groups.transform("size")
+        return np.sort(order[np.argsort(shares.to_numpy(), kind="stable")[:MOST_ROWS]])
+
+
+def explain(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    scoring: str | None = None,
+    sample_weight: Any = None,
+    random_state: int = 0,
+) -> Explanation:
+    """Which of the columns of X matter to a fitted model, and the reasons for each row.
+
+    Parameters
+    ----------
+    model : a machine, an automatic estimator, a search, a Pipeline or a command-line model
+    X : rows as the model's `predict` takes them
+        Rows that training did not see give the more honest ranking.
+    y : array or None, default=None
+        The true answers. Without them, columns are ranked by how they change the predictions.
+    scoring : str or None, default=None
+        A scikit-learn scorer's name. None is the RMSE, the AUC of two classes, or the accuracy.
+    sample_weight : array or None, default=None
+        How much each row counts in that score.
+    random_state : int, default=0
+        The seed of the shuffles.
+
+    Returns
+    -------
+    Explanation
+        `importance` is scikit-learn's permutation importance, in `scoring`, as a data frame.
+        ``row(i)`` gives the Reasons for row i: its `columns` and its `training_rows`.
+
+    Examples
+    --------
+    >>> from boxkernel import KernelRidgeRegressor
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> explanation = explain(KernelRidgeRegressor().fit(X, 3 * X[:, 2] + X[:, 0]), X)
+    >>> explanation.importance.index.tolist()
+    ['x2', 'x0', 'x1']
+    >>> explanation.row(0).columns.index[0]
+    'x2'
+    """
+    return Explanation(Subject.of(model, X), y, sample_weight, scoring, random_state)
+
+
+def _checked_answers(y: Any, subject: Subject) -> np.ndarray:
+    y, model, count = np.asarray(y), subject.model, subject.matrix.shape[0]
+    if y.shape[:1] != (count,):
+        raise ValueError(f"y needs an answer for each of {counted(count, 'row')}, not {y.shape}.")
+    if pd.isna(y).any():
+        raise ValueError("y has missing answers. Leave those rows out, or give no y.")
+    if not model.target.classify:
+        return y
+    places = pd.Index(model.classes_.tolist()).get_indexer(pd.Index(y.ravel().tolist()))
+    if len(unknown := pd.unique(y.ravel()[places < 0])):
+        raise ValueError(
+            f"The answers hold {listed(list(map(str, unknown)), 5)}, but the model's classes are "
+            f"{listed(model.target.labels)}."
+        )
+    return model.classes_[places]
+
+
+def _position(given: int, count: int, owner: str, noun: str) -> int:
+    if not -count <= operator.index(given) < count:
+        raise IndexError(f"{owner} {counted(count, noun)}, so there is no {noun} {given}.")
+    return given % count
+
+
+def _within_limit(names: list[str], count: int, verb: str) -> list[str]:
+    if names and count > MOST_COLUMNS:
+        warn(f"The {count:,} columns are not {verb}, as the limit for that is {MOST_COLUMNS:,}.")
+        return []
+    return names
+
+
+def _largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    return frame.sort_values(name, key=abs, ascending=False, kind="stable")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The caller's rows have been remarked on once, and the rest are of our own making."""
+    with notes_withheld(), redirected(lambda warning: None):
+        yield

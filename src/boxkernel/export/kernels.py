@@ -1,0 +1,80 @@
+"""An Expansion as a graph: the formulas of `kernels.formulas`, on the same distances."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from boxkernel.export.graph import Tensor, where
+from boxkernel.kernels import Kernel
+from boxkernel.kernels.duplicates import distinct_rows
+from boxkernel.kernels.formulas import VANISHING
+from boxkernel.kernels.products import ROUNDING, Products, dense
+from boxkernel.runtime.arrays import Floats, Rows
+
+
+def _decay(u: Tensor) -> Tensor:
+    """Far from every centre, the label hangs on whether these are tiny or 0."""
+    return where(u >= VANISHING, 0, (-u).then("Exp"))
+
+
+def _gaussian_exponential(d2: Tensor, kernel: Kernel) -> Tensor:
+    u = d2 * kernel.gamma
+    return _decay(u.at_most(u.then("Sqrt")))
+
+
+FORMULAS: dict[Any, Callable[[Tensor, Kernel], Tensor]] = {
+    "gaussian": lambda d2, k: _decay(d2 * k.gamma),
+    "cauchy": lambda d2, k: 1 / (d2 * (2 * k.gamma) + 1),
+    "gaussian_exponential": _gaussian_exponential,
+    "exponential": lambda d2, k: _decay((d2 * (2 * k.gamma)).then("Sqrt")),
+    "polynomial": lambda p, k: (p * k.gamma + k.coef0) ** k.degree,
+    "sigmoid": lambda p, k: (p * k.gamma + k.coef0).then("Tanh"),
+}
+
+
+def check_kernel(kernel: Kernel) -> None:
+    """Refuse, with the reason, a kernel that no graph can compute."""
+    if kernel.comparison.euclidean:
+        return
+    if kernel.comparison.precomputed:
+        reason = "it takes a precomputed matrix, and does not know how that is computed"
+    elif callable(kernel.name):
+        reason = "its kernel is a Python function, which ONNX cannot hold"
+    elif callable(kernel.metric):
+        reason = "its metric is a Python function, which ONNX cannot hold"
+    else:
+        reason = f"its metric is {kernel.metric!r}"
+    raise ValueError(
+        f"This model cannot be exported: {reason}. Export needs a built-in kernel and the "
+        "Euclidean metric."
+    )
+
+
+def expansion(X: Tensor, kernel: Kernel, centres: Rows, coef: Rows, intercept: Floats) -> Tensor:
+    """Rows by machines. `coef` is machines by centres."""
+    count, width = centres.shape
+    if kernel.name == "linear":
+        return X @ dense(coef @ centres).T + intercept
+    if not count:
+        return X.zeros() + intercept
+    index, groups = distinct_rows(centres, np.arange(count))
+    X.graph.require(8 * len(index) * (width + len(intercept)))
+    merging = sparse.csr_array((np.ones(count), groups, np.arange(count + 1)))
+    centres, coef = dense(centres[index]), dense(coef @ merging)
+    measured = squared_distances(X, centres, kernel) if kernel.formula.radial else X @ centres.T
+    return FORMULAS[kernel.name](measured, kernel) @ coef.T + intercept
+
+
+def squared_distances(X: Tensor, centres: Floats, kernel: Kernel) -> Tensor:
+    """By a product of centred rows, unless the kernel finds that even this would cancel."""
+    measure, _ = kernel.bind(centres, np.arange(len(centres)))
+    if not isinstance(measure, Products):
+        X.graph.widest = max(X.graph.widest, centres.size)
+        differences = X.layer() - centres
+        return (differences * differences).reduce("Sum", keep=False)
+    X, centres = X - measure.centre, centres - measure.centre
+    total = (X * X).reduce("Sum") + np.einsum("ij,ij->i", centres, centres)
+    d2 = total - X @ (2 * centres.T)
+    return where(d2 < total * ROUNDING, 0, d2)

@@ -1,0 +1,80 @@
+"""The transformers that may come before a machine, as graphs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import preprocessing
+
+from boxkernel.auto.metric_learner import MetricLearner
+from boxkernel.export.graph import Tensor, beside, where
+from boxkernel.export.tables import read_numbers
+from boxkernel.tabular.preparation import MISSING_CATEGORY, Preparation
+from boxkernel.tabular.schema import Schema
+
+
+def transformed(step: Any, X: Tensor) -> Tensor:
+    """step.transform(X). A subclass may transform in another way, so the class has to match."""
+    if type(step) not in STEPS:
+        names = ", ".join(kind.__name__ for kind in STEPS if kind not in (Schema, Preparation))
+        raise ValueError(
+            f"This model cannot be exported: its step {type(step).__name__} is none of "
+            f"TableEncoder, {names}. skl2onnx.to_onnx converts many more, and boxkernel's too."
+        )
+    return STEPS[type(step)](step, X)
+
+
+def _prepared(step: Preparation, X: Tensor) -> Tensor:
+    origins, count, parts = step.origins(), len(step.fill_), []
+    if count:
+        parts.append((X.columns(origins[:count]).filled(step.fill_) - step.offset_) / step.scale_)
+    if step.seen_:
+        codes = X.filled(MISSING_CATEGORY).columns(origins[count:])
+        parts.append(codes.equals(np.concatenate(step.seen_)).cast())
+    return beside(parts)
+
+
+def _learnt(step: MetricLearner, X: Tensor) -> Tensor:
+    """Columns are scaled, and those few that are mixed need a product."""
+    components = sparse.coo_array(step.components_)
+    apart = components.row != components.col
+    if not len(mixed := np.union1d(components.row[apart], components.col[apart])):
+        return X * components.diagonal()
+    plain = np.setdiff1d(np.arange(components.shape[0]), mixed)
+    parts = [X.columns(mixed) @ components.tocsr()[mixed][:, mixed].toarray().T]
+    parts += [X.columns(plain) * components.diagonal()[plain]] if len(plain) else []
+    return beside(parts).columns(np.argsort(np.r_[mixed, plain]))
+
+
+def _standardised(step: Any, X: Tensor) -> Tensor:
+    return (X - (step.mean_ if step.with_mean else 0)) / (step.scale_ if step.with_std else 1)
+
+
+def _robust(step: Any, X: Tensor) -> Tensor:
+    centred = X - step.center_ if step.with_centering else X
+    return centred / step.scale_ if step.with_scaling else centred
+
+
+def _clipped(step: Any, X: Tensor, low: float, high: float) -> Tensor:
+    return X.at_least(low).at_most(high) if getattr(step, "clip", False) else X
+
+
+def _normalised(step: Any, X: Tensor) -> Tensor:
+    if step.norm == "l2":
+        norms = (X * X).reduce("Sum").then("Sqrt")
+    else:
+        norms = abs(X).reduce("Max" if step.norm == "max" else "Sum")
+    return X / where(norms < 10 * np.finfo(float).eps, 1, norms)
+
+
+STEPS: dict[type, Callable[[Any, Tensor], Tensor]] = {
+    Preparation: _prepared,
+    Schema: read_numbers,
+    MetricLearner: _learnt,
+    preprocessing.StandardScaler: _standardised,
+    preprocessing.MinMaxScaler: lambda s, X: _clipped(s, X * s.scale_ + s.min_, *s.feature_range),
+    preprocessing.MaxAbsScaler: lambda s, X: _clipped(s, X / s.scale_, -1, 1),
+    preprocessing.RobustScaler: _robust,
+    preprocessing.Normalizer: _normalised,
+}

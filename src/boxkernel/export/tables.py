@@ -1,0 +1,77 @@
+"""`Schema.matrix` as a graph: numbers with NaN for a gap, and each category as its place."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from boxkernel.export.graph import ML, Tensor, beside, where
+from boxkernel.tabular.notes import notes_withheld
+from boxkernel.tabular.numbers import MISSING, is_number, readings
+from boxkernel.tabular.schema import UNSEEN, Schema
+
+_GAP = -2
+
+
+def is_matrix(schema: Schema) -> bool:
+    """Whether the columns were those of an array of numbers, and so come as one input."""
+    texts = (text for known in schema.categories.values() for text in known)
+    return not schema.has_header and not schema.target and all(map(is_number, texts))
+
+
+def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
+    """From a column of doubles or of strings for each of the schema's names."""
+    parts = []
+    for name, column in zip(schema.names, columns, strict=True):
+        if name in schema.categories:
+            column = _places(schema, name, column)
+        else:
+            for word in filter(is_number, schema.missing):
+                column = where(column.equals(readings(word)[0]), np.nan, column)
+        parts.append(column)
+    return beside(parts)
+
+
+def read_numbers(schema: Schema, X: Tensor) -> Tensor:
+    """From a matrix of all the columns that training was given."""
+    position = {name: j for j, name in enumerate(schema.file_columns)}
+    if not schema.categories:
+        return X.columns([position[name] for name in schema.names])
+    parts = []
+    for name in schema.names:
+        column = X.columns([position[name]])
+        if known := schema.categories.get(name):
+            if not all(map(is_number, known)):
+                raise ValueError(
+                    f"The column {name!r} holds text, so each column needs an input of its own."
+                )
+            matches = column.equals([readings(text)[0] for text in known]).cast()
+            places = matches @ (np.arange(len(known))[:, None] - UNSEEN) + UNSEEN
+            column = where(column.then("IsNaN"), np.nan, places)
+        parts.append(column)
+    return beside(parts)
+
+
+def _places(schema: Schema, name: str, texts: Tensor) -> Tensor:
+    """ONNX matches strings exactly, so the schema is asked how it reads the likely spellings."""
+    known = schema.categories[name]
+    spellings = sorted({"", *MISSING, *schema.missing}.union(*map(_spellings, known)))
+    alone = replace(schema, names=[name], categories={name: known}, sparse=False, has_header=True)
+    with notes_withheld():
+        places = alone.read({name: np.array(spellings, dtype=object)})[:, 0]
+    codes = texts.then(
+        "LabelEncoder",
+        domain=ML,
+        keys_strings=spellings,
+        values_int64s=np.nan_to_num(places, nan=_GAP).astype(int).tolist(),
+        default_int64=int(UNSEEN),
+    ).cast()
+    return where(codes.equals(_GAP), np.nan, codes)
+
+
+def _spellings(text: str) -> set[str]:
+    found = {text, text.lower(), text.upper(), text.capitalize(), text.title()}
+    with suppress(ValueError):  # 3 is also 3.0, in a column that has had a gap
+        found |= {repr(float(text)), repr(float(text)).removesuffix(".0")}
+    return found
