@@ -6,30 +6,32 @@ The radial ones take squared distances d2, the others inner products p. `gamma` 
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.compiler import compiled, inlined
 
-_TAYLOR = tuple(1.0 / math.factorial(k) for k in range(13))
-_LOG2 = math.log(2.0)
+# The series of 2^r for |r| <= 1/2. Chebyshev's economisation makes eleven terms exact to rounding.
+_TAYLOR = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(20)])
+_SHORTER = _TAYLOR.convert([-0.5, 0.5], Chebyshev).truncate(11).convert(kind=Polynomial)
+_SERIES = (1.0, *map(float, _SHORTER.coef[1:]))
+_LOG2_E = 1 / math.log(2)
 # Values below exp(-300) become 0, so that no product of two is denormal, which is slow.
 VANISHING = 300.0
+# Added to a whole number k, this leaves in the last bits the exponent of the float 2^k.
+_BIAS = 2.0**52 + 1023
 
 
 @inlined
 def _decay(u: float) -> float:
     """exp(-u) for u >= 0, in operations that vectorise, as the C library's exp does not."""
-    x = -u if u < VANISHING else 0.0
-    k = np.floor(x * (1.0 / _LOG2) + 0.5)
-    r = x - k * _LOG2
-    # Taylor's series in three short chains, which the processor overlaps.
-    c, r4 = _TAYLOR, (r * r) * (r * r)
-    low = c[0] + r * (c[1] + r * (c[2] + r * c[3]))
-    middle = c[4] + r * (c[5] + r * (c[6] + r * c[7]))
-    high = c[8] + r * (c[9] + r * (c[10] + r * (c[11] + r * c[12])))
-    series = low + r4 * (middle + r4 * high)
-    two_to_k = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
-    return series * two_to_k if u < VANISHING else 0.0
+    x = -u * _LOG2_E if u < VANISHING else -1023.0  # whose exponent bits are those of 0
+    k = np.rint(x)
+    c, r = _SERIES, x - k
+    s = r * r  # two short chains, which the processor overlaps
+    even = c[0] + s * (c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * c[10]))))
+    odd = c[1] + s * (c[3] + s * (c[5] + s * (c[7] + s * c[9])))
+    return (even + r * odd) * np.int64(np.float64(k + _BIAS).view(np.int64) << 52).view(np.float64)
 
 
 @compiled
