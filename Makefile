@@ -1,14 +1,28 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+LOWEST ?= .venv-lowest
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/boxkernel evaluate sample:wdbc
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2
+
+# A quick selection of the tests, on the oldest version that pyproject.toml allows of each dependency.
+test-lowest: $(LOWEST)/.ready
+	$(LOWEST)/bin/pytest -q tests/runtime tests/kernels tests/io tests/tabular tests/plots \
+		tests/estimators/test_forms.py tests/estimators/test_pitfalls.py \
+		tests/selection/test_search.py tests/selection/test_pipelines.py tests/cli/test_fit.py
+
+$(LOWEST)/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
+	@touch $@
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -227,8 +227,9 @@ def test_a_faulty_metric_is_blamed_with_its_pair_of_rows(fault, words, batch):
 
 
 def test_a_scipy_metric_that_is_undefined_names_the_row():
-    with pytest.raises(ValueError, match=r"returned NaN for rows (17 and \d+|\d+ and 17)"):
-        BoxKernelClassifier(metric="cosine").fit(X * (np.arange(60) != 17)[:, None], Y)
+    with pytest.raises(ValueError, match=r"returned (NaN|inf) for rows (17 and \d+|\d+ and 17)"):
+        model = BoxKernelClassifier(metric="jensenshannon")
+        model.fit(abs(X) * np.where(np.arange(60) == 17, [[-1], [1], [1]], 1).T, Y)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -0.5])

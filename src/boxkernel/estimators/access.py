@@ -11,6 +11,7 @@ from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.adaptive_ridge import PENALTIES
 from boxkernel.fitting.formulation import Path, Starts
+from boxkernel.fitting.inputs import check_folds
 from boxkernel.fitting.problem import Folds
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.table import Pairs
@@ -67,7 +68,7 @@ def fit_path(
     of the machine as it is. `known` holds the pairs of X, if they are measured already. `changes`
     are to the Settings, such as a share of the memory, and do not show in the parameters.
     """
-    first, began = unfitted(machine), time.monotonic()
+    first, began, folds = unfitted(machine), time.monotonic(), check_folds(folds, X)
     settings = replace(first._settings(), **changes or {})
     path, fits = settings.formulation.path, len(values) or 1
     with own_cores():

@@ -24,7 +24,7 @@ from boxkernel.estimators.parameters import check_parameters, kernel_of
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.fit import Fit, Previous
 from boxkernel.fitting.formulation import Formulation
-from boxkernel.fitting.inputs import check_rows
+from boxkernel.fitting.inputs import check_folds, check_rows
 from boxkernel.fitting.low_rank import LowRankProblem
 from boxkernel.fitting.problem import Folds, Problem
 from boxkernel.fitting.settings import Settings
@@ -107,7 +107,7 @@ class Machine(BaseEstimator):
     def _fit(self, X: Any, y: Any, weights: Any, folds: Folds | None = None) -> Self:
         began, previous = time.monotonic(), vars(self).get("_cache", {}).get("previous")
         with drafting(self) as draft:
-            settings = draft._settings()
+            settings, folds = draft._settings(), check_folds(folds, X)
             problem = draft._prepare(settings, X, y, weights)
             starts = fitting.warm_starts(settings, problem, previous)
             fit = fitting.solve(settings, problem, starts, began, folds)

@@ -5,10 +5,11 @@ import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import wraps
 from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
 from boxkernel.estimators.convertible import convertible
-from boxkernel.estimators.parameters import Rule, rules_of
+from boxkernel.estimators.parameters import Rule, refuse_foreign, rules_of
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
@@ -34,6 +35,8 @@ def estimator(cls: Class) -> Class:
     """
     cls = dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[assignment]
     convertible(cls)
+    for name, error in {"__init__": TypeError, "set_params": ValueError}.items():
+        setattr(cls, name, _naming_equivalents(inspect.unwrap(getattr(cls, name)), error))
     if cls.__doc__ is None:  # under python -OO
         return cls
     summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__))
@@ -46,6 +49,15 @@ def estimator(cls: Class) -> Class:
     parts = [summary, "\n".join([own.rstrip(), *shared]), *sections]
     cls.__doc__ = "\n\n".join(part.strip() for part in parts)
     return cls
+
+
+def _naming_equivalents(method: Callable[..., Any], error: type[Exception]) -> Callable[..., Any]:
+    @wraps(method)
+    def checked(self: Any, *arguments: Any, **parameters: Any) -> Any:
+        refuse_foreign(self, parameters, error)
+        return method(self, *arguments, **parameters)
+
+    return checked
 
 
 def _entry(name: str, default: object, rule: Rule) -> str:

@@ -1,7 +1,8 @@
 """The vocabulary of parameters: what each name accepts and means, in whichever estimator."""
 
+import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -23,6 +24,31 @@ _METRIC_ALIASES = {
         "mahalanobis": "mahal mah",
     }.items()
     for alias in aliases.split()
+}
+
+
+#: Other libraries' names of parameters, and what stands for each here.
+_EQUIVALENTS = {
+    "gamma": ("sigma", "the width 1 / sqrt(2 * gamma)"),
+    "length_scale": ("sigma", "the same width"),
+    "cache_size": ("memory_limit", 'in bytes or as text such as "200MB"'),
+    "n_components": ("rank", "the number of landmarks"),
+    "C": ("margin alpha nu", "of which a smaller value fits more closely"),
+    "alpha": ("C", "of which a larger value fits more closely"),
+}
+#: scikit-learn's kernels that have no name here.
+_KERNEL_EQUIVALENTS = {
+    "laplacian": Message(
+        Setting("kernel", "exponential"),
+        " with ",
+        Setting("metric", "cityblock"),
+        ", where ",
+        Setting("sigma"),
+        " is 1 / gamma",
+    ),
+    "cosine": Message(Setting("kernel", "linear"), " on rows that are scaled to unit length"),
+    "chi2": "the function sklearn.metrics.pairwise.chi2_kernel",
+    "additive_chi2": "the function sklearn.metrics.pairwise.additive_chi2_kernel",
 }
 
 
@@ -201,7 +227,20 @@ def check_parameters(estimator: Any) -> None:
     for name, value in vars(estimator).items():
         if name in rules and not rules[name].test[0](value):
             rule = f" must be {rules[name].test[1]}, got {value!r}."
-            raise ValueError(Message(Setting(name), rule))
+            same = _KERNEL_EQUIVALENTS.get(str(value).lower()) if name == "kernel" else None
+            ours = same and hasattr(estimator, "metric")
+            advice = Message(" For that kernel, use ", same or "", ".") if ours else ""
+            raise ValueError(Message(Setting(name), rule, advice))
+
+
+def refuse_foreign(estimator: Any, names: Iterable[str], error: type[Exception]) -> None:
+    """Raise the error, naming the equivalent, for a parameter of another library or machine."""
+    for name in (_EQUIVALENTS.keys() & names) - estimator.__dataclass_fields__.keys():
+        own = inspect.signature(type(estimator)).parameters  # a subclass may have more
+        choices, meaning = _EQUIVALENTS[name]
+        for ours in (choice for choice in choices.split() if choice in own and name not in own):
+            cause = f"Invalid parameter {name!r} for {type(estimator).__name__}. Use "
+            raise error(Message(cause, Setting(ours), f", {meaning}."))
 
 
 def kernel_of(estimator: Any) -> Kernel:

@@ -1,5 +1,6 @@
 """The exact Problem: all the merged rows, and their whole Gram."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from scipy import sparse
 from boxkernel.distributed import is_dask
 from boxkernel.fitting.formulation import Formulation, Starts
 from boxkernel.fitting.inputs import check_rows, check_weights
+from boxkernel.fitting.long_fits import forecast, with_stand_ins
 from boxkernel.fitting.plan import Shape
 from boxkernel.fitting.probability import draw_folds
 from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
@@ -60,7 +62,7 @@ class ExactProblem(Problem):
                 "An exact fit needs its rows in memory, so call X.compute(). The box machine and "
                 "the ridge machines fit Dask collections when they have a rank, such as rank=300."
             )
-        kernel, formulation = settings.kernel, settings.formulation
+        kernel, formulation, began = settings.kernel, settings.formulation, time.monotonic()
         X = check_rows(owner, X, kernel, fitting=True)
         weights = check_weights(weights, X.shape[0])
         coding, y, factors = targets = encode(settings, owner, y, weights)
@@ -83,7 +85,9 @@ class ExactProblem(Problem):
             )
             if settings.spectrum and not kernel.definite:
                 gram = repair(gram, data.weights, settings.spectrum)
-            gram = formulation.prepare(gram, coding, data.weights, fits)
+            forecast(settings, gram, coding.machines, fits)
+            with settings.stop(began).cutting_short(gram.size):
+                gram = formulation.prepare(gram, coding, data.weights, fits)
         return cls(kernel, coding, factors, data.weights, data, gram, shape)
 
     def solve(self, settings: Settings, stop: Stop, starts: Starts) -> list[Solution]:
@@ -163,7 +167,15 @@ class _Solver:
     def solve(self, y: NDArray, starts: Starts) -> list[Solution]:
         tasks = list(self.coding.tasks(y))
         if tasks[0].rows is None:
-            return self._together(self.gram, tasks[0].targets, self.weights, starts)
+            targets = tasks[0].targets
+
+            def on_sample(rows: Indices, machines: list[int], stop: Stop) -> list[Solution]:
+                gram, cold = self.gram.subset(rows).for_reuse(), [None] * len(machines)
+                part = targets[np.ix_(machines, rows)]
+                return replace(self, stop=stop)._together(gram, part, self.weights[rows], cold)
+
+            solutions = self._together(self.gram, targets, self.weights, starts)
+            return with_stand_ins(solutions, self.gram.size, self.stop, on_sample)
         with own_cores() as threads:
             spare = self.gram.spare // min(threads, len(tasks))
 

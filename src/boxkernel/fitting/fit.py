@@ -24,6 +24,13 @@ _ADVICE = {
     Status.MAX_ITER: Message("Scale the features, or raise ", Setting("max_iter"), "."),
     Status.MAX_TIME: Message("Scale the features, or raise ", Setting("max_time"), "."),
     Status.STALLED: Message("Scale the features, regularise more, or raise ", Setting("tol"), "."),
+    Status.OVERFIT: Message(
+        "Raise ",
+        Setting("sigma"),
+        " or use kernel ridge. To go on, raise ",
+        Setting("max_iter"),
+        ".",
+    ),
 }
 
 

@@ -61,6 +61,10 @@ class Formulation(ABC):
     def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
         """The bytes below which `solve` cannot work."""
 
+    def passes(self, machines: int) -> float:
+        """Roughly the time of a large fit, as a multiple of that to compute its matrix once."""
+        return 1
+
     def prepare(self, gram: Gram, coding: Coding, weights: Floats, fits: int) -> Gram:
         """The form of Gram that suits that many fits."""
         return gram.for_reuse()

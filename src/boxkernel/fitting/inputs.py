@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
-from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 
@@ -197,10 +197,7 @@ def check_targets(estimator: Any, y: Any, rows: int, *, numeric: bool, several: 
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    if hasattr(getattr(y, "dtype", None), "na_value") and y.ndim == 1:  # pandas's nullable kinds
-        if y.isna().any():
-            raise ValueError("y contains NaN or a missing value. Every row needs a label.")
-        y = y.to_numpy(getattr(y.dtype, "numpy_dtype", object))
+    y = plain_targets(y)
     # Plain labels need neither check, and on small data those take as long as the solver.
     if numeric or type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuU":
         y = check_array(y, ensure_2d=False, dtype=float if numeric else None, input_name="y")
@@ -213,6 +210,49 @@ def check_targets(estimator: Any, y: Any, rows: int, *, numeric: bool, several: 
             f"and y has {len(y)}."
         )
     return y
+
+
+def plain_targets(y: Any) -> Any:
+    """A column of categories, or of another type of pandas or Arrow, as an array of its values."""
+    if hasattr(y, "to_pandas") and hasattr(y, "null_count") and hasattr(y, "type"):  # Arrow's own
+        y = y.to_pandas()
+    if hasattr(y, "iloc") and y.shape[1:] == (1,) and hasattr(y.dtypes.iloc[0], "na_value"):
+        return plain_targets(y.iloc[:, 0])[:, None]
+    if not hasattr(getattr(y, "dtype", None), "na_value") or y.ndim != 1:
+        return y
+    if np.any(y.isna()):
+        raise ValueError("y contains NaN or a missing value. Every row needs a label.")
+    values = np.asarray(y, dtype=getattr(y.dtype, "numpy_dtype", None))
+    numbers = values.dtype == object and all(isinstance(v, Real | np.bool_) for v in values)
+    return np.array(values.tolist()) if numbers else values
+
+
+def check_folds(folds: Any, X: Any) -> list[tuple[Indices, Indices]] | None:
+    """The caller's folds as row numbers, without those that have an empty side."""
+    if folds is None:
+        return None
+    rows, name = X.shape[0] if hasattr(X, "shape") else len(X), Setting("folds")
+    try:
+        pairs = [(_row_numbers(train, rows), _row_numbers(test, rows)) for train, test in folds]
+    except (TypeError, ValueError):
+        rule = " must list pairs of (training, test) row numbers of X, as a splitter's split gives."
+        raise ValueError(Message(name, rule)) from None
+    if any(np.isin(test, train).any() for train, test in pairs):
+        raise ValueError(Message(name, " has a row on both the training side and the test side."))
+    if not (pairs := [pair for pair in pairs if all(map(len, pair))]):
+        raise ValueError(Message(name, " has no fold with both training rows and test rows."))
+    return pairs
+
+
+def _row_numbers(given: Any, rows: Any) -> Indices:
+    """A Dask collection may not know how many `rows` it has."""
+    numbers, known = np.asarray(given), isinstance(rows, int)
+    if numbers.dtype == bool and (not known or numbers.shape == (rows,)):
+        return np.flatnonzero(numbers)
+    whole = numbers.dtype.kind in "iu" or not numbers.size
+    if numbers.ndim != 1 or not whole or (numbers < 0).any() or (known and (numbers >= rows).any()):
+        raise ValueError
+    return np.unique(numbers).astype(np.intp)
 
 
 def check_weights(sample_weight: Any, rows: int) -> Floats:

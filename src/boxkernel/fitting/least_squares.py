@@ -32,6 +32,9 @@ class Box(LowRankFormulation):
     def path(self) -> Path:
         return Path("margin", (4.0, 2.0, 1.0, 0.5, 0.25, 0.1))
 
+    def passes(self, machines: int) -> float:
+        return 40 * machines
+
     def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
         return working_set.least_memory(rows)
 
@@ -66,6 +69,9 @@ class Lasso(Formulation):
     def _unit(self, examples: Examples) -> float:
         """A penalty on absolute values, unlike a ridge, is in the units of the target."""
         return min(target_spread(examples), self.delta or np.inf) if self.regression else 1.0
+
+    def passes(self, machines: int) -> float:
+        return 10 * machines
 
     def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
         return working_set.least_memory(rows)

@@ -23,6 +23,9 @@ class Relevance(Formulation):
 
     solve_one: Callable[[Gram, Floats, Floats, Stop], Solution]
 
+    def passes(self, machines: int) -> float:
+        return 100 * machines
+
     def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
         return relevance.least_memory(rows)
 

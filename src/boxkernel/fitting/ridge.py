@@ -53,6 +53,9 @@ class Ridge(LowRankFormulation):
     def path(self) -> Path:
         return Path("alpha", (10.0, 3.0, 1.0, 0.3, 0.1, 0.01, 0.001))
 
+    def passes(self, machines: int) -> float:
+        return 20  # they serve all machines at once
+
     def least_memory(self, kernel: Kernel, rows: int, machines: int) -> int:
         if self.spectrum and not kernel.definite:
             return EIGEN_BYTES * rows**2
@@ -68,8 +71,9 @@ class Ridge(LowRankFormulation):
         self, gram: Gram, targets: Floats, weights: Floats, stop: Stop, starts: Starts
     ) -> list[Solution]:
         alpha, intercept = float(self.alpha), bool(self.intercept)
-        if direct := solve_ridge(gram, targets, weights, alpha, intercept=intercept):
-            return direct
+        with stop.cutting_short(gram.size):
+            if direct := solve_ridge(gram, targets, weights, alpha, intercept=intercept):
+                return direct
         least = conjugate_gradients.least_memory(gram.size, len(targets))
         Budget(gram.spare).require(least, f"Solving a system of {gram.size:,} rows")
         return conjugate_gradients.solve(gram, targets, weights, alpha, stop, intercept=intercept)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,16 @@ class Limits:
         """Those of an estimator's parameters that are fields here. The rest keep their default."""
         return {f.name: parameters[f.name] for f in fields(cls) if f.name in parameters}
 
+    def stop(self, began: float) -> Stop:
+        """For a fit that began then, on the clock of time.monotonic."""
+        deadline = math.inf if self.max_time is None else began + self.max_time
+        return Stop(self.tol, self.max_iter, deadline)
+
     @contextmanager
     def stopping(self, began: float) -> Iterator[Stop]:
-        """For the solvers of a fit that began then, on the clock of time.monotonic."""
-        deadline = math.inf if self.max_time is None else began + self.max_time
+        """The same, with the progress display."""
         with gap_display(self.name, show=bool(self.verbose)) as report:
-            yield Stop(self.tol, self.max_iter, deadline, report)
+            yield replace(self.stop(began), report=report)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,6 +31,7 @@ def pivoted_cholesky(
     left, factor = diagonal.copy(), np.empty((gram.size, min(rank, gram.size)))
     pivots = everyone[:0]
     while (left >= _NEGATIVE * np.abs(diagonal)).all():
+        checkpoint()
         odds = np.where(left > _EXPLAINED * diagonal, weights * left, 0.0)
         known = factor[:, : len(pivots)]
         if len(pivots) == factor.shape[1] or not odds.any():

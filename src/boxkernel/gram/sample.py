@@ -14,7 +14,7 @@ from scipy import sparse
 
 from boxkernel.gram.blocks import Blocks
 from boxkernel.kernels.duplicates import row_hashes
-from boxkernel.kernels.products import dense, is_wide
+from boxkernel.kernels.products import centred, dense, is_wide, medians
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.cores import checkpoint
 
@@ -122,19 +122,18 @@ def _merge(whole: bool, first: Block, second: Block) -> Block:
 
 
 def total_variance(blocks: Blocks, sample: Block) -> float:
-    """The sum of the columns' weighted variances, taken about a sampled row lest they cancel."""
-    origin = None if is_wide(sample.X) else dense(sample.X[:1])[0]
-    weight, first, second = blocks.reduce(_moments, origin)
+    """The sum of the columns' weighted variances, taken about the medians lest they cancel."""
+    weight, first, second = blocks.reduce(_moments, medians(sample.X, sample.index))
     with np.errstate(over="ignore", invalid="ignore"):
         return float(second / weight - np.sum((first / weight) ** 2))
 
 
-def _moments(block: Block, origin: Floats | None) -> tuple[float, Floats, float]:
-    first, second = np.zeros(block.X.shape[1]), 0.0
-    for part in spans(len(block.index), 4096 if origin is None else 1 + 2**15 // len(origin)):
+def _moments(block: Block, origin: Floats) -> tuple[float, Floats, float]:
+    first, second, wide = np.zeros(block.X.shape[1]), 0.0, is_wide(block.X)
+    for part in spans(len(block.index), 4096 if wide else 1 + 2**15 // len(origin)):
         checkpoint()
         rows, weights = block.X[block.index[part]], block.weights[part]
-        rows = sparse.csr_array(rows, dtype=float) if origin is None else dense(rows) - origin
+        rows = centred(rows, origin) if wide else dense(rows) - origin
         with np.errstate(over="ignore", invalid="ignore"):
             first += weights @ rows
             second += (weights @ (rows * rows)).sum()

@@ -3,6 +3,7 @@
 Their results are checked, and a fault is reported with the pair of rows that caused it.
 """
 
+import math
 import reprlib
 from abc import abstractmethod
 from collections.abc import Callable
@@ -16,10 +17,19 @@ from scipy.spatial.distance import cdist
 
 from boxkernel.kernels.measure import Measure, Picked
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
 
 # A distance such as 1 - cosine can fall this far below zero by rounding alone.
 _ROUNDING = 1e-12
+_LEAST = 1e-150  # a smaller distance counts as this one, whose square can still be told from 0
+# Where SciPy divides by zero. A row with no direction, or no mass, is unrelated to every row.
+_UNRELATED = {"cosine": 1.0, "correlation": 1.0, "jensenshannon": math.sqrt(math.log(2))}
+# These give NaN for rows that are both empty, or that rounding puts a hair less than 0 apart.
+_NAN_IF_EQUAL = ("braycurtis", "dice", "sokalsneath", "jensenshannon", "mahalanobis")
+_ROW_BY_ROW = (
+    "\nIt seems to take two single rows. For such a function f, give kernel=lambda A, B: "
+    "[[f(a, b) for b in B] for a in A], or wrap it in scikit-learn's pairwise_kernels."
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ class _Checked(Measure):
                 f"finite, below 1e150{' and not negative' if self.role == 'metric' else ''}."
             )
         if self.role == "metric":
+            if 0 < out.max(initial=0) < _LEAST:
+                out[out > 0] = _LEAST
             np.square(out, out=out)
 
     @abstractmethod
@@ -92,7 +104,20 @@ class NamedMetric(_Checked):
         self.name, self.parameters, self.costly = name, parameters, costly
 
     def compute(self, a: Picked, b: Picked, out: Floats) -> None:
-        cdist(dense(_batch(a)), dense(_batch(b)), self.name, out=out, **self.parameters)
+        left, right = dense(_batch(a)), dense(_batch(b))
+        cdist(left, right, self.name, out=out, **self.parameters)
+        if self.name in _NAN_IF_EQUAL and self._is_defined_on(left, right):
+            out[np.isnan(out)] = 0.0
+        if self.name in _UNRELATED:
+            out[self._blank(left)] = out[:, self._blank(right)] = _UNRELATED[self.name]
+
+    def _is_defined_on(self, *batches: Floats) -> bool:
+        """All but Mahalanobis's are for counts or shares."""
+        least = -1e150 if self.name == "mahalanobis" else 0.0
+        return all(((least <= rows) & (rows < 1e150)).all() for rows in batches)
+
+    def _blank(self, rows: Floats) -> Mask:
+        return (rows == (rows[:, :1] if self.name == "correlation" else 0)).all(axis=1)
 
 
 class ItemFunction(_Checked):
@@ -131,15 +156,26 @@ class BatchFunction(_Checked):
         try:
             values = self.function(_batch(a), _batch(b))
         except Exception as error:
-            raise self.failure(error, self._culprits(a, b)) from error
+            failure = self.failure(error, self._culprits(a, b))
+            raise ValueError(f"{failure}{self._way_out(a, b)}") from error
         values = values.toarray() if sparse.issparse(values) else np.asarray(values)
         if values.shape != out.shape or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"The {self.role} must take two batches of rows and return a matrix of numbers, "
                 f"here of shape {out.shape}, but it returned {values.dtype} of shape "
-                f"{values.shape}."
+                f"{values.shape}.{self._way_out(a, b)}"
             )
         out[:] = values
+
+    def _way_out(self, a: Picked, b: Picked) -> str:
+        """Advice, if the function gives one number for two single rows."""
+        try:
+            first, second = (dense(x) if sparse.issparse(x) else x for x in map(_batch, (a, b)))
+            if np.ndim(self.function(first[0], second[0])) > 0:
+                return ""
+        except Exception:
+            return ""
+        return _ROW_BY_ROW if self.role == "kernel" else "\nIt needs no BatchMetric round it."
 
     def _culprits(self, a: Picked, b: Picked) -> str:
         """Halve the batches for as long as one half still fails."""

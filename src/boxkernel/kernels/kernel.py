@@ -14,8 +14,9 @@ from boxkernel.kernels.products import Products, is_wide
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 
-# Rounding in the matrix product shifts d^2 / sigma^2 by about 1e-16 of this.
-_MOST_SPREAD = 1e7
+# Rounding in the matrix product shifts d^2 / sigma^2 by about 1e-16 of the rows' spread in those
+# units. Past the first of these, close pairs are measured again; past the second, centring rounds.
+_WIDE_SPREAD, _MOST_SPREAD = 1e4, 1e7
 
 
 class Formula(NamedTuple):
@@ -27,6 +28,8 @@ class Formula(NamedTuple):
     has_width: bool = True
     #: Whether it is positive semidefinite on Euclidean rows.
     definite: Callable[["Kernel"], bool] = lambda kernel: False
+    #: Whether it takes the root of small values, which turns an error of 1e-16 into one of 1e-8.
+    rooted: bool = False
 
 
 def _radial(function: Callable[[Floats, float], None], *, definite: bool = True) -> Formula:
@@ -49,7 +52,7 @@ _FORMULAS = {
     "gaussian": _radial(formulas.gaussian),
     "cauchy": _radial(formulas.cauchy),
     "gaussian_exponential": _radial(formulas.gaussian_exponential, definite=False),
-    "exponential": _radial(formulas.exponential),
+    "exponential": _radial(formulas.exponential)._replace(rooted=True),
     "linear": Formula(_linear, has_width=False, definite=lambda k: True),
     "polynomial": Formula(_polynomial, definite=lambda k: k.coef0 >= 0),
     "sigmoid": Formula(lambda p, k: formulas.sigmoid(p, k.gamma, k.coef0)),
@@ -110,7 +113,10 @@ class Kernel:
             spread = measure.norms(points).max(initial=0.0)
             if not spread < 1e300:
                 raise ValueError("The kernel overflows on features this large. Scale them.")
-            if measure.distances and spread * self.gamma > _MOST_SPREAD and not is_wide(X):
+            # With no width yet, the distances may come to serve any radial kernel.
+            spread = spread * self.gamma
+            measure.careful = self.formula.rooted or not self.sigma or spread > _WIDE_SPREAD
+            if measure.distances and spread > _MOST_SPREAD and not is_wide(X):
                 measure = NamedMetric("euclidean", {}, costly=False)  # slower, but cannot cancel
                 points = measure.prepare(X, index, numbers)
         return measure, points

@@ -4,16 +4,20 @@
 centred on the median of each column. The median shrugs off outliers, and it turns standardised
 one-hot columns back into mostly zeros. Whether the product is dense or sparse depends on those
 centred values and not on the container they came in, so both containers give one answer.
+
+Centring cannot help two rows that are far closer to each other than to the centre. Where the kernel
+would feel their rounding, such pairs are measured again, by differences.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.kernels.measure import Measure, Picked, Points
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
-from boxkernel.runtime.compiler import compiled
+from boxkernel.runtime.compiler import compiled, inlined
 
 #: Sparse rows with more columns than this are never made dense, even a tile at a time.
 WIDE = 4096
@@ -21,6 +25,8 @@ WIDE = 4096
 ROUNDING = 4e-15
 _SPARSE_SHARE = 0.15
 _SAMPLE = 128
+# The share of |x|^2 + |y|^2 below which a squared distance has fewer than twelve digits.
+_CLOSE = 1e-4
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,35 +51,60 @@ def is_wide(X: Rows) -> bool:
     return sparse.issparse(X) and X.shape[1] > WIDE
 
 
+def medians(X: Rows, index: Indices) -> Floats:
+    """Each column's median, in an even sample of the rows X[index]."""
+    sample, centre = X[index[:: 1 + len(index) // _SAMPLE]], np.zeros(X.shape[1])
+    common: Indices | slice = slice(None)
+    if is_wide(X):
+        columns, counts = np.unique(sample.indices, return_counts=True)
+        if not len(common := columns[2 * counts >= sample.shape[0]]):
+            return centre
+    centre[common] = np.sort(dense(sample[:, common]), axis=0)[sample.shape[0] // 2]
+    return centre
+
+
+def centred(rows: Rows, centre: Floats) -> sparse.csr_array:
+    """Sparse rows less their `medians`, which about doubles their entries at most."""
+    rows = sparse.csr_array(rows, dtype=float)
+    if not len(common := np.flatnonzero(centre)):
+        return rows
+    starts = len(common) * np.arange((count := rows.shape[0]) + 1)
+    entries = np.tile(centre[common], count), np.tile(common, count), starts
+    return rows - sparse.csr_array(entries, shape=rows.shape)
+
+
 class Products(Measure):
     """x.y, or |x - y|^2 if `distances`, in the form that suits the rows X[index]."""
 
+    #: Whether close pairs are measured again.
+    careful = False
+
     def __init__(self, X: Rows, index: Indices, *, distances: bool) -> None:
         self.distances = distances
-        self.centre = np.zeros(X.shape[1])
+        self.centre = medians(X, index) if distances and len(index) else np.zeros(X.shape[1])
+        self.shifts = bool(self.centre.any())
         self.depth = X.shape[1]
         self.sparse = is_wide(X)
-        if not self.sparse and len(index):
+        if len(index) and 32 <= self.depth <= WIDE:
             sample = dense(X[index[:: 1 + len(index) // _SAMPLE]])
-            if distances:
-                self.centre = np.sort(sample, axis=0)[len(sample) // 2]
-            self.sparse = 32 <= self.depth <= WIDE and bool(
-                np.mean(sample != self.centre) < _SPARSE_SHARE
-            )
+            self.sparse = bool(np.mean(sample != self.centre) < _SPARSE_SHARE)
 
     def prepare(self, X: Rows, index: Indices, numbers: Indices | None = None) -> Points:
         if not self.sparse:
             values = dense(X[index])
             values -= self.centre
             return _Dense(values, np.einsum("ij,ij->i", values, values))
-        if sparse.issparse(X) and not self.centre.any():
+        if sparse.issparse(X) and not self.shifts:
             rows = sparse.csr_array(_take(X, index), dtype=float)
+        elif is_wide(X):
+            rows = centred(_take(X, index), self.centre)
         else:
             parts = [
                 _compress(dense(_take(X, index[part])) - self.centre)
                 for part in spans(len(index), max(1, 2**20 // self.depth))
             ]
             rows = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+        rows.sort_indices()
         rows.indices, rows.indptr = rows.indices.astype(np.intp), rows.indptr.astype(np.intp)
         everyone = np.arange(len(index))
         with np.errstate(over="ignore"):
@@ -94,7 +125,11 @@ class Products(Measure):
         else:
             _sparse_products(*_parts(a), *_parts(b), self.depth, out)
         if self.distances:
-            _to_distances(out, self.norms(a), self.norms(b))
+            _to_distances(out, *(norms := (self.norms(a), self.norms(b))))
+            if self.careful and self.sparse:
+                _remeasure_sparse(out, *norms, *_parts(a), *_parts(b))
+            elif self.careful:
+                _remeasure(out, *norms, a.values, b.values)
 
 
 def _take(X: Rows, index: Indices) -> Rows:
@@ -120,6 +155,45 @@ def _to_distances(products: Floats, a_norms: Floats, b_norms: Floats) -> None:
             total = norm + b_norms[j]
             d2 = total - 2.0 * row[j]
             row[j] = 0.0 if d2 < ROUNDING * total else d2
+
+
+@inlined
+def _any_close(d2: Floats, norm: float, b_norms: Floats) -> bool:
+    """A loop with no branch, which vectorises."""
+    count = 0
+    for j in range(b_norms.size):
+        count += d2[j] < _CLOSE * (norm + b_norms[j])
+    return count > 0
+
+
+@compiled
+def _remeasure(d2: Floats, a_norms: Floats, b_norms: Floats, a: Floats, b: Floats) -> None:
+    for i in range(a_norms.size):
+        if _any_close(d2[i], a_norms[i], b_norms):
+            for j in range(b_norms.size):
+                if d2[i, j] < _CLOSE * (a_norms[i] + b_norms[j]):
+                    total = 0.0
+                    for k in range(a.shape[1]):
+                        total += (a[i, k] - b[j, k]) ** 2
+                    d2[i, j] = total
+
+
+@compiled
+def _remeasure_sparse(d2: Floats, a_norms: Floats, b_norms: Floats, *parts: NDArray) -> None:
+    """Walks through two rows at once, by their sorted columns."""
+    a_starts, a_columns, a_values, a_rows, b_starts, b_columns, b_values, b_rows = parts
+    for i in range(a_norms.size):
+        for j in range(b_norms.size if _any_close(d2[i], a_norms[i], b_norms) else 0):
+            if d2[i, j] < _CLOSE * (a_norms[i] + b_norms[j]):
+                p, p_end = a_starts[a_rows[i]], a_starts[a_rows[i] + 1]
+                q, q_end = b_starts[b_rows[j]], b_starts[b_rows[j] + 1]
+                total = 0.0
+                while p < p_end or q < q_end:
+                    in_a = q == q_end or (p < p_end and a_columns[p] <= b_columns[q])
+                    in_b = p == p_end or (q < q_end and b_columns[q] <= a_columns[p])
+                    total += ((a_values[p] if in_a else 0.0) - (b_values[q] if in_b else 0.0)) ** 2
+                    p, q = p + in_a, q + in_b
+                d2[i, j] = total
 
 
 @compiled

@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from boxkernel.kernels.kernel import Kernel
 from boxkernel.kernels.measure import Measure, Points
-from boxkernel.kernels.products import dense, is_wide
+from boxkernel.kernels.products import centred, dense, is_wide, medians
 from boxkernel.kernels.table import tabulate
 from boxkernel.kernels.tiles import TILE, Tiler
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 
 _SAMPLE = 256  # rows that give the width of a costly metric whose pairs are not all measured
+_TINY = 1e-140  # a difference whose square has no room left below it
+_UNDERFLOW = "The kernel underflows on features or distances this small. Scale them."
 
 
 def fit_kernel(
@@ -24,6 +25,8 @@ def fit_kernel(
     a caller that has met all the rows or pairs already may give.
     """
     kernel = fit_metric(kernel, X, index, weights)
+    if spread and spread < _TINY**2 and kernel.formula.radial and kernel.comparison.takes_items:
+        raise ValueError(_UNDERFLOW)
     if not lacks_width(kernel):
         return kernel
     spread = _spread(kernel, X, index, weights) if spread is None else spread
@@ -59,7 +62,7 @@ def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
     """The weighted variance of each column of X[index], read in blocks."""
     shares = weights / weights.sum()
     if is_wide(X):
-        rows = sparse.csr_array(X[index], dtype=float)
+        rows = centred(X[index], medians(X, index))
         return np.maximum(shares @ rows.power(2) - (shares @ rows) ** 2, 0.0)
     origin = dense(X[index[:1]])[0]  # so that constant columns come out as exactly 0
     parts = spans(len(index), 1 + 2**16 // X.shape[1])
@@ -70,16 +73,34 @@ def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
         )
 
 
+def _refuse_underflow(X: Rows, index: Indices) -> None:
+    """Rows that differ, but only by amounts whose squares vanish. Two rows usually tell."""
+    if X.dtype != float:  # narrower types cannot hold such numbers
+        return
+    largest = 0.0
+    for part in [slice(0, 1), *spans(len(index), 256)]:
+        with np.errstate(over="ignore"):
+            largest = max(largest, abs(X[index[part]] - X[np.roll(index, 1)[part]]).max())
+        if largest > _TINY:
+            return
+    if largest:
+        raise ValueError(_UNDERFLOW)
+
+
 def fit_metric(kernel: Kernel, X: Rows, index: Indices, weights: Floats) -> Kernel:
     """The kernel with the variances or the covariance that its metric needs, if it needs any.
 
     Left alone, SciPy would estimate them anew for each pair of batches.
     """
+    if kernel.name != "precomputed" and not kernel.comparison.takes_items:
+        _refuse_underflow(X, index)
     if kernel.metric_params or not kernel.comparison.learnt:
         return kernel
     total = weights.sum()
     unbiased = total / (total - 1) if total > 1.5 else 1.0  # as in SciPy
     spread = unbiased * variances(X, index, weights)
+    for column in np.flatnonzero(spread < _TINY**2):
+        _refuse_underflow(X[:, [column]], index)
     spread[spread == 0] = 1.0
     if kernel.metric == "seuclidean":
         return replace(kernel, metric_params={"V": spread})

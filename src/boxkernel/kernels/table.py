@@ -9,6 +9,7 @@ from boxkernel.kernels.measure import Measure, Picked, Points
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.runtime.jobs import hand_out
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 
@@ -16,10 +17,18 @@ _Block = tuple[slice, slice]
 _TASKS = 64
 _FEW = 16  # rows: too few for a sample of pairs to show asymmetry, and cheap to measure in full
 _MISTAKES = {
-    ("metric", "similarity"): "The metric is largest between a row and itself, like a similarity. "
-    "A metric must return distances; pass a similarity as kernel=.",
-    ("kernel", "distance"): "The kernel is zero between a row and itself and positive elsewhere, "
-    "like a distance. Pass a distance as metric=, under a radial kernel.",
+    ("metric", "similarity"): Message(
+        "The metric is largest between a row and itself, like a similarity. A metric must return "
+        "distances; pass a similarity as ",
+        Setting("kernel"),
+        ".",
+    ),
+    ("kernel", "distance"): Message(
+        "The kernel is zero between a row and itself and positive elsewhere, like a distance. "
+        "Pass a distance as ",
+        Setting("metric"),
+        ", under a radial kernel.",
+    ),
 }
 TRIANGLE = (
     "The distances are all 0 on one side of the diagonal, as if only a triangle was computed. "

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import machine_scores
 from boxkernel.estimators.base import KernelMachine
-from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, short
+from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, drawable, short
 from boxkernel.runtime.arrays import Floats
 from boxkernel.selection.pipelines import unwrap
 
@@ -118,8 +118,8 @@ class DecisionRegionsDisplay:
         if dashed:
             entries.append((Line2D([], [], color=INK, linestyle="--", linewidth=0.7), "margin"))
         ax.set(xlim=self.xx0[0, [0, -1]], ylim=self.xx1[[0, -1], 0])
-        ax.set_xlabel(self.xlabel, **PLAIN)
-        ax.set_ylabel(self.ylabel, **PLAIN)
+        ax.set_xlabel(drawable(self.xlabel), **PLAIN)
+        ax.set_ylabel(drawable(self.ylabel), **PLAIN)
         if legend and entries:
             add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         self.ax_, self.figure_ = ax, ax.figure

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.plots.style import PLAIN, axes_or_new, short
+from boxkernel.plots.style import PLAIN, axes_or_new, drawable, short
 from boxkernel.runtime.arrays import Floats
 
 _FIRST = ("sigma", "margin", "C", "nu", "alpha")
@@ -92,7 +92,7 @@ class SearchScoresDisplay:
         if colorbar:
             extend = "min" if (finite < low).any() else "neither"
             bar = ax.figure.colorbar(self.im_, ax=ax, extend=extend)
-            bar.set_label(f"mean test {self.score_name}", **PLAIN)
+            bar.set_label(drawable(f"mean test {self.score_name}"), **PLAIN)
         if self.scores.size <= _MOST_CELLS and len(self.x_values) <= _MOST_TICKS:
             self._write_scores(ax)
         if self.best is not None:
@@ -104,8 +104,8 @@ class SearchScoresDisplay:
         if sum(len(label.get_text()) + 1 for label in ax.get_xticklabels()) > 36:
             for label in ax.get_xticklabels():
                 label.set(rotation=35, ha="right", rotation_mode="anchor")
-        ax.set_xlabel(self.xlabel, **PLAIN)
-        ax.set_ylabel(self.ylabel, **PLAIN)
+        ax.set_xlabel(drawable(self.xlabel), **PLAIN)
+        ax.set_ylabel(drawable(self.ylabel), **PLAIN)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

@@ -1,5 +1,6 @@
 """What the displays share: axes, colours, and text that is drawn as it is written."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ INK = "#222222"
 # Okabe and Ito's palette, which readers with any colour vision tell apart.
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c", "#c9bc1f")
 _LONGEST = 40
+_UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -33,10 +35,15 @@ def colours(count: int) -> np.ndarray:
     return colormaps["turbo"](np.linspace(0.03, 0.97, count))
 
 
+def drawable(text: str) -> str:
+    """Text with the characters spelt out that no font has, and that SVG forbids."""
+    return _UNDRAWABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def short(value: Any) -> str:
     """A class or a parameter's value, on one line that leaves room for the picture."""
     text = f"{value:.4g}" if isinstance(value, float) else getattr(value, "__name__", str(value))
-    text = " ".join(text.split())
+    text = drawable(" ".join(text.split()))
     return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
 
 

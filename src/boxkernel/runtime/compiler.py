@@ -1,9 +1,16 @@
 """The one way in which functions are compiled."""
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 # Reordered sums and fused multiply-adds let loops vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -16,13 +23,44 @@ _OPTIONS: dict[str, Any] = {
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and keep the machine code on disk where possible."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError, OSError):  # no cache folder is writable
+        dispatcher._cache = _Cache(function)
+    return dispatcher
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a step that only other compiled functions call, which is quicker to build."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return numba.njit(**options)(function)
+
+
+class _Cache(FunctionCache):
+    """Numba's own cache overlooks a change in another file, and fails with its folder."""
+
+    def _index_key(self, *arguments: Any) -> Any:
+        return super()._index_key(*arguments), _fingerprint(self._py_func.__module__)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        return self._or_forget(super().load_overload, *arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        self._or_forget(super().save_overload, *arguments)
+
+    def _or_forget(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except Exception:  # a damaged pickle may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+
+@cache
+def _fingerprint(name: str) -> str:
+    """Of the options, a module's source, and that of the compiled functions which it imports."""
+    module = sys.modules[name]
+    imported = {item.py_func.__module__ for item in vars(module).values() if is_jitted(item)}
+    parts = [inspect.getsource(module), *map(_fingerprint, sorted(imported - {name}))]
+    parts += [] if name == __name__ else [_fingerprint(__name__)]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()

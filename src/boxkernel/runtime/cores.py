@@ -10,13 +10,14 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import joblib
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from boxkernel.runtime.threads import own_cores
+
+__all__ = ["checkpoint", "in_parallel", "interruptible", "own_cores", "watched"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,63 +27,18 @@ class _Abandoned(BaseException):
     """Unwinds a thread whose job was interrupted or has failed in another thread."""
 
 
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-_cpu_count = cache(joblib.cpu_count)
-
-
-def _set_limit(library: Any, limit: int) -> None:
-    """Newer threadpoolctl ignores all threads but the first to set a limit, until it lets go."""
-    if library.num_threads != limit:
-        let_go = getattr(library, "clear_controlling_thread", lambda force: None)
-        let_go(force=True)
-        library.set_num_threads(limit)
-        let_go(force=True)
-
-
-class _Cores:
-    """Counts the calls in progress, since the BLAS limit is shared by the whole process."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.owners = 0
-        self.width = 1
-        self.limits: list[int] = []
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="boxkernel")
-
-    def take(self) -> None:
-        with self.lock:
-            if self.owners == 0:
-                self.limits = [library.num_threads for library in _blas_libraries()]
-                self.width = min([_cpu_count(), *self.limits])
-            for library in _blas_libraries():  # each time, as some keep a limit for each thread
-                _set_limit(library, 1)
-            self.owners += 1
-
-    def give_back(self) -> None:
-        with self.lock:
-            self.owners -= 1
-            if self.owners == 0:
-                self.restore_limits()
-
-    def restore_limits(self) -> None:
-        for library, limit in zip(_blas_libraries(), self.limits, strict=True):
-            _set_limit(library, limit)
-
-
-_cores = _Cores()
 _thread = threading.local()
+_watchers: ContextVar[tuple[Callable[[], object], ...]] = ContextVar("watchers", default=())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="boxkernel")
 
 
 def _start_afresh() -> None:
-    """A forked child inherits the parent's counters and locks, but none of its threads."""
-    global _cores
-    if _cores.owners:
-        _cores.restore_limits()
-    _cores = _Cores()
+    """A forked child has none of the parent's threads."""
+    _pool.cache_clear()
     _thread.abandoned = None
 
 
@@ -91,21 +47,22 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def own_cores() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number of threads that may be used instead."""
-    cores = _cores
-    cores.take()
+def watched(watcher: Callable[[], object]) -> Iterator[None]:
+    """Call `watcher` at each checkpoint of the work within, in any thread. It may raise."""
+    token = _watchers.set((*_watchers.get(), watcher))
     try:
-        yield cores.width
+        yield
     finally:
-        cores.give_back()
+        _watchers.reset(token)
 
 
 def checkpoint() -> None:
-    """End this thread's piece of work if the whole job was given up, as on Ctrl-C."""
+    """A place where long work can be watched, and ends if its job was given up, as on Ctrl-C."""
     abandoned = getattr(_thread, "abandoned", None)
     if abandoned is not None and abandoned.is_set():
         raise _Abandoned
+    for watcher in _watchers.get():
+        watcher()
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -125,16 +82,21 @@ def interruptible(call: Callable[[], Result]) -> Result:
     """Wait for one long library call in a way that Ctrl-C can end. The call itself runs on."""
     outcome: Future[Result] = Future()
 
-    def work() -> None:
+    try:
+        threading.Thread(target=_settle, args=(outcome, call), daemon=True).start()
+    except RuntimeError:  # the main thread has ended
+        return call()
+    while not wait([outcome], timeout=0.1).done:
+        checkpoint()
+    return outcome.result()
+
+
+def _settle(outcome: Future[Result], call: Callable[[], Result]) -> None:
+    if outcome.set_running_or_notify_cancel():
         try:
             outcome.set_result(call())
         except BaseException as error:
             outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([outcome], timeout=0.1).done:
-        checkpoint()
-    return outcome.result()
 
 
 def _share_out(
@@ -159,8 +121,11 @@ def _share_out(
         finally:
             _thread.abandoned = None
 
-    # The caller works too, so a pool that is busy with other threads' fits cannot hold it up.
-    helpers = [_cores.pool.submit(work) for _ in range(width - 1)]
+    # The caller works too, so it depends neither on a busy pool nor on a closed one.
+    helpers: list[Future[None]] = [Future() for _ in range(width - 1)]
+    with suppress(RuntimeError):
+        for helper in helpers:
+            _pool().submit(copy_context().run, _settle, helper, work)
     try:
         work()
         for helper in helpers:

@@ -16,6 +16,8 @@ from boxkernel.runtime.messages import Message, Setting
 
 #: The share of the available memory that a fit takes when it is given no limit.
 DEFAULT_SHARE = 0.6
+# Caches that count as used in a control group, but that the system gives up on demand.
+_RECLAIMABLE = ("inactive_file", "active_file", "slab_reclaimable")
 _PREFIXES = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*([kmgt]?)(i?)b?\s*", re.IGNORECASE)
 
@@ -99,10 +101,11 @@ def _address_room() -> float:
 
 
 def _container_room() -> Iterator[int]:
-    for folder, limit, usage, reclaimable in _limited_groups():
+    for folder, limit, usage, prefix in _limited_groups():
         with suppress(OSError, ValueError):
             stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-            used = int((folder / usage).read_text()) - int(stats.get(reclaimable, 0))
+            used = int((folder / usage).read_text())
+            used -= sum(int(stats.get(prefix + name, 0)) for name in _RECLAIMABLE)
             yield int((folder / limit).read_text()) - used
 
 
@@ -114,8 +117,8 @@ def _limited_groups(root: Path = Path("/")) -> list[tuple[Path, str, str, str]]:
     except OSError:
         return []
     layouts = {
-        "": ("memory.max", "memory.current", "inactive_file"),
-        "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        "": ("memory.max", "memory.current", ""),
+        "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
     }
     groups = []
     for _, controller, path in (line.split(":", 2) for line in lines):

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
@@ -20,7 +21,7 @@ def share_memory(tasks: list[Task], pairs: PairCache, jobs: int) -> tuple[int, l
         held += tasks[0].known.pairs.values.nbytes
     budget_of = cache(Budget.of)
     classify = is_classifier(tasks[0].walk.first.estimator)
-    machines = len(set(data.y.ravel().tolist())) if classify else data.y.size // len(data)
+    machines = len(set(data.y.ravel().tolist())) if classify else np.size(data.y) // len(data) or 1
     for task in tasks:
         estimator, (train, test) = task.walk.first.estimator, task.fold
         settings = settings_of(machine_in(estimator)[1])

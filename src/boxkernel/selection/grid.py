@@ -20,7 +20,7 @@ from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.folds import Fold
 from boxkernel.selection.pairs import PairCache, kernel_in
-from boxkernel.selection.pipelines import Data, Prepared, machine_in
+from boxkernel.selection.pipelines import Data, Prepared, last_step, machine_in
 
 AUTO = "auto"
 #: Multiples of the "scale" width. Narrow widths blow up a kernel of inner products.
@@ -63,7 +63,7 @@ class Candidate:
 
 def default_grid(estimator: Any) -> dict[str, str]:
     """The grid that `param_grid=None` stands for. Leave a key out to hold that parameter."""
-    prefix, machine = machine_in(estimator)
+    prefix, machine = last_step(estimator)
     names = [path.name] if (path := path_of(machine)) else []
     if isinstance(machine, Machine):
         names.append("sigma" if isinstance(machine, KernelMachine) else "gamma")
@@ -100,7 +100,7 @@ def _expand(
 
 
 def _axis(name: str, base: Candidate, pairs: PairCache, folds: list[Fold]) -> list[float]:
-    prefix, machine = machine_in(base.estimator)
+    prefix, machine = last_step(base.estimator)
     if name not in (known := default_grid(base.estimator)):
         raise ValueError(f"{AUTO!r} gives values for {' and '.join(known)}, but not for {name}.")
     if (path := path_of(machine)) and name == prefix + path.name:
@@ -119,9 +119,10 @@ def _scale_width(base: Candidate, pairs: PairCache) -> float:
     if pairs.wanted(base.estimator):
         prepared, known = pairs.whole(base.pairs_key, base.estimator)
     else:
-        prepared, known = Prepared.of(clone(base.estimator), pairs.data), None
-    kernel = replace(kernel_in(base.estimator), sigma=None)
-    X = check_rows(unfitted(machine_in(base.estimator)[1]), prepared.X, kernel, fitting=True)
+        prepared, known = Prepared.for_last_step(clone(base.estimator), pairs.data), None
+    machine = last_step(base.estimator)[1]
+    kernel = replace(kernel_in(machine), sigma=None)
+    X = check_rows(unfitted(machine), prepared.X, kernel, fitting=True)
     weights = check_weights(prepared.params.get("sample_weight"), X.shape[0])
     index = np.flatnonzero(weights)
     spread = None if known is None else mean_of_pairs(Lookup(), known.points(), weights)
@@ -131,9 +132,9 @@ def _scale_width(base: Candidate, pairs: PairCache) -> float:
 def path_values(path: Path, estimator: Any, data: Data, folds: list[Fold]) -> Floats:
     """The path's default values, in the units that suit the data."""
     examples = Examples(
-        lambda: Prepared.of(clone(estimator), data).X,
+        lambda: Prepared.for_last_step(clone(estimator), data).X,
         data.y,
-        check_weights(data.weights, len(data)),
+        check_weights(data.params.get("sample_weight", data.weights), len(data)),
         [train for train, _ in folds],
     )
     return path.unit(examples) * np.array(path.values)

@@ -1,41 +1,54 @@
 """An estimator as a machine, and the steps of a Pipeline that come before it, if there are any."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from boxkernel.kernels.measure import Lookup, Picked
 from boxkernel.runtime.arrays import Floats, Indices
 
 
-def machine_in(estimator: Any) -> tuple[str, Any]:
-    """The prefix of the last step's parameters, and that step."""
-    # A subclass may fit its steps in another way, so it is left whole.
-    if type(estimator) is not Pipeline:
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix of the last step's parameters, and that step, in any kind of Pipeline."""
+    if not isinstance(estimator, Pipeline):
         return "", estimator
     name, last = estimator.steps[-1]
-    prefix, machine = machine_in(last)
+    prefix, machine = last_step(last)
     return f"{name}__{prefix}", machine
 
 
+def machine_in(estimator: Any) -> tuple[str, Any]:
+    """The same, if that step can be fitted apart. A subclass has its own ways, so stays whole."""
+    step = estimator
+    while type(step) is Pipeline:
+        step = step.steps[-1][1]
+    return ("", estimator) if isinstance(step, Pipeline) else last_step(estimator)
+
+
 def with_machine(estimator: Any, machine: Any) -> Any:
-    """The same steps before another machine."""
-    if type(estimator) is not Pipeline:
-        return machine
+    """The same steps before another machine, or in place of an estimator that stays whole."""
+    return _with_last(estimator, machine) if machine_in(estimator)[0] else machine
+
+
+def _with_last(estimator: Any, step: Any) -> Any:
+    if not isinstance(estimator, Pipeline):
+        return step
     name, last = estimator.steps[-1]
     estimator = copy.copy(estimator)
-    estimator.steps = [*estimator.steps[:-1], (name, with_machine(last, machine))]
+    estimator.steps = [*estimator.steps[:-1], (name, _with_last(last, step))]
     return estimator
 
 
 def transformers(estimator: Any) -> list[Any]:
     """The steps that X goes through on its way to the machine."""
-    if type(estimator) is not Pipeline:
+    if not machine_in(estimator)[0]:
         return []
     *front, last = (step for _, step in estimator.steps)
     return [step for step in front if step not in (None, "passthrough")] + transformers(last)
@@ -56,11 +69,12 @@ def submatrix(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     return Lookup().block(Picked(matrix, rows), Picked(matrix, columns))
 
 
-def _count(rows: Any) -> int:
+def count_rows(rows: Any) -> int:
+    """Of an array, a sparse matrix, a frame or a sequence."""
     return rows.shape[0] if hasattr(rows, "shape") else len(rows)
 
 
-def _names_folds(name: str) -> bool:
+def names_folds(name: str) -> bool:
     return name.rpartition("__")[2] == "folds"
 
 
@@ -68,7 +82,8 @@ def _within(folds: Any, rows: Indices, total: int) -> Any:
     """Folds for calibration, cut down to some rows and numbered as those are."""
     places = np.full(total, -1)
     places[rows] = np.arange(len(rows))
-    return folds and [tuple(places[part][places[part] >= 0] for part in fold) for fold in folds]
+    cut = [tuple(places[part][places[part] >= 0] for part in fold) for fold in folds or ()]
+    return [fold for fold in cut if all(map(len, fold))] or None
 
 
 @dataclass(frozen=True)
@@ -79,16 +94,20 @@ class Data:
     y: Any
     weights: Floats | None
     params: dict[str, Any]
+    #: Under metadata routing, the arguments that each scorer has asked for.
+    score_params: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return _count(self.X)
+        return count_rows(self.X)
 
     def part(self, estimator: Any, rows: Indices, train: Indices) -> "Data":
         """Some rows, as an estimator that is fitted on the rows `train` takes them."""
 
         def take(value: Any) -> Any:
             by_row = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-            return _safe_indexing(value, rows) if by_row and _count(value) == len(self) else value
+            return (
+                _safe_indexing(value, rows) if by_row and count_rows(value) == len(self) else value
+            )
 
         if get_tags(estimator).input_tags.pairwise:
             matrix = self.X.toarray() if sparse.issparse(self.X) else np.asarray(self.X)
@@ -101,10 +120,27 @@ class Data:
         else:
             X = _safe_indexing(self.X, rows)
         params = {
-            name: _within(value, rows, len(self)) if _names_folds(name) else take(value)
+            name: _within(value, rows, len(self)) if names_folds(name) else take(value)
             for name, value in self.params.items()
         }
-        return Data(X, take(self.y), take(self.weights), params)
+        scoring = {
+            k: {n: take(v) for n, v in each.items()} for k, each in self.score_params.items()
+        }
+        return Data(X, take(self.y), take(self.weights), params, scoring)
+
+
+class _Tap(BaseEstimator):
+    """Stands in for a Pipeline's last step, and keeps what that would have been fitted on."""
+
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        self.given_ = X, y, params
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.step)
 
 
 @dataclass(frozen=True)
@@ -119,21 +155,21 @@ class Prepared:
 
     @classmethod
     def of(cls, estimator: Any, data: Data) -> "Prepared":
-        """Fits, in place, every step of the estimator but the machine."""
-        X, params, step = data.X, data.params, estimator
-        while type(step) is Pipeline:
-            prefix = f"{step.steps[-1][0]}__"
-            earlier = {name: v for name, v in params.items() if not name.startswith(prefix)}
-            if len(step) > 1:
-                front = step[:-1]
-                X = front.fit_transform(X, data.y, **earlier)
-                step.steps[:-1] = front.steps  # with `memory`, copies were fitted
-            elif earlier:
-                raise ValueError(f"No step of the Pipeline takes {', '.join(earlier)}.")
-            params = {n.removeprefix(prefix): v for n, v in params.items() if n not in earlier}
-            step = step.steps[-1][1]
+        """For `machine_in(estimator)`. The steps before it are fitted, in place or as copies."""
+        prefix, machine = last_step(estimator)
+        if machine is machine_in(estimator)[1]:
+            return cls.for_last_step(estimator, data)
+        weights = {} if data.weights is None else {f"{prefix}sample_weight": data.weights}
+        return cls(estimator, data.X, data.y, weights | data.params)
+
+    @classmethod
+    def for_last_step(cls, estimator: Any, data: Data) -> "Prepared":
+        """The same for `last_step(estimator)`. Other libraries' steps may add or drop rows."""
+        tap = _Tap(machine := last_step(estimator)[1])
+        fitted = _with_last(estimator, tap).fit(data.X, data.y, **data.params)
+        X, y, params = tap.given_
         weights = {} if data.weights is None else {"sample_weight": data.weights}
-        return cls(estimator, X, data.y, weights | params)
+        return cls(_with_last(fitted, machine), X, y, weights | params)
 
     def transform(self, X: Any) -> Any:
         """Other rows, as they reach the machine."""

@@ -4,6 +4,7 @@ import copy
 import re
 import threading
 from collections.abc import Mapping
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,9 +21,9 @@ _MadeScorer: type = type(get_scorer("accuracy"))
 _one_at_a_time = threading.RLock()
 
 
-def own_score(estimator: Any, X: Any, y: Any, **weights: Floats) -> float:
+def own_score(estimator: Any, X: Any, y: Any = None, **params: Any) -> float:
     """The scorer that `scoring=None` stands for."""
-    return estimator.score(X, y, **weights)
+    return estimator.score(X, y, **params)
 
 
 def _accuracy(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
@@ -45,6 +46,12 @@ class Scoring:
                 f"got {scoring!r}."
             )
         self.scorers = {n: own_score if s is None else get_scorer(s) for n, s in scoring.items()}
+
+    def needs_spread(self, name: str, regression: bool) -> bool:
+        """Whether that score divides by the targets' spread, as R squared does."""
+        scorer = self.scorers.get(name)
+        shares = r"make_scorer\((r2|d2_\w+|explained_variance)_score"
+        return regression and (scorer is own_score or bool(re.match(shares, repr(scorer))))
 
     def on_folds(self, machine: Any, y: Any) -> "Scoring":
         """The same scores. On small folds, scikit-learn's checks of accuracy outlast the fits."""
@@ -69,13 +76,15 @@ class Scoring:
         return not all(s is own_score or plain.search(repr(s)) for s in self.scorers.values())
 
     def __call__(
-        self, model: Any, X: Any, y: Any, weights: Floats | None
+        self, model: Any, X: Any, y: Any, weights: Floats | None, routed: Mapping | None = None
     ) -> dict[str, float | Exception]:
-        """Each score, or the error that stopped its scorer."""
+        """Each score, or the error that stopped its scorer. `routed` is each one's metadata."""
         scores: dict[str, float | Exception] = {}
         for name, scorer in self.scorers.items():
             try:
-                value = self._call(scorer, model, X, y, weights)
+                value = self._call(
+                    partial(scorer, **routed[name]) if routed else scorer, model, X, y, weights
+                )
                 found = value if isinstance(value, Mapping) else {name: value}
                 scores |= {key: _number(item) for key, item in found.items()}
             except Exception as error:
@@ -90,15 +99,16 @@ class Scoring:
 
 
 def _weighted(scorer: Any, model: Any, X: Any, y: Any, weights: Floats | None) -> Any:
+    given = (model, X) if y is None else (model, X, y)
     if weights is not None:
         try:
-            return scorer(model, X, y, sample_weight=weights)
+            return scorer(*given, sample_weight=weights)
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
         name = getattr(scorer, "__name__", scorer)
         warn(f"The scorer {name} takes no sample_weight, and ignores it.")
-    return scorer(model, X, y)
+    return scorer(*given)
 
 
 def _number(value: Any) -> float:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
@@ -16,17 +16,26 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import fit_path
 from boxkernel.estimators.convertible import convertible
-from boxkernel.fitting.inputs import check_weights
-from boxkernel.runtime.warning import warn
+from boxkernel.fitting.inputs import check_folds, check_weights, plain_targets
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release
 from boxkernel.selection.pairs import PairCache, kernel_in
-from boxkernel.selection.pipelines import Data, Prepared, machine_in, unwrap, with_machine
+from boxkernel.selection.pipelines import (
+    Data,
+    Prepared,
+    count_rows,
+    machine_in,
+    names_folds,
+    unwrap,
+    with_machine,
+)
 from boxkernel.selection.results import collate, report_failures, score_names
+from boxkernel.selection.routing import router_of, routes_of
 from boxkernel.selection.schedule import run_search
 from boxkernel.selection.scoring import SOLE, Scoring
-from boxkernel.selection.tasks import Terms
+from boxkernel.selection.tasks import Terms, errors_in
 
 
 def _best_has(name: str) -> Callable[[Any], bool]:
@@ -118,31 +127,34 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, **params: Any
     ) -> Self:
         """Score every candidate on every fold, and fit the best one on all the rows.
 
         `sample_weight` goes to the machine and to the scorer, and `groups` to the splitter. Any
-        other argument, such as `step__sample_weight`, goes to the estimator's `fit` alone.
+        other argument, such as `step__sample_weight`, goes to the estimator's `fit` alone. Under
+        metadata routing, each goes where it is requested.
         """
         scoring = self._check_parameters()
-        if y is None:
+        if y is None and get_tags(self.estimator).target_tags.required:
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
-        X, y, groups = indexable(X, y, groups)
-        y = np.asarray(y)
-        if not len(y):
+        X, y, groups = indexable(X, None if y is None else np.asarray(plain_targets(y)), groups)
+        if not (rows := count_rows(X)):
             raise ValueError("X has no rows; cross-validation needs at least two.")
-        weights = None if sample_weight is None else check_weights(sample_weight, len(y))
-        if get_config()["enable_metadata_routing"] and (weights is not None or params):
-            warn(
-                "KernelSearchCV does not follow metadata requests: sample_weight goes to the "
-                "machine and the scorer. GridSearchCV follows them."
-            )
-        with config_context(enable_metadata_routing=False):
-            found = self._search(Data(X, y, weights, params), groups, scoring)
+        weights = None if sample_weight is None else check_weights(sample_weight, rows)
+        params = {n: check_folds(v, X) if names_folds(n) else v for n, v in params.items()}
+        data, split = Data(X, y, weights, params), {"groups": groups}
+        if routes := routes_of(self, "fit", sample_weight=weights, groups=groups, **params):
+            data, split = Data(X, y, None, routes.fit, routes.score), routes.split
+        with config_context(enable_metadata_routing=routes is not None):
+            found = self._search(data, split, scoring)
         # Only now is anything changed, so that an error or Ctrl-C leaves the search as it was.
         self.__dict__ = {name: v for name, v in vars(self).items() if name[-1] != "_"} | found
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """Where scikit-learn's metadata routing takes the arguments of `fit` and `score`."""
+        return router_of(self)
 
     def _check_parameters(self) -> Scoring:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
@@ -171,9 +183,15 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         return None
 
-    def _search(self, data: Data, groups: Any, scoring: Scoring) -> dict[str, Any]:
+    def _search(self, data: Data, split: dict[str, Any], scoring: Scoring) -> dict[str, Any]:
         """The fitted attributes."""
-        folds = _folds(self.cv, data, groups, classify=is_classifier(self.estimator))
+        folds = _folds(self.cv, data, split, classify=is_classifier(self.estimator))
+        regression, deciding = (
+            is_regressor(self.estimator),
+            self._deciding_score([*scoring.scorers]),
+        )
+        if scoring.needs_spread(deciding or "", regression) and all(len(f[1]) < 2 for f in folds):
+            raise _no_score("A share of the variance, such as R², has no value on one row", True)
         pairs = PairCache(data, self.n_jobs, bool(self.verbose))
         points = candidates(self.estimator, self.param_grid, pairs, folds)
         sides = ("test", "train") if self.return_train_score else ("test",)
@@ -197,6 +215,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
                 raise ValueError(f"refit must return an index below {len(points)}, got {best!r}.")
         elif name is None:
             return found
+        elif np.isnan(results[f"mean_test_{name}"]).all() and not any(map(errors_in, flat)):
+            raise _no_score("No candidate has a score on any fold", regression)
         else:
             leaders = np.flatnonzero(results[f"rank_test_{name}"] == 1)
             best = int(leaders[0])
@@ -242,11 +262,15 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         return machine.predict_interval(X, coverage)
 
     @available_if(_best_has("fit"))
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The best estimator's score, by the scorer that chose it."""
         best, scoring = self._best(), Scoring(self.scoring)
-        with config_context(enable_metadata_routing=False):
-            scores = scoring(best, X, y, sample_weight)
+        routes = routes_of(self, "score", sample_weight=sample_weight, **params)
+        if params and not routes:
+            raise TypeError(f"score takes {', '.join(params)} only as requested metadata.")
+        with config_context(enable_metadata_routing=routes is not None):
+            given = (None, routes.score) if routes else (sample_weight,)
+            scores = scoring(best, X, y, *given)
         if isinstance(error := scores.get(SOLE), Exception):
             raise error
         if (name := self._deciding_score(list(scores))) is None:
@@ -274,7 +298,12 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         return deepcopy(get_tags(self.estimator))
 
 
-def _folds(cv: Any, data: Data, groups: Any, *, classify: bool) -> list[Fold]:
+def _no_score(cause: str, regression: bool) -> ValueError:
+    works = Setting("scoring", "neg_mean_squared_error" if regression else "accuracy")
+    return ValueError(Message(cause, ". Use larger test folds, or ", works, "."))
+
+
+def _folds(cv: Any, data: Data, split: dict[str, Any], *, classify: bool) -> list[Fold]:
     """GridSearchCV's folds, and where it would refuse small classes, folds of our own."""
     splitter = check_cv(cv, data.y, classifier=classify)
     stratified = isinstance(splitter, StratifiedKFold)
@@ -284,7 +313,7 @@ def _folds(cv: Any, data: Data, groups: Any, *, classify: bool) -> list[Fold]:
     with held_back() as notices:
         rows = np.arange(len(data))
         folds = [
-            (rows[train], rows[test]) for train, test in splitter.split(data.X, data.y, groups)
+            (rows[train], rows[test]) for train, test in splitter.split(data.X, data.y, **split)
         ]
     if not (stratified and sizes.min() < splitter.n_splits):  # a small class does no harm here
         release(notices, 0)
@@ -300,7 +329,7 @@ def _refit(best: Candidate, pairs: PairCache) -> Any:
         pairs.kept.clear()
         prepared = Prepared.of(estimator, pairs.data)
         machine.fit(prepared.X, prepared.y, **prepared.params)
-        return estimator
+        return prepared.estimator
     prepared, known = pairs.whole(best.pairs_key, estimator)
     (fitted,) = fit_path(machine, prepared.X, prepared.y, **prepared.params, known=known)
     if isinstance(fitted, Exception):

@@ -155,9 +155,9 @@ class Task:
         (train, test), known, scoring = self.fold, self.known, self.terms.scoring
         rows: Indices = test if side == "test" else train
         part = self.terms.data.part(prepared.estimator, rows, train)
-        if not scoring.predictions_only:  # it gets what GridSearchCV would give it
-            front = prepared.estimator
-            return lambda model: scoring(with_machine(front, model), part.X, part.y, part.weights)
+        if part.score_params or not scoring.predictions_only:  # they get what GridSearchCV gives
+            front, given = prepared.estimator, (part.X, part.y, part.weights, part.score_params)
+            return lambda model: scoring(with_machine(front, model), *given)
         if known is None:
             X = prepared.transform(part.X)
         else:

@@ -2,15 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
-from boxkernel.runtime.cores import checkpoint
+from boxkernel.runtime.cores import checkpoint, watched
 from boxkernel.runtime.messages import Message, Setting
+
+#: The rows from which one pass over the matrix can take long enough to be worth cutting short.
+LONG_PASS = 2000
+#: No objective is below 0, so this relative gap holds with no work done.
+UNKNOWN_GAP = 1.0
+#: The floor under an objective, for problems that interpolate, whose optimum is 0.
+LEAST_OBJECTIVE = 1e-3
+_GRACE = 0.4  # seconds past the deadline, in which a pass may yet end and give its gap
 
 
 class Status(Enum):
@@ -20,6 +29,11 @@ class Status(Enum):
     MAX_ITER = Message("it reached ", Setting("max_iter"))
     MAX_TIME = Message("it reached ", Setting("max_time"))
     STALLED = "rounding errors prevent further progress"
+    OVERFIT = "its model had grown large by fitting the noise"
+
+
+class _Overtime(BaseException):
+    """Unwinds a pass that has outlasted the deadline."""
 
 
 class Unsolvable(ValueError):
@@ -50,6 +64,11 @@ class Solution:
         nothing = np.empty(0, dtype=np.intp)
         return cls(np.empty(0), 0.0, 0.0, 0, Status.OPTIMAL, float(score), rows=nothing)
 
+    @classmethod
+    def unfinished(cls, coef: Floats, steps: int = 0, gap: float = UNKNOWN_GAP) -> "Solution":
+        """What a solver has when a pass is cut short. `gap` is the last that it found."""
+        return cls(coef, math.nan, gap, steps, Status.MAX_TIME)
+
     def support(self) -> tuple[Indices, Floats]:
         """The rows whose coefficient is not zero, and those coefficients."""
         used = np.flatnonzero(self.coef)
@@ -65,8 +84,8 @@ def follow_bound(start: Solution | None, corner: Floats, bound: float) -> Floats
 
 
 def relative_gap(gap: float, objective: float) -> float:
-    """The floor under the objective is for problems that interpolate, whose optimum is 0."""
-    return float(max(gap, 0.0) / max(abs(objective), 1e-3))
+    """The gap as a share of the objective."""
+    return float(max(gap, 0.0) / max(abs(objective), LEAST_OBJECTIVE))
 
 
 class Progress:
@@ -104,6 +123,17 @@ class Stop:
         if self.out_of_time():
             return Status.MAX_TIME
         return Status.STALLED if stalled or not math.isfinite(error) else None
+
+    @contextmanager
+    def cutting_short(self, rows: int) -> Iterator[None]:
+        """Leave the block from any checkpoint, if the deadline passes on a long job."""
+
+        def look() -> None:
+            if rows >= LONG_PASS and time.monotonic() > self.deadline + _GRACE:
+                raise _Overtime
+
+        with suppress(_Overtime), watched(look):
+            yield
 
     def out_of_time(self) -> bool:
         """Whether the deadline has passed. Long steps ask often, which also lets Ctrl-C in."""

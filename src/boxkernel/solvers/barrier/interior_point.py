@@ -60,7 +60,7 @@ def solve_low_rank_box(gram: LowRankGram, machine: int, margin: float, stop: Sto
         objective, excess = least + 0.5 * residual @ residual, 0.5 * np.sum((residual - y) ** 2)
         floor = max(floor, objective - excess - slack) if objective < 2 * nothing[1] else floor
         best = (signs * total, objective) if objective < best[1] else best
-        gap = relative_gap(max(best[1] - floor, np.spacing(best[1])), best[1])
+        gap = relative_gap(max(best[1] - floor, np.spacing(nothing[1])), best[1])
         if status := stop.check(gap, steps, stalled=progress.stalled(objective, excess + slack)):
             return Solution(gram.export(best[0]), best[1], gap, steps, status)
         newton = _Newton(gram, points, lift, symmetric(normal), residual - y - lift.T @ pull)

@@ -20,7 +20,7 @@ import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from boxkernel.solvers.evidence.posterior import (
     noise_variance,
 )
 from boxkernel.solvers.least_squares.lasso import unit_of
-from boxkernel.solvers.solution import Progress, Solution, Status, Stop
+from boxkernel.solvers.solution import UNKNOWN_GAP, Progress, Solution, Status, Stop
 
 _NEW = 128  # columns that join the pool, and one more for every two in the model
 _PRICED = 4  # columns priced between passes, for each that joins the pool
@@ -45,6 +45,9 @@ _ROUNDS = 3  # between two passes over K
 _STRIP, _STRIP_ENTRIES = 32, 2**16  # priced at once, at least: columns, and entries
 _MOVES = 20  # in a round, for each member of the pool
 _PATIENCE = 3  # passes without progress
+# A regression ends past this many vectors and this leverage. From there on the noise shrinks with
+# each new vector, and minutes of work only overfit. A higher `max_iter` allows more in proportion.
+_MOST_VECTORS, _USUAL_PASSES, _MOST_LEVERAGE = 700, 1000, 0.25
 _SETBACK = 1.0  # the log evidence that one round of a classifier may lose
 # For each member of the pool: the bytes for each row, and for each other member.
 _ROW_BYTES, _PAIR_BYTES = 64, 96
@@ -117,31 +120,41 @@ class _Search(ABC):
     def __init__(self, gram: Gram, likelihood: Likelihood, stop: Stop) -> None:
         self.gram, self.likelihood, self.stop = gram, likelihood, stop
         self.everyone = np.arange(gram.size)
-        self.post = self._posterior(self.everyone[:0], np.empty(0), None)
+        self.post = self.empty = self._posterior(self.everyone[:0], np.empty(0), None)
         self.gains, self.nearness = np.zeros((2, gram.size))
         self.priced = self.everyone
         self.random = np.random.default_rng(0)
-        # Random draws pick the local maximum. They go by the columns' values, not their order, so
-        # that shifted, sparse and precomputed forms of the same rows get the same model.
-        self.ranks = np.argsort(np.argsort(gram.rmatmul(self.post.root * self.post.residual)))
         #: A share of the moves of a full round.
         self.effort = 1.0
         pools = range(gram.size + 1)
         self.capacity = bisect_right(pools, gram.spare, key=partial(_memory, gram.size)) - 1
 
+    @cached_property
+    def ranks(self) -> Indices:
+        """Random draws pick the local maximum. They go by the columns' values, not their order, so
+        that shifted, sparse and precomputed forms of the same rows get the same model."""
+        return np.argsort(np.argsort(self.gram.rmatmul(self.empty.root * self.empty.residual)))
+
     def run(self) -> tuple[Solution, Posterior]:
         """Search from the intercept alone."""
-        empty, count = self.post, 0
-        while True:
-            post, gap, stalled = self._review(self._price(self.everyone))
-            if status := self.stop.check(gap, count, stalled=stalled):
-                break
-            self._improve()
-            count += 1
+        empty, count, gap, status = self.empty, 0, UNKNOWN_GAP, None
+        with self.stop.cutting_short(self.gram.size):
+            while True:
+                post, gap, stalled = self._review(self._price(self.everyone))
+                if status := self.stop.check(gap, count, stalled=stalled) or self._give_up():
+                    break
+                self._improve()
+                count += 1
+        if status is None:
+            post, status = self._review(math.inf)[0], Status.MAX_TIME
         if status is Status.OPTIMAL and post.log_evidence < empty.log_evidence + self._toll(post):
             post = empty
         solution = Solution(post.coef, -post.log_evidence, gap, count, status, post.intercept)
         return replace(solution, rows=post.index), post
+
+    def _give_up(self) -> Status | None:
+        """A reason of the search's own to stop short."""
+        return None
 
     def _toll(self, post: Posterior) -> float:
         """What as many functions would gain from pure noise, with log n for the choice among n.
@@ -231,6 +244,10 @@ class _ExactSearch(_Search):
 
     def _review(self, gain: float) -> tuple[Posterior, float, bool]:
         return self.post, gain, self.progress.stalled(-self.post.log_evidence, gain)
+
+    def _give_up(self) -> Status | None:
+        large = len(self.post.index) > _MOST_VECTORS * max(self.stop.max_iter / _USUAL_PASSES, 1)
+        return Status.OVERFIT if large and self.post.leverage() > _MOST_LEVERAGE else None
 
     def _accept(self, pool: Indices, before: Floats, after: Floats) -> None:
         trial = self._posterior(pool, after, self.post)

@@ -21,6 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.gram.base import ALL, Gram
+from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.lasso import rescale, unit_of
@@ -58,11 +59,12 @@ class _Positive:
     def piece(self, coef: Floats, g: Floats, index: Indices) -> tuple[Floats, Floats, Floats]:
         return np.zeros(len(index)), np.full(len(index), math.inf), np.zeros(len(index))
 
-    def certify(self, coef: Floats, g: Floats, loss: float) -> tuple[float, float]:
+    def certify(self, coef: Floats, g: Floats, noise: Floats, loss: float) -> tuple[float, float]:
         b, g = _join(coef), _join(g) / 2
         steepest, size = float(np.abs(g).max()), float(np.abs(b).sum())
-        gap = (steepest - self.mu * size) ** 2 / (2 * self.mu)
-        return loss, gap + float(np.sum(steepest * np.abs(b) - g * b))
+        doubt = float((np.abs(g) + noise[: len(b)]).max()) - steepest
+        gap = (abs(steepest - self.mu * size) + doubt) ** 2 / (2 * self.mu)
+        return loss, gap + float(np.sum((steepest + doubt + noise[: len(b)]) * np.abs(b) - g * b))
 
 
 class _Signed(Gram):
@@ -97,7 +99,10 @@ class _Signed(Gram):
         return product if columns is None else product[columns]
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        return self.columns(columns).T[rows]
+        values = dense(self.X[np.minimum(rows, self.size - 2)]) - self.means
+        return np.where(
+            rows[:, None] < self.size - 1, np.hstack([values, -values])[:, columns], 1.0
+        )
 
     def subset(self, index: Indices) -> Gram:
         return _Signed(self.X[index], self.means, self.spare)

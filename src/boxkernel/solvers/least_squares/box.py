@@ -10,26 +10,32 @@ g = K.T W (t - K b), no point of the box lies below the tangent plane at b, whic
 It is zero exactly at the optimum. The cost is that of `working_set`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.working_set import minimise
-from boxkernel.solvers.solution import Solution, Stop, follow_bound
+from boxkernel.solvers.solution import LEAST_OBJECTIVE, Solution, Stop, follow_bound
 
 
-@dataclass(frozen=True)
 class _Box:
-    lower: Floats
-    upper: Floats
+    def __init__(self, corner: Floats, tol: float) -> None:
+        self.lower, self.upper = np.minimum(corner, 0.0), np.maximum(corner, 0.0)
+        self.corner, self.tol, self.slope = corner, tol, np.zeros(len(corner))
 
     def piece(self, coef: Floats, g: Floats, index: Indices) -> tuple[Floats, Floats, Floats]:
-        return self.lower[index], self.upper[index], np.zeros(len(index))
+        return self.lower[index], self.upper[index], self.slope[index]
 
-    def certify(self, coef: Floats, g: Floats, loss: float) -> tuple[float, float]:
-        return loss, float(g @ (np.where(g > 0, self.upper, self.lower) - coef))
+    def certify(self, coef: Floats, g: Floats, noise: Floats, loss: float) -> tuple[float, float]:
+        allowed = self.tol * max(loss, LEAST_OBJECTIVE)
+        terms = np.maximum((g + noise) * (self.upper - coef), (g - noise) * (self.lower - coef))
+        # Where a far side of the box magnifies the noise, aim for a g_j that surely points away.
+        leaning = noise * (noise * np.abs(self.corner) > 0.1 * allowed / len(coef))
+        affordable = 3 * leaning @ np.abs(coef) < allowed
+        self.slope = -2 * affordable * leaning * np.sign(self.corner)
+        return loss, float(terms.sum())
 
 
 def solve_box(
@@ -37,6 +43,6 @@ def solve_box(
 ) -> Solution:
     """The box machine for labels t of -1 and +1."""
     corner = t * design.weights / margin
-    box = _Box(np.minimum(corner, 0.0), np.maximum(corner, 0.0))
+    box = _Box(corner, stop.tol)
     coef = follow_bound(start, corner, 1 / margin)
     return replace(minimise(design, t, box, stop, coef, start), bound=1 / margin)

@@ -21,8 +21,9 @@ from scipy.optimize import brentq
 from boxkernel.runtime.arrays import Floats
 from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.lasso import L1
+from boxkernel.solvers.least_squares.rounding import Rounding
 from boxkernel.solvers.least_squares.working_set import minimise
-from boxkernel.solvers.solution import Progress, Solution, Stop, relative_gap
+from boxkernel.solvers.solution import UNKNOWN_GAP, Progress, Solution, Stop, relative_gap
 
 _ROUNDS = 2  # of the working-set method in one step, doubled after each that made no progress
 _FIRST_FLOOR, _LAST_FLOOR = 1e-4, 1e-9  # on a settled row's share of the reweighted curvature
@@ -39,21 +40,25 @@ def solve_huber(
     t = t - offset
     empty = sum(problem.loss(t)) or 1.0
     coef = np.zeros(len(t)) if start is None else start.coef
-    share = np.ones(len(t))
-    progress, count = Progress(_PATIENCE), 0
-    while True:
-        used = np.flatnonzero(coef)
-        residual = t - design.gram.matmul(coef[used], used)
-        intercept = problem.intercept(residual)
-        residual -= intercept
-        objective, gap = problem.certify(coef, residual)
-        gap = relative_gap(gap / empty, objective / empty)
-        if status := stop.check(gap, count, stalled=progress.stalled(objective, gap)):
-            return Solution(coef, objective, gap, count, status, offset + intercept)
-        # The first rounds are steered in single precision, which cannot part near copies.
-        rounds = Stop(0.0, _ROUNDS * 2**progress.idle, stop.deadline)
-        coef, share = problem.step(coef, residual, share, rounds)
-        count += 1
+    share, rounding = np.ones(len(t)), Rounding(design, problem.pull(t), len(t))
+    progress, count, gap = Progress(_PATIENCE), 0, UNKNOWN_GAP
+    with stop.cutting_short(len(t)):
+        while True:
+            used = np.flatnonzero(coef)
+            residual = t - design.gram.matmul(coef[used], used)
+            intercept = problem.intercept(residual)
+            residual -= intercept
+            objective, gap = problem.certify(coef, residual, rounding(coef))
+            gap = relative_gap(gap / empty, objective / empty)
+            if status := stop.check(gap, count, stalled=progress.stalled(objective, gap)):
+                return Solution(coef, objective, gap, count, status, offset + intercept)
+            # The first rounds are steered in single precision, which cannot part near copies.
+            rounds = Stop(0.0, _ROUNDS * 2**progress.idle, stop.deadline)
+            coef, share = problem.step(coef, residual, share, rounds)
+            count += 1
+    used = np.flatnonzero(coef)
+    intercept = problem.intercept(t - design.gram.matmul(coef[used], used))
+    return replace(Solution.unfinished(coef, count, gap), intercept=offset + intercept)
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,9 @@ class _Problem:
     def objective(self, coef: Floats, residual: Floats) -> float:
         return sum(self.loss(residual)) + self.penalty.l1 * float(np.abs(coef).sum())
 
-    def certify(self, coef: Floats, residual: Floats) -> tuple[float, float]:
+    def certify(self, coef: Floats, residual: Floats, noise: Floats) -> tuple[float, float]:
         g = self.design.correlations(self.pull(residual))
-        return self.penalty.certify(coef, g, *self.loss(residual))
+        return self.penalty.certify(coef, g, noise, *self.loss(residual))
 
     def intercept(self, residual: Floats) -> float:
         """The shift after which the pulls balance."""

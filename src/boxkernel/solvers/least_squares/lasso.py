@@ -34,13 +34,13 @@ class L1:
         return lower, upper, np.where(up, self.l1, -self.l1)
 
     def certify(
-        self, coef: Floats, g: Floats, loss: float, linear: float = 0.0
+        self, coef: Floats, g: Floats, noise: Floats, loss: float, linear: float = 0.0
     ) -> tuple[float, float]:
         """The objective and the gap. `linear` is the part of a Huber loss that is not squared."""
-        s = self.l1 / max(float(np.abs(g).max()), self.l1)
+        s = self.l1 / max(float((np.abs(g) + noise).max()), self.l1)
         costs = self.l1 * np.abs(coef)
         gap = (1 - s) ** 2 * loss + (1 - s) * linear + float(np.sum(costs - s * g * coef))
-        return loss + linear + float(costs.sum()), gap
+        return loss + linear + float(costs.sum()), gap + s * float(noise @ np.abs(coef))
 
 
 def solve_lasso(

@@ -28,9 +28,10 @@ from boxkernel.kernels.measure import gather
 from boxkernel.runtime.arrays import Floats, Indices, Mask
 from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.panel import Panel
+from boxkernel.solvers.least_squares.rounding import Rounding
 from boxkernel.solvers.pivoting.active_set import minimise_in_box
 from boxkernel.solvers.pivoting.tableau import Tableau
-from boxkernel.solvers.solution import Progress, Solution, Stop, relative_gap
+from boxkernel.solvers.solution import UNKNOWN_GAP, Progress, Solution, Stop, relative_gap
 
 _NEW, _NEW_SHARE = 100, 0.35  # new variables a round: at least, and for each free one
 _RESTING, _RESTING_SHARE = 120, 0.12  # likewise for the resting variables that are kept
@@ -44,6 +45,7 @@ WHOLE = 450  # a problem this small is one working set
 _ROUNDS = 4  # between two passes over K
 _RESUMED_ROUNDS = 2  # likewise after a last fit, where each round changes who the violators are
 _PATIENCE = 8  # passes without progress
+_WINDOW = 48  # rounds over which a crawl is judged
 _DAMPING = 1e-13
 ENTRY_BYTES = 40  # in the small problem: its matrix and tableau, the last ones, and sums
 
@@ -66,8 +68,8 @@ class Penalty(Protocol):
     def piece(self, coef: Floats, g: Floats, index: Indices) -> tuple[Floats, Floats, Floats]:
         """The ends of the linear piece in which each variable may move, and its slope there."""
 
-    def certify(self, coef: Floats, g: Floats, loss: float) -> tuple[float, float]:
-        """The objective and the duality gap, from all variables and the squared loss."""
+    def certify(self, coef: Floats, g: Floats, noise: Floats, loss: float) -> tuple[float, float]:
+        """The objective, and the largest gap within `noise` of g. `loss` is the squared one."""
 
 
 def least_memory(rows: int) -> int:
@@ -84,13 +86,41 @@ def minimise(
     last: Solution | None = None,
 ) -> Solution:
     """Solve from the feasible coefficients `start`, after the `last` fit on the same design."""
-    state = _Rounds(design, design.centre(targets), penalty, stop, start)
+    coef, state = start.copy(), None
+    with stop.cutting_short(design.gram.size):
+        state = _Rounds(design, design.centre(targets), penalty, stop, coef)
+        return _descend(state, last)
+    # The objective has only fallen since the last certificate, which therefore still holds.
+    return Solution.unfinished(coef, *((state.count, state.gap) if state else ()))
+
+
+class _Crawl:
+    """Notices when rounding spoils most steps, and the gap falls too slowly to reach `tol`."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop, self.count, self.misled = stop, 0, 0
+        self.before = self.best = math.inf
+
+    def hopeless(self, gap: float, count: int, misled: int) -> bool:
+        self.best = min(self.best, gap)
+        if (rounds := count - self.count) < _WINDOW:
+            return False
+        spoilt, rate = 4 * (misled - self.misled) >= 3 * rounds, self.best / self.before
+        self.count, self.misled, self.before = count, misled, self.best
+        return (
+            spoilt and self.best * rate ** ((self.stop.max_iter - count) / rounds) > self.stop.tol
+        )
+
+
+def _descend(state: "_Rounds", last: Solution | None) -> Solution:
+    design, stop = state.design, state.stop
     if isinstance(last, Resumable):
         state.resume(last.working, last.products.pop() if last.products else None)
-    progress = Progress(_PATIENCE)
+    progress, crawl, hopeless = Progress(_PATIENCE), _Crawl(stop), False
     while True:
         objective, gap = state.certify()
-        status = stop.check(gap, state.count, stalled=progress.stalled(objective, gap))
+        hopeless = hopeless or crawl.hopeless(gap, state.count, state.misled)
+        status = stop.check(gap, state.count, stalled=progress.stalled(objective, gap) or hopeless)
         if status is None:
             if progress.idle and state.panel:
                 state.leave_panel()  # its rounding can hide a variable's curvature
@@ -105,20 +135,21 @@ def minimise(
 
 
 class _Rounds:
-    """The coefficients, their residual, and the working set with its matrix."""
+    """The coefficients, changed in place, their residual, and the working set with its matrix."""
 
     def __init__(
         self, design: Design, targets: Floats, penalty: Penalty, stop: Stop, start: Floats
     ) -> None:
         self.design, self.targets, self.penalty, self.stop = design, targets, penalty, stop
         self.everyone = np.arange(len(start))
-        self.coef = start.copy()
+        self.coef, self.gap = start, UNKNOWN_GAP
         self.working, self.hessian = self.everyone[:0], np.empty((0, 0))
         self.spare = design.share * max(design.gram.spare, 0)
         self.capacity = int(np.clip(math.sqrt(self.spare / ENTRY_BYTES), 16, 2**16 - 2))
         self.damping, self.count, self.misled = _DAMPING, 0, 0
         self.panel = Panel.within(design, self.spare, ENTRY_BYTES)
         self.tableau, self.resumed = Tableau(), False
+        self.rounding = Rounding(design, targets, len(start))
         self.refresh()
 
     @cached_property
@@ -144,9 +175,10 @@ class _Rounds:
         """Price every variable. Returns the objective and the relative gap."""
         self.g = self.design.correlations(self.residual)
         loss = 0.5 * float(self.design.weights @ self.residual**2)
-        objective, gap = self.penalty.certify(self.coef, self.g, loss)
+        objective, gap = self.penalty.certify(self.coef, self.g, self.rounding(self.coef), loss)
         unit = min(float(self.design.weights.sum()), 1.0)  # or tiny weights would pass any model
-        return objective, relative_gap(gap / unit, objective / unit)
+        self.gap = relative_gap(gap / unit, objective / unit)
+        return objective, self.gap
 
     def improve(self) -> None:
         """The rounds between two passes."""

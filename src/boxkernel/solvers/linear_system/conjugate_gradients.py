@@ -12,6 +12,9 @@ may then leap about, so what is kept is the blend of the steps whose residual is
 Walker 1994). That residual is computed afresh for the certificate.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import cho_solve, qr
 
@@ -94,10 +97,25 @@ def solve(
     gram: Gram, targets: Floats, weights: Floats, alpha: float, stop: Stop, *, intercept: bool
 ) -> list[Solution]:
     """A machine for each row of `targets`."""
+    found = [Solution.unfinished(np.zeros(gram.size))] * len(targets)
+    units = np.ldexp(1.0, np.frexp(np.abs(targets).max(axis=1))[1])  # lest squares underflow
+    with stop.cutting_short(gram.size):
+        for found in _steps(gram, targets / units[:, None], weights, alpha, stop, intercept):  # noqa: B007
+            pass
+    return [
+        replace(s, coef=u * s.coef, objective=u * u * s.objective, intercept=u * s.intercept)
+        for s, u in zip(found, units, strict=True)
+    ]
+
+
+def _steps(
+    gram: Gram, targets: Floats, weights: Floats, alpha: float, stop: Stop, intercept: bool
+) -> Iterator[list[Solution]]:
+    """The machines before each step, as they would be if the time ran out, and at the end."""
     factor = _factor(gram, weights, _rank(gram, len(targets)))
     precondition = _Preconditioner(factor, weights, alpha, intercept)
     means = weighted_means(targets, weights) if intercept else np.zeros(len(targets))
-    centred, ridge = targets.T - means, alpha / weights[:, None]
+    centred, ridge, diagonal = targets.T - means, alpha / weights[:, None], gram.diagonal()
 
     def misfit(coef: Floats, fitted: Floats) -> tuple[Floats, Floats]:
         residual = centred - fitted - ridge * coef
@@ -110,10 +128,16 @@ def solve(
     steps, fresh, progress = 0, True, Progress(_PATIENCE)
     while True:
         least, shifts = misfit(*kept)
-        objectives, gaps = certify(kept[1], kept[0], centred - shifts, weights, alpha)
+        objectives, gaps = certify(kept[1], kept[0], centred - shifts, weights, alpha, diagonal)
         status = stop.check(gaps.max(), steps, stalled=progress.stalled(0.0, gaps.max()))
+        ends = [Status.OPTIMAL if fresh and gap <= stop.tol else status for gap in gaps]
+        machines = zip(kept[0].T, objectives, gaps, ends, means + shifts, strict=True)
+        yield [
+            Solution(a, objective, gap, steps, end if fresh and end else Status.MAX_TIME, b)
+            for a, objective, gap, end, b in machines
+        ]
         if status is not None and fresh:
-            break
+            return
         if status is not None:
             kept[1], fresh = gram.matmul(kept[0]), True
             latest[:], direction[:] = kept, 0.0
@@ -129,10 +153,6 @@ def solve(
         change = least - misfit(*latest)[0]
         kept += _ratio(weights @ (least * change), weights @ change**2) * (latest - kept)
         steps, fresh, last = steps + 1, False, np.where(moving, size, 1.0)
-    return [
-        Solution(a, objective, gap, steps, Status.OPTIMAL if gap <= stop.tol else status, b)
-        for a, b, objective, gap in zip(kept[0].T, means + shifts, objectives, gaps, strict=True)
-    ]
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

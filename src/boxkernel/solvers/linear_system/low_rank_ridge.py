@@ -45,6 +45,7 @@ def solve_low_rank_ridge(
         v = np.linalg.lstsq(system, core @ correlations)[0]  # the ridge is below rounding
     objectives = 0.5 * (squares - np.sum(v * correlations, axis=0))
     errors = np.sum((alpha * v - core @ (correlations - normal @ v)) ** 2, axis=0) / (2 * alpha)
+    errors += np.spacing(np.sum(v * (sums.normal @ v), axis=0))  # the rounding in the sums
     gaps = relative_gaps(errors, objectives, squares / sums.weight)
     offsets = means - feature_means @ v
     return [

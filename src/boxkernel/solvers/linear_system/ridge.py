@@ -140,7 +140,9 @@ def solve_ridge(
     coef, offsets, _ = _coefficients(inverse, targets, weights, intercept)
     saddle = isinstance(inverse, _Spectral) and inverse.inverse.min() < 0
     del inverse  # its memory is needed for the certificate
-    objectives, gaps = certify(gram.matmul(coef), coef, targets.T - offsets, weights, alpha)
+    objectives, gaps = certify(
+        gram.matmul(coef), coef, targets.T - offsets, weights, alpha, gram.diagonal()
+    )
     return [
         Direct(a, objective, gap, 1, direct_status(gap), b, saddle=saddle)
         for a, b, objective, gap in zip(coef.T, offsets, objectives, gaps, strict=True)
@@ -153,12 +155,17 @@ def direct_status(gap: float) -> Status:
 
 
 def certify(
-    fitted: Floats, coef: Floats, targets: Floats, weights: Floats, alpha: float
+    fitted: Floats, coef: Floats, targets: Floats, weights: Floats, alpha: float, diagonal: Floats
 ) -> tuple[Floats, Floats]:
-    """Objectives and relative gaps, from K @ coef and the targets less their intercepts."""
+    """Objectives and relative gaps, from K @ coef and the targets less their intercepts.
+
+    K's `diagonal` bounds its entries, and so the rounding in that product.
+    """
+    sizes = np.sqrt(np.abs(diagonal))[:, None]
+    noise = np.finfo(float).eps * sizes * np.linalg.norm(sizes * coef, axis=0)
     residual = targets - fitted
     objectives = 0.5 * (weights @ residual**2 + alpha * np.sum(coef * fitted, axis=0))
-    gaps = 0.5 * weights @ (residual - alpha * coef / weights[:, None]) ** 2
+    gaps = 0.5 * weights @ (np.abs(residual - alpha * coef / weights[:, None]) + noise) ** 2
     squares = np.average(targets**2, axis=0, weights=weights)
     return objectives, relative_gaps(gaps, objectives, squares)
 
