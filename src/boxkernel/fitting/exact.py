@@ -171,7 +171,7 @@ class _Solver:
 
             def on_sample(rows: Indices, machines: list[int], stop: Stop) -> list[Solution]:
                 gram, cold = self.gram.subset(rows).for_reuse(), [None] * len(machines)
-                part = targets[np.ix_(machines, rows)]
+                part = targets[:, rows][machines]
                 return replace(self, stop=stop)._together(gram, part, self.weights[rows], cold)
 
             solutions = self._together(self.gram, targets, self.weights, starts)

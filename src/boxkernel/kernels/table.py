@@ -21,13 +21,13 @@ _MISTAKES = {
         "The metric is largest between a row and itself, like a similarity. A metric must return "
         "distances; pass a similarity as ",
         Setting("kernel"),
-        ".",
+        "=.",
     ),
     ("kernel", "distance"): Message(
         "The kernel is zero between a row and itself and positive elsewhere, like a distance. "
         "Pass a distance as ",
         Setting("metric"),
-        ", under a radial kernel.",
+        "=, under a radial kernel.",
     ),
 }
 TRIANGLE = (
