@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
+from boxkernel.kernels.products import squared_distance
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.compiler import compiled, inlined
 
@@ -39,6 +40,18 @@ def gaussian(d2: Floats, gamma: float) -> None:
     """exp(-d^2 / (2 sigma^2))"""
     for i in range(d2.size):
         d2[i] = _decay(gamma * d2[i])
+
+
+@compiled
+def add_gaussians(
+    total: Floats, products: Floats, a_norms: Floats, b_norms: Floats, gamma: float, coef: Floats
+) -> None:
+    """total += gaussian(distances) @ coef in one pass, which is most of an SVM's time."""
+    for i in range(a_norms.size):
+        row, norm, part = products[i], a_norms[i], 0.0
+        for j in range(b_norms.size):
+            part += coef[j] * _decay(gamma * squared_distance(row[j], norm + b_norms[j]))
+        total[i] += part
 
 
 @compiled

@@ -25,6 +25,7 @@ WIDE = 4096
 ROUNDING = 4e-15
 _SPARSE_SHARE = 0.15
 _SAMPLE = 128
+_FEW = 8
 # The share of |x|^2 + |y|^2 below which a squared distance has fewer than twelve digits.
 _CLOSE = 1e-4
 
@@ -115,15 +116,21 @@ class Products(Measure):
         """Each row's squared distance from the centre."""
         return points.notes[points.index] if self.sparse else points.norms
 
-    def fill(self, a: Points, b: Points, out: Floats) -> None:
+    def multiply(self, a: Points, b: Points, out: Floats) -> None:
+        """The inner products of the centred rows."""
         if not self.sparse:
-            # For a matrix times its own transpose NumPy takes a route that is slower on tiles.
-            same = a.values.shape == b.values.shape
-            np.matmul(a.values.copy() if same else a.values, b.values.T, out=out)
+            # BLAS skips its packing for a few features laid out so. The copy also keeps NumPy
+            # from its route for a matrix times its own transpose, which is slower on tiles.
+            right = b.values.T
+            copied = (self.depth <= _FEW and len(a) > _FEW) or a.values.shape == b.values.shape
+            np.matmul(a.values, right.copy() if copied else right, out=out)
         elif self.depth > WIDE:
             (a.source[a.index] @ b.source[b.index].T).toarray(out=out)
         else:
             _sparse_products(*_parts(a), *_parts(b), self.depth, out)
+
+    def fill(self, a: Points, b: Points, out: Floats) -> None:
+        self.multiply(a, b, out)
         if self.distances:
             _to_distances(out, *(norms := (self.norms(a), self.norms(b))))
             if self.careful and self.sparse:
@@ -147,14 +154,19 @@ def _parts(points: Picked) -> tuple[Indices, Indices, Floats, Indices]:
     return points.source.indptr, points.source.indices, points.source.data, points.index
 
 
+@inlined
+def squared_distance(product: float, norms: float) -> float:
+    """|x - y|^2, from x.y and |x|^2 + |y|^2."""
+    d2 = norms - 2.0 * product
+    return 0.0 if d2 < ROUNDING * norms else d2
+
+
 @compiled
 def _to_distances(products: Floats, a_norms: Floats, b_norms: Floats) -> None:
     for i in range(a_norms.size):
         row, norm = products[i], a_norms[i]
         for j in range(b_norms.size):
-            total = norm + b_norms[j]
-            d2 = total - 2.0 * row[j]
-            row[j] = 0.0 if d2 < ROUNDING * total else d2
+            row[j] = squared_distance(row[j], norm + b_norms[j])
 
 
 @inlined

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from boxkernel.kernels.formulas import add_gaussians
 from boxkernel.kernels.kernel import Kernel
 from boxkernel.kernels.measure import Measure, Points
+from boxkernel.kernels.products import Products
 from boxkernel.runtime.arrays import Floats, spans
 from boxkernel.runtime.cores import checkpoint, in_parallel
 
@@ -61,8 +63,18 @@ class Tiler:
         total = np.zeros((len(a), *coef.shape[1:]))
         for part in spans(len(b), max(self.entries // max(len(a), 1), 1)):
             checkpoint()
-            total += self.tile(a, b[part]) @ coef[part]
+            self._add_tile(total, a, b[part], coef[part])
         return total
+
+    def _add_tile(self, total: Floats, a: Points, b: Points, coef: Floats) -> None:
+        kernel, measure = self.kernel, self.measure
+        one_gaussian = kernel.name == "gaussian" and total.size == len(a)
+        if one_gaussian and isinstance(measure, Products) and not measure.careful:
+            measure.multiply(a, b, products := np.empty((len(a), len(b))))
+            norms = measure.norms(a), measure.norms(b)
+            add_gaussians(total.ravel(), products, *norms, kernel.gamma, coef.ravel())
+        else:
+            total += self.tile(a, b) @ coef
 
     def _squares(self, a: Points) -> list[tuple[slice, Points]]:
         """Pieces of `a`, any two of which make a tile."""
