@@ -1,11 +1,10 @@
-"""Accuracy and probabilities with the defaults, and the SVM's agreement with LIBSVM."""
+"""Probabilities with the defaults, and the SVMs' agreement with LIBSVM."""
 
 import numpy as np
-from scipy import sparse
+import sklearn.svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.svm import SVC, NuSVC
+from sklearn.svm import SVC
 
 import boxkernel
 from benchmarks.harness import Row, real_set
@@ -19,14 +18,6 @@ CALIBRATED = {
     "RLSC": boxkernel.KernelRidgeClassifier,
     "LASSO": boxkernel.KernelLassoClassifier,
 }
-
-
-def untuned(name: str) -> dict[str, float]:
-    folds = StratifiedKFold(10, shuffle=True, random_state=0)
-    return {
-        heading: 100 * cross_val_score(model, *real_set(name, 1000), cv=folds).mean()
-        for heading, model in {"box, %": boxkernel.BoxKernelClassifier(), "SVC, %": SVC()}.items()
-    }
 
 
 def log_losses(name: str) -> dict[str, float]:
@@ -48,31 +39,25 @@ def with_mean(table: str, figures: list[dict[str, float]], digits: int) -> list[
     ]
 
 
-def two_class_agreement(name: str) -> Row:
-    X, y = real_set(name, 2000)
-    X = sparse.csr_matrix(X - np.median(X, axis=0)) if name == "a9a" else X
-    row = {"table": "svm-agreement", "set": name}
-    for key, peer in {"SVM": SVC(), "ν-SVM": NuSVC(nu=0.3)}.items():
-        ours = CALIBRATED[key](tol=1e-8).fit(X, y)
-        peer.set_params(tol=1e-8, gamma=0.5 / ours.sigma_**2).fit(X, y)
-        difference = np.abs(ours.decision_function(X) - peer.decision_function(X)).max()
-        row[f"{key}: largest difference in a score"] = f"{difference:.0e}"
+def agreement(kind: str, name: str, **params: object) -> Row:
+    X, y = real_set(name, 1500)
+    y = y / y.std() if kind.endswith("SVR") else y
+    row = {"table": "svm-agreement", "class": kind, "set": name}
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    for heading, given in {"unweighted": None, "weighted": weights}.items():
+        models = [getattr(home, kind)(tol=1e-8, **params) for home in (boxkernel.svm, sklearn.svm)]
+        method = "predict" if kind.endswith("SVR") else "decision_function"
+        ours, theirs = (getattr(model.fit(X, y, given), method)(X) for model in models)
+        row[heading] = f"{np.abs(ours - theirs).max():.0e}"
     return row
-
-
-def many_class_agreement(name: str, rows: int) -> Row:
-    X, y = real_set(name)
-    return {"table": "svm-classes", "set": name} | {
-        heading: f"{100 * model.fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]):.2f}"
-        for heading, model in {"SVM, %": CALIBRATED["SVM"](), "SVC, %": SVC()}.items()
-    }
 
 
 def run() -> list[Row]:
     return [
-        *with_mean("untuned", [untuned(name) for name in SETS], 2),
         *with_mean("log-loss", [log_losses(name) for name in SETS], 3),
-        *(two_class_agreement(name) for name in ("phoneme", "spambase", "a9a")),
-        many_class_agreement("satimage", 4435),
-        many_class_agreement("letter", 16_000),
+        agreement("SVC", "satimage", decision_function_shape="ovo"),
+        agreement("NuSVC", "satimage", decision_function_shape="ovo", nu=0.3),
+        agreement("SVR", "concrete"),
+        agreement("NuSVR", "california_housing"),
+        agreement("OneClassSVM", "magic", nu=0.1),
     ]

@@ -12,9 +12,8 @@ from benchmarks.harness import Row, real_set
 from boxkernel.cli.options import MACHINES
 from boxkernel.selection.folds import make_folds
 
-ROWS, TUNED_ROWS = 3000, 1030
-TASKS = {"phoneme": "classify", "spambase": "classify", "satimage": "classify"}
-TASKS |= {"concrete": "regress"}
+ROWS = 1030
+TASKS = {"phoneme": "classify", "concrete": "regress"}
 
 
 def measure(model: Any, name: str, rows: int) -> Row:
@@ -41,17 +40,12 @@ def measure(model: Any, name: str, rows: int) -> Row:
 def machines(name: str) -> dict[str, Any]:
     """Those that suit a set, with their compiled code loaded."""
     suited = {
-        short: kinds[TASKS[name]] for short, kinds in MACHINES.items() if TASKS[name] in kinds
+        short: kinds[TASKS[name]]
+        for short, kinds in MACHINES.items()
+        if TASKS[name] in kinds and short != "auto"
     }
     sample = real_set(name, 600)
     return {short: getattr(boxkernel, kind)().fit(*sample) for short, kind in suited.items()}
-
-
-def as_they_come(name: str) -> list[Row]:
-    return [
-        {"table": "choosing", "set": name, "machine": short, **measure(model, name, ROWS)}
-        for short, model in machines(name).items()
-    ]
 
 
 def tuned(name: str) -> list[Row]:
@@ -60,13 +54,12 @@ def tuned(name: str) -> list[Row]:
     for short, model in machines(name).items():
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The best point lies on the edge")
-            best = measure(boxkernel.KernelSearchCV(model, cv=3), name, TUNED_ROWS)
-        plain = measure(model, name, TUNED_ROWS)
+            best = measure(boxkernel.KernelSearchCV(model, cv=3), name, ROWS)
+        plain = measure(model, name, ROWS)
         best = {f"tuned {heading}": value for heading, value in best.items()}
         rows.append({"table": f"choosing-{name}", "machine": short, **plain, **best})
     return rows
 
 
 def run() -> list[Row]:
-    rows = [row for name in ("phoneme", "spambase", "satimage") for row in as_they_come(name)]
-    return rows + tuned("phoneme") + tuned("concrete")
+    return tuned("phoneme") + tuned("concrete")

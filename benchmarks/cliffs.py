@@ -23,7 +23,6 @@ def worst_case(name: str) -> Row:
     return {
         "table": "box-cliffs",
         "set": name,
-        "default, s": usual,
         "slowest, s": seconds,
         "times the default": seconds / usual,
         "its width": width,

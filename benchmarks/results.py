@@ -87,7 +87,7 @@ def fill_manual() -> None:
         opening, name, closing = place.groups()
         return f"{opening}{known[name]}\n{closing}" if name in known else place.group()
 
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         text = page.read_text(encoding="utf-8")
         if (new := PLACE.sub(filled, text)) != text:
             page.write_text(new, encoding="utf-8")
