@@ -179,21 +179,26 @@ def test_a_search_runs_on_the_cluster_through_joblib(client):
     assert set(results["split0_test_process"]) <= set(client.run(os.getpid).values())
 
 
-def test_a_worker_killed_in_mid_fit_costs_time_and_not_the_answer(client, monkeypatch):
+@pytest.mark.parametrize(("margin", "step"), [(5, 1), (500, 5)], ids=["working sets", "all rows"])
+def test_a_worker_killed_in_mid_fit_costs_time_and_not_the_answer(
+    client, monkeypatch, margin, step
+):
     import psutil
 
-    local, check, killed = clone(BOX).fit(X, y == 0), Stop.check, []
+    machine = clone(BOX).set_params(margin=margin)
+    local, check, killed = clone(machine).fit(X, y == 0), Stop.check, []
 
     def check_and_kill(stop, gap, steps, **options):
-        if steps == 3:
+        if steps == step:
             held = client.has_what()
             killed.append(client.run(os.getpid)[max(held, key=lambda worker: len(held[worker]))])
             psutil.Process(killed[0]).kill()
         return check(stop, gap, steps, **options)
 
     monkeypatch.setattr(Stop, "check", check_and_kill)
-    model = clone(BOX).fit(da.from_array(X, (800, 6)), y == 0)
+    model = machine.fit(da.from_array(X, (800, 6)), y == 0)
     assert len(killed) == 1
+    assert model.n_iter_[0] > step
     assert killed[0] not in client.run(os.getpid).values()
     assert_same(model, local)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from boxkernel.distributed import is_dask
 from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
-from boxkernel.fitting.plan import Shape, count_blocks
+from boxkernel.fitting.plan import IDLE_ROW_BYTES, Shape, count_blocks
 from boxkernel.fitting.settings import Settings
 from boxkernel.fitting.targets import Targets, encode
 from boxkernel.fitting.training_set import NO_WEIGHT, TrainingSet
@@ -24,9 +24,16 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.memory import Budget
 
 
+class Spare(NamedTuple):
+    """The share of the factor that fits, and the bytes that this process has if none is stored."""
+
+    share: float
+    room: int
+
+
 def blocked_rows(
     settings: Settings, owner: Any, X: Any, y: Any, weights: Any, seed: int
-) -> tuple[Blocks, Targets, float]:
+) -> tuple[Blocks, Targets, Spare]:
     """The columns of X are recorded on `owner`. X is not copied."""
     budget, kernel, rank = Budget.of(settings.memory_limit), settings.kernel, settings.rank or 0
     if is_dask(X):
@@ -49,7 +56,8 @@ def blocked_rows(
     order = np.argsort(data.index) if on_disk else np.arange(len(data.index))
     parts = Blocks(np.array_split(order, count_blocks(len(order), rank)))
     share = spare / (8 * len(order) * min(rank, len(order)))
-    return parts.map(_block, data, merge, seed), targets, share
+    room = spare + IDLE_ROW_BYTES * X.shape[0]
+    return parts.map(_block, data, merge, seed), targets, Spare(share, room)
 
 
 def _shape(rows: int, width: int, targets: Targets) -> Shape:
@@ -73,7 +81,7 @@ class _Summary(NamedTuple):
 
 def _on_cluster(
     client: Any, settings: Settings, owner: Any, X: Any, y: Any, sample_weight: Any, seed: int
-) -> tuple[Blocks, Targets, float]:
+) -> tuple[Blocks, Targets, Spare]:
     from boxkernel.distributed.chunks import place
 
     (rows, *columns), lengths = place(client, X, y=y, sample_weight=sample_weight)
@@ -97,7 +105,8 @@ def _on_cluster(
     each = max(*sizes, -(-sum(sizes) // len(budgets)))
     shape = _shape(each, summaries[0].width, targets)
     spare = shape.spare_at_rank(rank, Budget(min(budgets))) - 8 * each * shape.width
-    return blocks, targets, max(spare, 0) / (8 * each * min(rank, sum(sizes)))
+    share = max(spare, 0) / (8 * each * min(rank, sum(sizes)))
+    return blocks, targets, Spare(share, Budget.of(settings.memory_limit).allowed // 2)
 
 
 def _check(

@@ -12,7 +12,7 @@ from boxkernel.gram.low_rank import LowRankGram
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.scales import variances
 from boxkernel.runtime.arrays import Floats
-from boxkernel.solvers.barrier.interior_point import solve_low_rank_box
+from boxkernel.solvers.barrier.working_rows import solve_low_rank_box
 from boxkernel.solvers.least_squares import working_set
 from boxkernel.solvers.least_squares.box import solve_box
 from boxkernel.solvers.least_squares.design import Design
@@ -50,7 +50,7 @@ class Box(LowRankFormulation):
     def solve_low_rank(
         self, gram: LowRankGram, machines: Sequence[int], stop: Stop
     ) -> list[Solution]:
-        return [solve_low_rank_box(gram, k, self.margin, stop) for k in machines]
+        return solve_low_rank_box(gram, machines, self.margin, stop)
 
 
 @dataclass(frozen=True)

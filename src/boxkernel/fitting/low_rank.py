@@ -23,6 +23,8 @@ from boxkernel.model.coding import Classes
 from boxkernel.runtime.arrays import Indices
 from boxkernel.solvers.solution import Solution, Stop
 
+_QUICK_DEPTH = 100
+
 
 @dataclass(frozen=True)
 class LowRankProblem(Problem):
@@ -41,7 +43,7 @@ class LowRankProblem(Problem):
         assert isinstance(formulation, LowRankFormulation)
         random = generator_of(settings.random_state)
         seed = int(random.integers(2**63))
-        blocks, (coding, _, factors), share = blocked_rows(settings, owner, X, y, weights, seed)
+        blocks, (coding, _, factors), spare = blocked_rows(settings, owner, X, y, weights, seed)
         totals = coding.counts if isinstance(coding, Classes) else None
         whole = kernel.comparison.precomputed
         sample, rows = draw(blocks, nystrom.sample_size(rank), totals, whole=whole)
@@ -51,9 +53,14 @@ class LowRankProblem(Problem):
             spread = 2 * total_variance(blocks, sample)
             kernel = fit_kernel(kernel, sample.X, sample.index, sample.weights, spread)
         basis, landmarks, error = nystrom.approximate(kernel, sample, rows, rank, random)
-        if formulation.one_pass and not settings.probability:
-            share = 0.0
-        gram = LowRankGram.of(blocks, basis, landmarks, coding.targets, rows, share)
+        gram = LowRankGram.of(blocks, basis, landmarks, coding.targets, rows)
+        # A pass over few features takes less time than the memory that would spare it.
+        quick = kernel.comparison.euclidean and basis.tiler.measure.depth <= _QUICK_DEPTH
+        if settings.probability or not (formulation.one_pass or (quick and fits == 1)):
+            # The rows that a solver takes get a fifth of what is spare, and L gets the rest.
+            gram = replace(gram, share=0.8 * spare.share, room=spare.room // 5).storing()
+        else:
+            gram = replace(gram, share=spare.share, room=spare.room)
         return cls(basis.tiler.kernel, coding, factors, sample.weights, sample, gram, error)
 
     def solve(self, settings: Settings, stop: Stop, starts: Starts) -> list[Solution]:

@@ -22,6 +22,8 @@ from boxkernel.runtime.wording import counted
 
 _RANKS = (1000, 700, 500, 300, 200, 150, 100, 70, 50, 30, 20, 10)
 _ROW_BYTES = 240  # at the peak of merging rows, and again in the interior-point method
+#: Of those, the bytes that neither merged rows nor working sets use.
+IDLE_ROW_BYTES = 120
 _MACHINE_BYTES = 700  # a Solution and its arrays, before any coefficient
 
 

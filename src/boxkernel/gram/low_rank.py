@@ -1,7 +1,7 @@
 """The Gram of rank r: K is replaced by L S L.T, and L is held in blocks of rows.
 
-Solvers see it only through sums over the blocks, none larger than r by r. Each block keeps as much
-of its part of L as the memory allows, and computes the rest again when it is read.
+Solvers see it through sums over the blocks, none larger than r by r, and through a few rows that
+they ask for by key. Each block stores a share of its part of L, and computes the rest when read.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from boxkernel.gram.blocks import Blocks, add
 from boxkernel.gram.nystrom import Basis
-from boxkernel.gram.sample import Block, Keys
+from boxkernel.gram.sample import Block, Keys, among
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import checkpoint
@@ -42,6 +42,16 @@ class Factor:
             basis.features(block.X, block.index[part], block.numbers[part], stored[part])
         return cls(replace(block, X=None) if share >= 1 else block, basis, stored)
 
+    def take(self, which: Indices) -> Floats:
+        """L[which], for places in ascending order."""
+        kept, rest = np.split(which, [np.searchsorted(which, len(self.stored))])
+        out = np.empty((len(which), len(self.basis.signs)))
+        np.take(self.stored, kept, axis=0, out=out[: len(kept)], mode="clip")
+        for part in spans(len(rest), STRIP):
+            checkpoint()
+            out[len(kept) :][part] = self.basis.of(self.block, rest[part])
+        return out
+
     def scratch(self) -> Floats:
         """Room for a strip. Dask's workers would fetch each new array from the operating system."""
         return np.empty((min(STRIP, len(self.block.index)), len(self.basis.signs)))
@@ -62,6 +72,22 @@ class Factor:
         out = np.empty(len(self.block.index))
         for part, rows in self.strips():
             np.matmul(rows, vector, out=out[part])
+        return out
+
+    def scores(self, coef: Floats) -> Floats:
+        """coef @ L.T. Rows that are not stored cost only their kernel values, and no r^2."""
+        block, basis, kept = self.block, self.basis, len(self.stored)
+        out = np.empty((len(coef), len(block.index)))
+        on_landmarks = coef @ basis.transform
+        room = np.empty((min(STRIP, len(block.index)), len(basis.landmarks)))
+        for part in spans(len(block.index), STRIP):
+            checkpoint()
+            if part.stop <= kept:
+                out[:, part] = coef @ self.stored[part].T
+            else:
+                index, numbers = block.index[part], block.numbers[part]
+                values = basis.values(block.X, index, numbers, room[: len(index)])
+                out[:, part] = on_landmarks @ values.T
         return out
 
     def sum_of(self, coef: Floats) -> Floats:
@@ -109,22 +135,40 @@ class LowRankGram:
     encode: MachineTargets
     #: About how many distinct rows there are.
     size: int
+    #: The share of L that there is memory for, beyond what the factors store.
+    share: float = 0.0
+    #: The bytes that rows from `take` may fill.
+    room: int = 0
 
     @classmethod
     def of(
-        cls,
-        blocks: Blocks,
-        basis: Basis,
-        landmarks: Indices,
-        encode: MachineTargets,
-        size: int,
-        share: float,
+        cls, blocks: Blocks, basis: Basis, landmarks: Indices, encode: MachineTargets, size: int
     ) -> "LowRankGram":
-        """Compute and keep that share of L."""
-        threads = basis.tiler.measure.thread_safe
-        factors = replace(blocks, threads=threads).map(Factor.of, basis, share)
-        factors = replace(factors, threads=threads or share >= 1)
+        """A Gram that stores nothing yet."""
+        factors = replace(blocks, threads=basis.tiler.measure.thread_safe).map(Factor.of, basis, 0)
         return cls(factors, factors.map(_weights_without, None), basis, landmarks, encode, size)
+
+    def storing(self) -> "LowRankGram":
+        """The same, once its `share` of L is computed and kept."""
+        if not self.share:
+            return self
+        factors = self.factors.map(_stored, self.share)
+        factors = replace(factors, threads=factors.threads or self.share >= 1)
+        return replace(self, factors=factors, share=0.0)
+
+    def take(self, keys: Keys) -> tuple[Blocks, Blocks]:
+        """The factors and weights of the rows with these sorted keys, in order, in this process."""
+        pieces = self.factors.reduce(_take, self.weights, keys, combine=list.__add__)
+        rows = np.empty((len(keys), len(self.basis.signs)))
+        weights, targets = np.zeros(len(keys)), np.empty(len(keys), dtype=np.intp)
+        while pieces:
+            places, values, labels, w = pieces.pop()
+            rows[places], targets[places] = values, labels
+            weights += np.bincount(places, w, len(keys))  # a row may be in several blocks
+        index, parts = np.arange(len(keys)), spans(len(keys), max(8 * rows.shape[1], 2 * STRIP))
+        blocks = [Block(None, index[p], index[p], targets[p], weights[p], keys[p]) for p in parts]
+        factors = [Factor(b, self.basis, rows[p]) for b, p in zip(blocks, parts, strict=True)]
+        return Blocks(factors), Blocks([block.weights for block in blocks])
 
     def without(self, held_out: Keys, numbers: Indices | None = None) -> "LowRankGram":
         """The same approximation, with no weight on those rows, nor on any outside `numbers`."""
@@ -163,9 +207,20 @@ def root_of(matrix: Floats) -> Floats:
     raise ValueError("The kernel overflows on these rows. Scale the features and the weights.")
 
 
+def _stored(factor: Factor, share: float) -> Factor:
+    return Factor.of(factor.block, factor.basis, share)
+
+
+def _take(factor: Factor, weights: Floats, keys: Keys) -> list[tuple]:
+    block = factor.block
+    which = np.flatnonzero(among(block.keys, keys))
+    places = np.searchsorted(keys, block.keys[which])
+    return [(places, factor.take(which), block.targets[which], weights[which])]
+
+
 def _weights_without(factor: Factor, keys: Keys | None, numbers: Indices | None = None) -> Floats:
     block = factor.block
-    weights = block.weights if keys is None else block.weights * ~np.isin(block.keys, keys)
+    weights = block.weights if keys is None else block.weights * ~among(block.keys, np.sort(keys))
     return weights if numbers is None else weights * np.isin(block.numbers, numbers)
 
 

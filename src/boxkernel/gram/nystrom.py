@@ -48,13 +48,18 @@ class Basis:
     signs: Floats
     triangular: bool
 
+    def values(self, X: Rows, index: Indices, numbers: Indices, out: Floats) -> Floats:
+        """k(x, landmarks) for the rows X[index], into `out`."""
+        return self.tiler.fill(self.tiler.measure.prepare(X, index, numbers), self.landmarks, out)
+
     def features(self, X: Rows, index: Indices, numbers: Indices, out: Floats) -> Floats:
         """l(x) for the rows X[index], into `out`."""
-        points = self.tiler.measure.prepare(X, index, numbers)
         if not self.triangular:
-            return np.matmul(self.tiler.tile(points, self.landmarks), self.transform.T, out=out)
-        self.tiler.fill(points, self.landmarks, out)
-        blas.multiply_by_triangle(out, self.transform, transpose=True)
+            values = self.values(X, index, numbers, np.empty((len(index), len(self.landmarks))))
+            return np.matmul(values, self.transform.T, out=out)
+        blas.multiply_by_triangle(
+            self.values(X, index, numbers, out), self.transform, transpose=True
+        )
         return out
 
     def of(self, sample: Block, which: Indices) -> Floats:

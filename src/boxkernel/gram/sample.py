@@ -15,7 +15,7 @@ from scipy import sparse
 from boxkernel.gram.blocks import Blocks
 from boxkernel.kernels.duplicates import row_hashes
 from boxkernel.kernels.products import centred, dense, is_wide, medians
-from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
 from boxkernel.runtime.cores import checkpoint
 
 Keys = NDArray[np.uint64]
@@ -51,6 +51,17 @@ def keys_of(X: Rows | None, index: Indices, targets: NDArray, seed: int) -> Keys
     rows = index.astype(np.uint64) if X is None else row_hashes(X, index)
     labels = row_hashes(targets[:, None] if targets.ndim == 1 else targets, np.arange(len(index)))
     return mix(mix(rows + np.uint64(seed)) + labels)
+
+
+def among(keys: Keys, wanted: Keys) -> Mask:
+    """np.isin for few and sorted `wanted`. Keys are random, so their low bits rule out most."""
+    low = np.uint64(2 ** (4 + len(wanted).bit_length()) - 1)
+    seen = np.zeros(int(low) + 1, dtype=bool)
+    seen[(wanted & low).view(np.int64)] = True
+    found = seen[(keys & low).view(np.int64)]
+    likely = keys[found]
+    found[found] = wanted[np.searchsorted(wanted[:-1], likely)] == likely
+    return found
 
 
 def draw(blocks: Blocks, size: int, totals: Floats | None, *, whole: bool) -> tuple[Block, int]:
@@ -93,7 +104,7 @@ def _least_keys(
 
 
 def _take(block: Block, keys: Keys, whole: bool) -> Block:
-    return _arrange(block, np.flatnonzero(np.isin(block.keys, keys)), block.weights, whole)
+    return _arrange(block, np.flatnonzero(among(block.keys, np.sort(keys))), block.weights, whole)
 
 
 def _arrange(block: Block, which: Indices, weights: Floats, whole: bool) -> Block:

@@ -1,1 +1,1 @@
-"""The box machine at low rank, by an interior-point method."""
+"""The box machine at low rank, by an interior-point method on working sets of rows."""

@@ -18,19 +18,57 @@ Weights enter only the sums over rows, so a row of weight k moves as its k copie
 solves one r by r system, whose matrix costs n r^2 (Ferris and Munson 2002).
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
 from boxkernel.gram.blocks import Blocks, add
-from boxkernel.gram.low_rank import LowRankGram, root_of, symmetric
+from boxkernel.gram.low_rank import LowRankGram, MachineTargets, root_of, symmetric
+from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats
 from boxkernel.solvers.barrier import interior_rows as rows
-from boxkernel.solvers.solution import Progress, Solution, Stop, relative_gap
+from boxkernel.solvers.solution import Progress
 
 _INSIDE = 0.99  # of the way to the nearest bound
 _PATIENCE = 15
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """One machine's problem in r equations. `lift` is S R, and `least` is the constant."""
+
+    encode: MachineTargets
+    machine: int
+    margin: float
+    lift: Floats
+    d: Floats
+    least: float
+
+    @classmethod
+    def of(cls, gram: LowRankGram, lift: Floats, machine: int, margin: float) -> "Reduced":
+        """It takes the sums over all rows, whichever of them may then have a coefficient."""
+        sums = gram.moments
+        d = solve_triangular(sums.root, sums.correlations[:, machine], lower=True)
+        least = 0.5 * max(sums.target_squares[machine] - d @ d, 0.0)
+        return cls(gram.encode, machine, margin, lift, d, least)
+
+    @property
+    def unfitted(self) -> float:
+        """The objective at x = 0."""
+        return self.least + 0.5 * float(self.d @ self.d)
+
+
+class Iterate(NamedTuple):
+    """`total` is L.T b. `floor` is under the optimum over the rows that the path was given."""
+
+    total: Floats
+    objective: float
+    floor: float
+    y: Floats
+    points: Blocks
 
 
 class _Direction(NamedTuple):
@@ -41,48 +79,45 @@ class _Direction(NamedTuple):
     length: float
 
 
-def solve_low_rank_box(gram: LowRankGram, machine: int, margin: float, stop: Stop) -> Solution:
-    """One of the Gram's machines, with coefficients on its landmarks."""
-    sums, signs = gram.moments, gram.basis.signs
-    d = solve_triangular(sums.root, sums.correlations[:, machine], lower=True)
-    least = 0.5 * max(sums.target_squares[machine] - d @ d, 0.0)
-    lift, y = signs[:, None] * sums.root, np.zeros(len(d))
-    points = gram.factors.map(rows.start, gram.weights, gram.encode, machine, margin)
-    steps, progress, moves, length = 0, Progress(_PATIENCE), None, 0.0
-    # Early points may be far worse than no model at all, which is what a fit cut short then keeps.
-    nothing = (np.zeros(len(d)), least + 0.5 * d @ d)
-    best, floor = nothing, least
+def follow_path(problem: Reduced, factors: Blocks, weights: Blocks) -> Iterator[Iterate]:
+    """Each point on the way to the optimum over these rows, until rounding halts progress."""
+    d, lift, y = problem.d, problem.lift, np.zeros(len(problem.d))
+    points = factors.map(rows.start, weights, problem.encode, problem.machine, problem.margin)
+    progress, moves, length = Progress(_PATIENCE), None, 0.0
     while True:
-        points, (normal, total, pull, slack, *spread) = gram.factors.map_reduce(
+        points, (normal, total, pull, slack, *spread) = factors.map_reduce(
             rows.linearise, points, moves, length, lift @ y
         )
         residual = d - lift.T @ total
-        objective, excess = least + 0.5 * residual @ residual, 0.5 * np.sum((residual - y) ** 2)
-        floor = max(floor, objective - excess - slack) if objective < 2 * nothing[1] else floor
-        best = (signs * total, objective) if objective < best[1] else best
-        gap = relative_gap(max(best[1] - floor, np.spacing(nothing[1])), best[1])
-        if status := stop.check(gap, steps, stalled=progress.stalled(objective, excess + slack)):
-            return Solution(gram.export(best[0]), best[1], gap, steps, status)
-        newton = _Newton(gram, points, lift, symmetric(normal), residual - y - lift.T @ pull)
+        objective = problem.least + 0.5 * residual @ residual
+        gap = 0.5 * np.sum((residual - y) ** 2) + slack
+        # Far from the optimum, the difference of these two is all rounding.
+        floor = objective - gap if objective < 2 * problem.unfitted else -np.inf
+        yield Iterate(total, objective, floor, y, points)
+        if progress.stalled(objective, gap) or not np.isfinite(gap):
+            return
+        newton = _Newton(factors, points, lift, symmetric(normal), residual - y - lift.T @ pull)
         direction = newton.corrected(*spread)
         moves, length = direction.moves, min(_INSIDE * direction.length, 1.0)
-        y, steps = y + length * direction.dy, steps + 1
+        y = y + length * direction.dy
 
 
 class _Newton:
     """The system of one step, factorised once for all its directions."""
 
     def __init__(
-        self, gram: LowRankGram, points: Blocks, lift: Floats, normal: Floats, right: Floats
+        self, factors: Blocks, points: Blocks, lift: Floats, normal: Floats, right: Floats
     ) -> None:
-        self.gram, self.points, self.lift, self.right = gram, points, lift, right
-        self.root = root_of(np.eye(len(lift)) + lift.T @ normal @ lift)
+        self.factors, self.points, self.lift, self.right = factors, points, lift, right
+        blas.multiply_by_triangle(normal, lift)
+        blas.premultiply_by_triangle(normal, lift, transpose=True)
+        normal[np.diag_indices(len(lift))] += 1
+        self.root = root_of(normal)
 
-    def corrected(self, products: float, freedom: float) -> _Direction:
+    def corrected(self, weight: float, products: float, freedom: float) -> _Direction:
         """Predict how far mu can fall, aim for that, and then try to lengthen a short step."""
-        factors, weight = self.gram.factors, self.gram.moments.weight
         scale, prices = (1 - rows.LEAST_SHARE) * weight / freedom, self._solve(self.right)[1]
-        extras, (speed, error, pulls) = factors.map_reduce(
+        extras, (speed, error, pulls) = self.factors.map_reduce(
             rows.predict, self.points, prices, scale, combine=_join_predictions
         )
         length = 1 / max(speed, 1.0)
@@ -93,7 +128,7 @@ class _Newton:
         if first.length > 0.9:
             return first
         wanted = min(1.5 * first.length + 0.2, 1.0)
-        extras, (pull,) = factors.map_reduce(
+        extras, (pull,) = self.factors.map_reduce(
             rows.recentre, self.points, first.moves, extras, goal, wanted
         )
         second = self._direction(right - self.lift.T @ pull, extras, goal)
@@ -101,7 +136,7 @@ class _Newton:
 
     def _direction(self, right: Floats, extras: Blocks, goal: rows.Goal) -> _Direction:
         dy, prices = self._solve(right)
-        moves, speed = self.gram.factors.map_reduce(
+        moves, speed = self.factors.map_reduce(
             rows.move, self.points, extras, goal, prices, combine=max
         )
         return _Direction(dy, moves, 1 / max(speed, 0.5))

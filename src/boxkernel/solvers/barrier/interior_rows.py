@@ -57,7 +57,8 @@ def linearise(
         total += coef[part] @ rows
         pull += (pulls[part] * g[part]) @ rows
         blas.add_square(normal, np.multiply(rows, scales[part, None], out=scaled[: len(rows)]).T)
-    return Point(a, w, state, g), (normal, total, pull, _slack(w, state, g), products, freedom)
+    terms = normal, total, pull, _slack(w, state, g), w.sum(), products, freedom
+    return Point(a, w, state, g), terms
 
 
 def predict(factor: Factor, point: Point, prices: Floats, scale: float) -> tuple[Floats, tuple]:
