@@ -15,7 +15,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import machine_scores
-from boxkernel.estimators.base import KernelMachine
+from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, drawable, short
 from boxkernel.runtime.arrays import Floats
 from boxkernel.selection.pipelines import unwrap
@@ -172,7 +172,7 @@ def _through(steps: list[Any], X: Any) -> Any:
 
 
 def _class_scores(machine: Any, X: Any) -> Floats:
-    if not isinstance(machine, KernelMachine):
+    if not isinstance(machine, KernelClassifier):
         return (machine.predict(X)[:, None] == machine.classes_).astype(float)
     scores = machine.decision_function(X)
     return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores

@@ -140,7 +140,7 @@ class Classifier(ClassifierMixin, Adapter):
     def _weights(self) -> tuple[Rows, Floats]:
         if len(self.classes_) == 2:
             return dense(self.dual_coef_), self.intercept_
-        return -unpacked(dense(self.dual_coef_), self.n_support_), -self.intercept_
+        return -unpacked(dense(self.dual_coef_), self.n_support_.astype(np.intp)), -self.intercept_
 
 
 @estimator

@@ -101,8 +101,6 @@ def _solution(
     n = len(t)
     coef, scores = problem.b[:n] + problem.b[n:], (problem.p - problem.g)[:n]
     errors = np.abs(t - scores - bias) - epsilon + rounding(problem, largest)
-    primal = coef @ scores / 2 + problem.upper[:n] @ np.maximum(errors, 0.0) + epsilon * total
-    dual = coef @ (t - scores / 2) - (0.0 if total else epsilon * np.abs(coef).sum())
-    return Solution(
-        coef, -float(dual), relative_gap(primal - dual, primal), 0, Status.OPTIMAL, bias
-    )
+    primal = float(coef @ scores / 2 + problem.upper[:n] @ np.maximum(errors, 0)) + epsilon * total
+    dual = float(coef @ (t - scores / 2) - (0.0 if total else epsilon * np.abs(coef).sum()))
+    return Solution(coef, -dual, relative_gap(primal - dual, primal), 0, Status.OPTIMAL, bias)
