@@ -210,9 +210,18 @@ def test_a_rare_class_stays_in_the_sample_and_wide_rows_are_credited_by_their_wo
     with pytest.warns(UserWarning, match="5,000 columns are not ranked"):
         assert explain(model, X).importance.empty
     assert explain(model, X).row(0).columns.index[0] == "x17"
-    monkeypatch.setattr(explanation, "MOST_ROWS", 20)
+    monkeypatch.setattr(explanation, "_MOST_ROWS", 20)
     X = X[:, 15:19].toarray()
     assert explain(model.fit(X, y), X, y).importance.loc["x2", "loss"] > 0.1
+
+
+def test_row_numbers_behind_a_sampler_come_with_a_warning():
+    class Sampler(StandardScaler):
+        fit_resample = None
+
+    X, y = problem(bk.KernelRidgeClassifier)
+    with pytest.warns(UserWarning, match="by their place in that sample"):
+        explain(make_pipeline(Sampler(), bk.KernelRidgeClassifier()).fit(X, y), X)
 
 
 def test_bad_input_is_refused_at_once():

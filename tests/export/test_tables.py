@@ -43,6 +43,7 @@ def later_loans(rows=200, towns=5):
     table, _ = loans(rows, seed=1, towns=towns + 2)
     table.loc[:9, "income (€)"], table.loc[10:19, "region"] = np.nan, None
     table.loc[20:29, "town"], table.loc[30:39, "town"] = "town 1", "N/A"
+    table.loc[70:79, "town"], table.loc[80:84, "region"] = "  Town 2   ", "  "
     table.loc[40:49, "grade"], table.loc[50:59, "age"] = 15, 1e12
     return table.assign(grade=table["grade"].where(table.index % 17 > 0))
 
@@ -58,6 +59,8 @@ def test_an_encoder_takes_each_column_that_it_uses_by_name():
         for name in X.columns[1:]
     ]
     assert_same(model, later_loans())
+    assert_same(model, later_loans()[80:83])  # with one column all blank
+    assert answers(to_onnx(model), later_loans()[:0])["probabilities"].shape == (0, 2)
     found = answers(to_onnx(encoder), later_loans())["transformed"]
     assert_allclose(found, encoder.transform(later_loans()))
 
@@ -93,6 +96,12 @@ def test_an_automatic_model_of_many_rows_and_levels_gives_the_same_answers():
     assert model.blend_.features.means
     assert all(len(member.posterior.offsets) > 2 for member in model.blend_.members)
     assert_same(model, pd.concat([X[:200], later_loans(towns=150)], ignore_index=True))
+
+
+def test_the_padded_categories_of_a_public_table():
+    table = pd.read_csv(data_path("suite/ames.csv.gz"), nrows=600)
+    model = make_pipeline(bk.TableEncoder(), bk.KernelRidgeRegressor(fit_intercept=True))
+    assert_same(model.fit(table.iloc[:200, :-1], table["target"][:200]), table)
 
 
 @pytest.mark.parametrize("name", ["credit", "insurance"])

@@ -10,7 +10,7 @@ import pandas as pd
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import layout_of
 from boxkernel.cli.scores import amount, difference, is_error, short_name
-from boxkernel.explanation.explanation import MOST_ROWS, Explanation, Reasons
+from boxkernel.explanation.explanation import Explanation, Reasons, sample_size
 from boxkernel.explanation.subject import Subject, check_model
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import load
@@ -47,6 +47,7 @@ def run(args: Namespace, console: Console) -> None:
         )
     if subject.names and len(table) > _FEW:
         ranking, about = _ranking(subject, table, args)
+        console.note(f"Shuffling each of {counted(len(subject.names), 'column')} in turn.")
         with blaming(args.model_file, ValueError, MemoryError):
             figures |= {"scoring": ranking.scoring, "importance": _records(ranking.importance)}
         remarks = [about, *["For the reasons of single rows, give --rows."] * (not chosen)]
@@ -79,7 +80,7 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
         if model.target.classify:
             y = np.array([*model.classes_, *labels[len(model.classes_) :]], dtype=object)[y]
         weights = Roles.of_test_table(table, model.schema.left_out).read(table).get("weights")
-    count = counted(min(len(table), MOST_ROWS), "row")
+    count = counted(sample_size(subject), "row")
     about = f"Each column was shuffled five times over {count}, and the answers scored against "
     about += "the model's own, as there is no target." if y is None else f"{quoted(str(name))}."
     return Explanation(subject, y, weights, args.scoring, args.random_state), about

@@ -30,8 +30,9 @@ from boxkernel.tabular.scorers import (
     scorer_for,
 )
 
-#: The rows that importance is measured on, and the columns that are shuffled or walked through.
-MOST_ROWS, MOST_COLUMNS = 2000, 2000
+# Importance takes five predictions for each cell of its sample, so a wide table gives fewer rows.
+_LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 300, 2000, 40_000
+_MOST_COLUMNS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class Explanation:
     @cached_property
     def importance(self) -> pd.DataFrame:
         """By column, the most important first: the mean `loss` in `scoring` over five shuffles of
-        that column, and its `std`. Of many rows, 2,000 are used."""
+        that column, and its `std`. Of many rows, a sample of at most 2,000 is used."""
         subject, losses = self._subject, np.empty((0, 1))
         if names := _within_limit(subject.names, len(subject.names), "ranked"):
             rows = self._sample()
@@ -132,13 +133,14 @@ class Explanation:
         )
         carried = pd.DataFrame({"similarity": similarities, "contribution": contributions}, index)
         score = float(scores @ direction)
+        remainder = score - float(contributions.sum())
         return Reasons(
             prediction,
             rival,
             score,
             *self._effects(number, direction, score),
             _largest_first(carried, "contribution"),
-            score - float(contributions.sum()),
+            remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
         )
 
     def _effects(
@@ -196,7 +198,9 @@ class Explanation:
         order = np.random.default_rng(self._seed).permutation(count)
         groups = pd.Series(0, order).groupby(np.asarray(self._y)[order] if by_class else 0 * order)
         shares = groups.cumcount() / groups.transform("size")
-        return np.sort(order[np.argsort(shares.to_numpy(), kind="stable")[:MOST_ROWS]])
+        return np.sort(
+            order[np.argsort(shares.to_numpy(), kind="stable")[: sample_size(self._subject)]]
+        )
 
 
 def explain(
@@ -243,6 +247,12 @@ def explain(
     return Explanation(Subject.of(model, X), y, sample_weight, scoring, random_state)
 
 
+def sample_size(subject: Subject) -> int:
+    """How many of its rows importance is measured on."""
+    rows, columns = subject.matrix.shape[0], max(len(subject.names), 1)
+    return min(rows, _MOST_ROWS, max(_MOST_CELLS // columns, _LEAST_ROWS))
+
+
 def _checked_answers(y: Any, subject: Subject) -> np.ndarray:
     y, model, count = np.asarray(y), subject.model, subject.matrix.shape[0]
     if y.shape[:1] != (count,):
@@ -267,8 +277,8 @@ def _position(given: int, count: int, owner: str, noun: str) -> int:
 
 
 def _within_limit(names: list[str], count: int, verb: str) -> list[str]:
-    if names and count > MOST_COLUMNS:
-        warn(f"The {count:,} columns are not {verb}, as the limit for that is {MOST_COLUMNS:,}.")
+    if names and count > _MOST_COLUMNS:
+        warn(f"The {count:,} columns are not {verb}, as the limit for that is {_MOST_COLUMNS:,}.")
         return []
     return names
 

@@ -17,7 +17,7 @@ from boxkernel.distributed import computed
 from boxkernel.explanation.terms import KINDS
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats
-from boxkernel.runtime.warning import redirected
+from boxkernel.runtime.warning import redirected, warn
 from boxkernel.selection.pipelines import unwrap
 from boxkernel.tabular.encoder import read_columns
 from boxkernel.tabular.notes import notes_withheld
@@ -129,6 +129,8 @@ def check_model(model: Any) -> Any:
             f"Only a model that ends in one of boxkernel's fitted machines can be explained, and "
             f"this one ends in a {type(machine).__name__}."
         )
+    if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
+        warn("The model resamples its rows, so training rows go by their place in that sample.")
     return model
 
 

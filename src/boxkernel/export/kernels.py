@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from boxkernel.export.graph import Tensor, where
+from boxkernel.export.graph import Tensor
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.formulas import VANISHING
@@ -16,7 +16,7 @@ from boxkernel.runtime.arrays import Floats, Rows
 
 def _decay(u: Tensor) -> Tensor:
     """Far from every centre, the label hangs on whether these are tiny or 0."""
-    return where(u >= VANISHING, 0, (-u).then("Exp"))
+    return (-u).then("Exp") * (u < VANISHING).cast()
 
 
 def _gaussian_exponential(d2: Tensor, kernel: Kernel) -> Tensor:
@@ -77,4 +77,4 @@ def squared_distances(X: Tensor, centres: Floats, kernel: Kernel) -> Tensor:
     X, centres = X - measure.centre, centres - measure.centre
     total = (X * X).reduce("Sum") + np.einsum("ij,ij->i", centres, centres)
     d2 = total - X @ (2 * centres.T)
-    return where(d2 < total * ROUNDING, 0, d2)
+    return d2 * (d2 >= total * ROUNDING).cast()

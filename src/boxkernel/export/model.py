@@ -13,14 +13,12 @@ from boxkernel.auto.estimators import AutoKernelMachine
 from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered
 from boxkernel.export.machines import Answers, answers
 from boxkernel.export.steps import transformed
-from boxkernel.export.tables import is_matrix, read_columns, read_numbers
+from boxkernel.export.tables import TEXT_OPSET, is_matrix, read_columns, read_numbers
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.pipelines import unwrap
 from boxkernel.tabular.encoder import TableEncoder
 from boxkernel.tabular.schema import Schema
 from boxkernel.tabular.table_model import TableModel, check_threshold
-
-_IR_VERSION = 8  # the oldest that has OPSET, so that older runtimes can load the file
 
 
 class Port(NamedTuple):
@@ -43,6 +41,8 @@ class Chain:
     @classmethod
     def of(cls, model: Any) -> "Chain":
         steps, machine = unwrap(model)
+        if not hasattr(machine, "fit"):
+            raise ValueError(f"Only a fitted model can be exported, not {machine!r:.60}.")
         check_is_fitted(machine)
         if hasattr(machine, "cv_results_"):
             raise ValueError("This search cannot be exported: refit=False left it no model.")
@@ -101,6 +101,7 @@ def exported(model: Any) -> onnx.ModelProto:
         width = len(schema.file_columns) if schema else getattr(first, "n_features_in_", None)
         inputs, X = [Port(X, float, width)], read_numbers(schema, X) if schema else X
     else:
+        graph.opset = TEXT_OPSET if schema.categories else OPSET
         kinds = (object if name in schema.categories else float for name in schema.names)
         inputs = [Port(Tensor(graph, n), k, None) for n, k in zip(schema.names, kinds, strict=True)]
         X = read_columns(schema, [port.tensor.layer() for port in inputs])
@@ -109,11 +110,14 @@ def exported(model: Any) -> onnx.ModelProto:
     given, returned = (list(map(_described, ports)) for ports in (inputs, outputs))
     title = type(chain.machine).__name__
     whole = helper.make_graph(graph.nodes, title, given, returned, graph.constants)
-    opsets = {"": OPSET} | {node.domain: ML_OPSET for node in graph.nodes if node.domain == ML}
+    opsets = {"": graph.opset} | {
+        node.domain: ML_OPSET for node in graph.nodes if node.domain == ML
+    }
+    imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     return helper.make_model(
         whole,
-        ir_version=_IR_VERSION,
-        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
+        ir_version=helper.find_min_ir_version_for(imports),  # so that older runtimes load it
+        opset_imports=imports,
         producer_name="boxkernel",
         producer_version=boxkernel.__version__,
     )

@@ -11,6 +11,8 @@ from boxkernel.tabular.notes import notes_withheld
 from boxkernel.tabular.numbers import MISSING, is_number, readings
 from boxkernel.tabular.schema import UNSEEN, Schema
 
+#: The first that can take the spaces off a string.
+TEXT_OPSET = 20
 _GAP = -2
 
 
@@ -60,18 +62,32 @@ def _places(schema: Schema, name: str, texts: Tensor) -> Tensor:
     alone = replace(schema, names=[name], categories={name: known}, sparse=False, has_header=True)
     with notes_withheld():
         places = alone.read({name: np.array(spellings, dtype=object)})[:, 0]
-    codes = texts.then(
-        "LabelEncoder",
-        domain=ML,
-        keys_strings=spellings,
-        values_int64s=np.nan_to_num(places, nan=_GAP).astype(int).tolist(),
-        default_int64=int(UNSEEN),
-    ).cast()
+    codes = (
+        _trimmed(texts)
+        .then(
+            "LabelEncoder",
+            domain=ML,
+            keys_strings=spellings,
+            values_int64s=np.nan_to_num(places, nan=_GAP).astype(int).tolist(),
+            default_int64=int(UNSEEN),
+        )
+        .cast()
+    )
     return where(codes.equals(_GAP), np.nan, codes)
 
 
+def _trimmed(texts: Tensor) -> Tensor:
+    """A split into at most one piece. Where no row has a piece, the blank beside it is taken."""
+    graph = texts.graph
+    if graph.opset < TEXT_OPSET:
+        return texts
+    pieces, _ = graph.several(2, "StringSplit", texts.columns(0), maxsplit=0)
+    blanks = graph.node("Expand", np.array([[""]], dtype=object), texts.then("Shape"))
+    return beside([pieces, blanks]).columns([0])
+
+
 def _spellings(text: str) -> set[str]:
-    found = {text, text.lower(), text.upper(), text.capitalize(), text.title()}
+    found = {text, text.lower(), text.upper(), text.capitalize(), text.title(), f"{text}."}
     with suppress(ValueError):  # 3 is also 3.0, in a column that has had a gap
         found |= {repr(float(text)), repr(float(text)).removesuffix(".0")}
     return found
