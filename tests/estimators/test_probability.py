@@ -1,16 +1,28 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import softmax
+from scipy.special import expit, softmax
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from boxkernel import BoxKernelClassifier, SupportVectorClassifier
+from boxkernel import (
+    BoxKernelClassifier,
+    KernelRidgeClassifier,
+    KernelSearchCV,
+    SupportVectorClassifier,
+    load,
+    save,
+)
 from boxkernel.fitting.probability import fit_temperature
 from boxkernel.model.coding import probabilities
 from tests.data import real_set
+from tests.machines import each_machine
 from tests.oracles import blobs, peak_of
 
 
@@ -69,3 +81,80 @@ def test_calibration_keeps_to_the_memory_limit():
     X = np.random.default_rng(0).normal(size=(1000, 300))
     model = SupportVectorClassifier(probability=True).fit(X[:400], X[:400, 0] > 0)
     assert peak_of(lambda: model.set_params(memory_limit=13e6).fit(X, X[:, 0] > 0)) <= 13e6
+
+
+def rare_events(rows, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 3))
+    return X, (random.random(rows) < expit(X[:, 0] - 2.85)).astype(int)
+
+
+@each_machine("class_weight")
+def test_class_weights_move_predictions_and_not_probabilities(machine, tmp_path):
+    (X, y), (new, truth) = rare_events(500, 0), rare_events(3000, 1)
+    own = machine().get_params()
+    for more in [{}] + [{"rank": 40}] * ("rank" in own):
+        more |= {"probability": True} if "probability" in own else {}
+        model = machine(class_weight="balanced", **more).fit(X, y)
+        chances = model.predict_proba(new)[:, 1]
+        assert chances.mean() == pytest.approx(y.mean(), abs=0.025)
+        assert log_loss(truth, chances) < 1.15 * log_loss(truth, np.full(len(new), y.mean()))
+        assert model.predict(new).mean() > 2 * (chances > 0.5).mean()
+    save(model, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(new)[:, 1], chances)
+
+
+def patients():
+    """Each is measured five times, and has a label that nothing foretells."""
+    random = np.random.default_rng(0)
+    groups = np.arange(40).repeat(5)
+    X = random.normal(size=(40, 8))[groups] + random.normal(0, 0.01, (200, 8))
+    return X, groups % 2, groups
+
+
+@pytest.mark.parametrize(
+    "model",
+    [BoxKernelClassifier(), SupportVectorClassifier(C=100), KernelRidgeClassifier(rank=60)],
+    ids=str,
+)
+def test_given_folds_keep_repeated_measurements_from_inflating_probabilities(model):
+    X, y, groups = patients()
+    model = clone(model).set_params(probability=True, sigma=1.0)
+    folds = list(GroupKFold(4).split(X, y, groups))
+    random = clone(model).fit(X, y)
+    assert model.fit(X, y, folds=iter(folds)).temperature_ > 3 * random.temperature_
+    assert_array_equal(model.predict(X), random.predict(X))
+    masks = [[np.isin(np.arange(200), side) for side in fold] for fold in folds]
+    assert clone(model).fit(X, y, folds=masks).temperature_ == model.temperature_
+
+
+def test_a_search_cuts_the_given_folds_down_to_each_of_its_own():
+    X, y, groups = patients()
+    pipeline = Pipeline(
+        [("scale", StandardScaler()), ("box", BoxKernelClassifier(probability=True))]
+    )
+    inner, (train, test) = GroupKFold(4).split(X, y, groups), np.split(np.arange(200), [150])
+    search = KernelSearchCV(pipeline, {}, cv=[(test, train)], scoring="neg_log_loss")
+    search.fit(X, y, box__folds=(inner := list(inner)))
+    cut = [[side[side >= 150] - 150 for side in fold] for fold in inner]
+    alone = clone(pipeline).fit(X[test], y[test], box__folds=cut)
+    assert search.best_score_ == pytest.approx(-log_loss(y[train], alone.predict_proba(X[train])))
+    assert_allclose(search.predict_proba(X), pipeline.fit(X, y, box__folds=inner).predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("folds", "cause"),
+    [
+        (5, "pairs of"),
+        (GroupKFold(), "pairs of"),
+        ([0, 1] * 30, "pairs of"),
+        ([([0, 1], [60])], "pairs of"),
+        ([([0, 1], [-1])], "pairs of"),
+        ([([0.5], [1])], "pairs of"),
+        ([([0, 1], [1, 2])], "both"),
+        ([([0, 1], [])], "no fold"),
+    ],
+)
+def test_bad_folds_are_named(folds, cause):
+    with pytest.raises(ValueError, match=f"folds .*{cause}"):
+        BoxKernelClassifier(probability=True).fit(*blobs(), folds=folds)

@@ -1,5 +1,8 @@
 """The regions that are drawn, against the model's own predictions."""
 
+import io
+from xml.etree import ElementTree
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +92,15 @@ def test_support_vectors_are_in_the_coordinates_of_the_picture(front, shown, ax)
     display = draw(model, shown, None, ax)
     assert_allclose(display.support_vectors, X[model[-1].support_])
     assert_allclose(ax.collections[-1].get_offsets(), X[model[-1].support_])
+
+
+def test_a_control_character_leaves_the_svg_well_formed(ax):
+    rows, labels = pd.DataFrame(X, columns=["a\x01", "b\uffff"]), np.array(["x\x1b", "y", "z"])[Y]
+    model = BoxKernelClassifier().fit(rows, labels)
+    DecisionRegionsDisplay.from_estimator(model, rows, labels, ax=ax)
+    ax.figure.savefig(svg := io.BytesIO(), format="svg")
+    assert ElementTree.fromstring(svg.getvalue()).tag.endswith("svg")
+    assert ax.get_xlabel() == r"a\x01"
 
 
 def test_names_are_drawn_as_they_are_written(ax):

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from boxkernel import BoxKernelClassifier, KernelRidgeClassifier, SupportVectorClassifier
+from boxkernel.runtime import threads
 from boxkernel.runtime.cores import in_parallel, own_cores
 from tests.oracles import blobs
 
@@ -74,3 +75,56 @@ def test_code_compiles_where_no_cache_can_be_written(tmp_path):
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert done.stdout == "42\n", done.stderr
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_fit_may_outlive_the_main_thread():
+    script = (
+        "import threading, numpy as np\n"
+        "from boxkernel import BoxKernelClassifier\n"
+        "from boxkernel.runtime.cores import interruptible\n"
+        "X = np.random.default_rng(0).normal(size=(1500, 3))\n"
+        "def late():\n"
+        "    threading.main_thread().join()\n"
+        "    gap = BoxKernelClassifier().fit(X, X[:, 0] > 0).gap_[0]\n"
+        "    print(interruptible(lambda: gap <= 1e-6))\n"
+        "threading.Thread(target=late).start()\n"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "True\n", done.stderr
+
+
+class LimitForEachThread(threading.local):
+    """As a BLAS on OpenMP."""
+
+    num_threads = 4
+
+    def set_num_threads(self, limit):
+        self.num_threads = limit
+
+
+def test_overlapping_fits_each_restore_a_limit_that_belongs_to_their_thread(monkeypatch):
+    library, second = LimitForEachThread(), own_cores()
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+    with ThreadPoolExecutor(1) as other:
+
+        def limits():
+            return library.num_threads, other.submit(lambda: library.num_threads).result()
+
+        with own_cores():
+            other.submit(second.__enter__).result()
+            assert limits() == (1, 1)
+        assert limits() == (4, 1)
+        other.submit(second.__exit__, None, None, None).result()
+        assert limits() == (4, 4)
+
+
+@pytest.mark.parametrize(("value", "width"), [("1", 1), ("3,2", 3), ("", 8), ("many", 8)])
+def test_the_environment_is_obeyed_where_no_blas_is_seen(value, width, monkeypatch):
+    nothing = ThreadpoolController().select(user_api="none")
+    monkeypatch.setattr(threads, "_controller", lambda: nothing)
+    monkeypatch.setattr(threads, "_libraries", list)
+    monkeypatch.setattr(threads, "_cpu_count", lambda: 8)
+    monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    with own_cores() as found:
+        assert found == width

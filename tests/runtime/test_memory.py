@@ -25,7 +25,8 @@ def test_the_default_is_a_share_of_what_the_container_has_left(line, tmp_path, m
     (pod / "job" / limit).write_text(unlimited)
     (pod / limit).write_text("9000000\n")
     (pod / usage).write_text("5000000\n")
-    (pod / "memory.stat").write_text(f"anon 4000000\n{cache} 1000000\n")
+    recent = cache.replace("inactive", "active")
+    (pod / "memory.stat").write_text(f"anon 4000000\n{cache} 100000\n{recent} 900000\n")
     groups = memory._limited_groups(tmp_path)
     monkeypatch.setattr(memory, "_limited_groups", lambda: groups)
     assert memory.Budget.of(None).allowed == 3_000_000

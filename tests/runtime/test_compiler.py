@@ -1,0 +1,67 @@
+"""The cache of machine code only ever saves time."""
+
+import importlib
+import sys
+
+import pytest
+from numba.core import caching
+
+from boxkernel.runtime import compiler
+
+HELPER = "from boxkernel.runtime.compiler import inlined\n@inlined\ndef step(x): return x + {}\n"
+MAIN = """from boxkernel.runtime.compiler import compiled
+from cached_helper import step
+@compiled
+def twice(x): return step(step(x))
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Imports a compiled function and its helper as a new process would."""
+    (tmp_path / "cached_main.py").write_text(MAIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(caching.config, "CACHE_DIR", str(tmp_path / "cache"))
+
+    def forget():
+        compiler._fingerprint.cache_clear()
+        for name in ("cached_main", "cached_helper"):
+            sys.modules.pop(name, None)
+
+    def load(step=1):
+        (tmp_path / "cached_helper.py").write_text(HELPER.format(step))
+        forget()
+        importlib.invalidate_caches()
+        return importlib.import_module("cached_main").twice
+
+    yield load
+    forget()
+
+
+def comes_from_disk(function):
+    return function(0) == 2 and bool(function.stats.cache_hits)
+
+
+def test_a_change_in_a_helper_alone_gives_the_new_code(load):
+    assert not comes_from_disk(load())
+    assert comes_from_disk(load())
+    assert load(step=10)(0) == 20
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("content", [b"", b"garbage"])
+def test_a_damaged_cache_is_replaced(load, tmp_path, pattern, content):
+    load()(0)
+    (damaged,) = tmp_path.rglob(pattern)
+    damaged.write_bytes(content)
+    assert load()(0) == 2
+    assert comes_from_disk(load())
+
+
+def test_a_full_disk_does_no_harm(load, monkeypatch):
+    def no_room(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", no_room)
+    assert load()(0) == 2
