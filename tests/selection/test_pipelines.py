@@ -94,19 +94,21 @@ def test_metadata_goes_where_it_is_requested(library, scorer):
     with config_context(enable_metadata_routing=True):
         scale = StandardScaler().set_fit_request(sample_weight=True)
         ridge = KernelRidgeRegressor().set_fit_request(sample_weight="trust")
-        ridge.set_score_request(sample_weight="worth")
+        ridge.set_score_request(sample_weight=True)
         model = pytest.importorskip(f"{library}.pipeline").Pipeline([("s", scale), ("r", ridge)])
         weighted = make_scorer(mean_squared_error).set_score_request(sample_weight="worth")
         unweighted = get_scorer("r2").set_score_request(sample_weight=False)
         scorings = {"own": None, "weighted": weighted, "unweighted": unweighted}
         options = {"scoring": scorings.get(scorer, {"a": weighted, "b": unweighted})}
         options |= {"cv": GroupKFold(2), "refit": "a" if scorer == "several" else True}
-        worth = {} if scorer == "unweighted" else {"worth": random.random(60)}
+        worth = {} if scorer in ("own", "unweighted") else {"worth": random.random(60)}
         fit = {name: random.random(60) for name in ("sample_weight", "trust")} | worth
         fit["groups"] = np.arange(60) // 7
         both = like_grid_search(model, {"r__alpha": [1, 0.1]}, X, y, fit=fit, **options)
         assert_allclose(*(search.predict(X) for search in both), atol=1e-9)
-        assert_allclose(*(search.score(X, y, **worth) for search in both))
+        given = {"sample_weight": fit["trust"]} if scorer == "own" else worth
+        if scorer != "several":  # for which GridSearchCV's own score fails on an alias
+            assert_allclose(*(search.score(X, y, **given) for search in both))
         if scorer == "own":
             nested = (cross_validate(s, X, y, cv=2, params=fit)["test_score"] for s in both)
             assert_allclose(*nested)
@@ -115,7 +117,7 @@ def test_metadata_goes_where_it_is_requested(library, scorer):
 @pytest.mark.parametrize("scoring", [None, "r2", "explained_variance", "d2_absolute_error_score"])
 def test_leaving_one_out_names_a_score_that_works(scoring):
     (X, y), model, grid = wave(12), KernelRidgeRegressor(), {"alpha": [1, 0.1]}
-    with pytest.raises(ValueError, match='one row.*scoring="neg_mean_squared_error"'):
+    with pytest.raises(ValueError, match=r'one row.*scoring="neg_mean_squared_error"'):
         KernelSearchCV(model, grid, cv=LeaveOneOut(), scoring=scoring).fit(X, y)
     like_grid_search(model, grid, X, y, cv=LeaveOneOut(), scoring="neg_mean_squared_error")
 
@@ -123,5 +125,5 @@ def test_leaving_one_out_names_a_score_that_works(scoring):
 @pytest.mark.filterwarnings("ignore")
 def test_a_score_that_no_fold_has_is_an_error():
     search = KernelSearchCV(BoxKernelClassifier(), {}, cv=LeaveOneOut(), scoring="roc_auc")
-    with pytest.raises(ValueError, match='any fold.*scoring="accuracy"'):
+    with pytest.raises(ValueError, match=r'any fold.*scoring="accuracy"'):
         search.fit(*blobs(12))

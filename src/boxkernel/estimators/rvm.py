@@ -11,8 +11,8 @@ from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.inputs import check_rows
-from boxkernel.fitting.probability import weight_offsets
 from boxkernel.fitting.relevance import Relevance, covariance_factors
+from boxkernel.fitting.settings import Settings
 from boxkernel.model.coding import LogOdds
 from boxkernel.model.expansion import Expansion
 from boxkernel.model.intervals import around, check_coverage
@@ -133,14 +133,16 @@ class RelevanceVectorClassifier(KernelClassifier):
         return self._fit(X, y, sample_weight)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each machine's probability, less the effect of class weights, scaled to sum to 1."""
+        """Each machine's probability, scaled to sum to 1. Under class weights it is calibrated."""
         return self._apply(X, self._classes().probabilities)
 
     def _formulation(self) -> Relevance:
         return Relevance(solve_classification)
 
+    def _settings(self) -> Settings:
+        """Class weights count as further evidence, which leaves the log odds too confident."""
+        return replace(super()._settings(), probability=self.class_weight is not None)
+
     def _keep(self, fit: Fit) -> None:
-        assert isinstance(fit.coding, LogOdds)
-        offsets = weight_offsets(fit.problem.class_factors, fit.coding.present)
-        super()._keep(replace(fit, coding=replace(fit.coding, offsets=offsets)))
+        super()._keep(fit)
         self.log_evidence_ = -fit.each("objective")

@@ -167,15 +167,7 @@ class _Solver:
     def solve(self, y: NDArray, starts: Starts) -> list[Solution]:
         tasks = list(self.coding.tasks(y))
         if tasks[0].rows is None:
-            targets = tasks[0].targets
-
-            def on_sample(rows: Indices, machines: list[int], stop: Stop) -> list[Solution]:
-                gram, cold = self.gram.subset(rows).for_reuse(), [None] * len(machines)
-                part = targets[:, rows][machines]
-                return replace(self, stop=stop)._together(gram, part, self.weights[rows], cold)
-
-            solutions = self._together(self.gram, targets, self.weights, starts)
-            return with_stand_ins(solutions, self.gram.size, self.stop, on_sample)
+            return self._in_time(self.gram, tasks[0].targets, self.weights, starts)
         with own_cores() as threads:
             spare = self.gram.spare // min(threads, len(tasks))
 
@@ -184,6 +176,17 @@ class _Solver:
 
         every = range(len(tasks))
         return list(map(solve, every)) if self.gram.size < FEW_ROWS else in_parallel(solve, every)
+
+    def _in_time(
+        self, gram: Gram, targets: Floats, weights: Floats, starts: Starts
+    ) -> list[Solution]:
+        def on_sample(rows: Indices, machines: list[int], stop: Stop) -> list[Solution]:
+            part, cold = targets[:, rows][machines], [None] * len(machines)
+            solver = replace(self, stop=stop)
+            return solver._together(gram.subset(rows).for_reuse(), part, weights[rows], cold)
+
+        solutions = self._together(gram, targets, weights, starts)
+        return with_stand_ins(solutions, gram.size, self.stop, on_sample)
 
     def _together(
         self, gram: Gram, targets: Floats, weights: Floats, starts: Starts
@@ -209,7 +212,7 @@ class _Solver:
             start = replace(start, coef=start.coef[rows])
         gram, weights = self.gram.subset(rows).within(spare), self.weights[rows]
         try:
-            (solution,) = self.formulation.solve(gram, task.targets, weights, self.stop, [start])
+            (solution,) = self._in_time(gram, task.targets, weights, [start])
         except Unsolvable as error:
             classes = "Classes {} and {} ".format(*task.labels)
             raise ValueError(Message(classes, text_of(error))) from None

@@ -1,6 +1,6 @@
 """The steps of every fit: prepare the Problem once, then solve and calibrate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from boxkernel.fitting.low_rank import LowRankProblem
 from boxkernel.fitting.probability import calibrate
 from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
 from boxkernel.fitting.settings import Limits, Settings
+from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.kernels.products import dense
 from boxkernel.kernels.table import Pairs
 from boxkernel.model.coding import Classes, Coding
@@ -93,11 +94,23 @@ def warm_starts(settings: Settings, problem: Problem, previous: Previous | None)
         return cold
     if (previous.rows, len(previous.bounds)) != (len(problem.data.y), len(cold)):
         return cold
-    blank, (coef, numbers, _) = Solution.constant(0.0), previous.support
-    return [
-        replace(blank, coef=problem.data.collect(row, numbers), rows=None, bound=bound)
-        for row, bound in zip(dense(coef), previous.bounds, strict=True)
-    ]
+    return _Resumed(previous, problem.data)
+
+
+@dataclass(frozen=True)
+class _Resumed(Sequence[Solution]):
+    """Each start is made when it is asked for, as those of many pairs would not fit together."""
+
+    previous: Previous
+    data: TrainingSet
+
+    def __len__(self) -> int:
+        return len(self.previous.bounds)
+
+    def __getitem__(self, k: Any) -> Any:
+        bound, (coef, numbers, _) = self.previous.bounds[k], self.previous.support
+        row = self.data.collect(dense(coef[k : k + 1])[0], numbers)
+        return replace(Solution.constant(0.0), coef=row, rows=None, bound=bound)
 
 
 def solve(

@@ -8,6 +8,7 @@ Folding P into the coefficients repairs the test rows at no cost, but makes ever
 """
 
 import numpy as np
+from scipy import sparse
 
 from boxkernel.gram.base import Gram
 from boxkernel.gram.stored import StoredGram
@@ -19,6 +20,7 @@ from boxkernel.runtime.messages import Message, Setting
 
 #: For each entry: the matrix, LAPACK's copy and workspace, and the eigenvectors.
 EIGEN_BYTES = 40
+_EXPORT_BYTES = 32  # for each dense coefficient, with its copies on the way to the model
 
 
 def decompose(gram: Gram, weights: Floats, purpose: str) -> tuple[Floats, Floats]:
@@ -41,6 +43,9 @@ class RepairedGram(StoredGram):
     right: Floats
 
     def export(self, coef: Floats, support: Indices) -> tuple[Floats, Indices]:
+        purpose = f"A repaired kernel keeps every row for each of {coef.shape[0]:,} machines, which"
+        if sparse.issparse(coef):  # the plan has counted on their zeros
+            Budget(self.spare).require(_EXPORT_BYTES * coef.shape[0] * self.size, purpose)
         full = -(coef @ self.right[support]) @ self.left.T
         full[:, support] += coef
         return full, np.arange(self.size)

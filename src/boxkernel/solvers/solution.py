@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
+from threading import Event
 
 import numpy as np
 
@@ -125,15 +126,17 @@ class Stop:
         return Status.STALLED if stalled or not math.isfinite(error) else None
 
     @contextmanager
-    def cutting_short(self, rows: int) -> Iterator[None]:
-        """Leave the block from any checkpoint, if the deadline passes on a long job."""
+    def cutting_short(self, rows: int) -> Iterator[Event]:
+        """Leave the block from any checkpoint, and set the Event, if a long job runs overtime."""
+        overtime = Event()
 
         def look() -> None:
             if rows >= LONG_PASS and time.monotonic() > self.deadline + _GRACE:
+                overtime.set()
                 raise _Overtime
 
         with suppress(_Overtime), watched(look):
-            yield
+            yield overtime
 
     def out_of_time(self) -> bool:
         """Whether the deadline has passed. Long steps ask often, which also lets Ctrl-C in."""

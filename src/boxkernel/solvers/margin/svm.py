@@ -95,7 +95,10 @@ def solve_nu_svm(gram: Gram, t: Floats, weights: Floats, nu: float, stop: Stop) 
     classes = np.split(weights, [split])
     total = min(nu * weights.sum() / 2, *(part.sum() for part in classes))
     a = np.concatenate([filled(total, part) for part in classes])
-    problem = programme(gram, np.zeros(len(t)), t * weights, t * a, split)
+    with stop.cutting_short(len(t)) as overtime:
+        problem = programme(gram, np.zeros(len(t)), t * weights, t * a, split)
+    if overtime.is_set():
+        return Solution.unfinished(np.zeros(len(t)))
     largest = np.abs(gram.diagonal()).max()
 
     def solution() -> tuple[Margin, float]:
