@@ -91,11 +91,12 @@ def test_a_pipeline_of_imbalanced_learn_has_a_default_grid():
 @pytest.mark.parametrize("scorer", ["own", "weighted", "unweighted", "several"])
 def test_metadata_goes_where_it_is_requested(library, scorer):
     (X, y), random = wave(60), np.random.default_rng(0)
+    pipeline = pytest.importorskip(f"{library}.pipeline").Pipeline  # before any request is made
     with config_context(enable_metadata_routing=True):
         scale = StandardScaler().set_fit_request(sample_weight=True)
         ridge = KernelRidgeRegressor().set_fit_request(sample_weight="trust")
         ridge.set_score_request(sample_weight=True)
-        model = pytest.importorskip(f"{library}.pipeline").Pipeline([("s", scale), ("r", ridge)])
+        model = pipeline([("s", scale), ("r", ridge)])
         weighted = make_scorer(mean_squared_error).set_score_request(sample_weight="worth")
         unweighted = get_scorer("r2").set_score_request(sample_weight=False)
         scorings = {"own": None, "weighted": weighted, "unweighted": unweighted}
