@@ -102,7 +102,10 @@ def test_distances_do_not_cancel_far_from_the_origin_or_between_far_clusters(ker
     X, y = DIABETES
     model = bk.KernelRidgeRegressor(kernel=kernel, sigma=3.0)
     assert_exported(model, X + 1e7, y)
-    assert_exported(model, X + 1e6 * (y > 140)[:, None], y)
+    for apart in (3e3, 1e6):
+        assert_exported(model, X + apart * (y > 140)[:, None], 100 * y)
+    nearly = X + 1e-7 * np.random.default_rng(0).normal(size=X.shape)
+    assert_same(model.fit(X, 100 * y), nearly)
 
 
 def test_rows_far_from_every_centre_get_the_same_label():

@@ -7,7 +7,7 @@ import numpy as np
 from boxkernel.auto.blend import Blend, Member
 from boxkernel.auto.features import Features
 from boxkernel.export.graph import Tensor, beside, picked, where
-from boxkernel.export.kernels import FORMULAS, expansion, squared_distances
+from boxkernel.export.kernels import FORMULAS, expansion, squared_distances, squares
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.solvers.metric.cells import Cuts
@@ -74,7 +74,7 @@ def _in_cells(blend: Blend, member: Member, f: Tensor) -> Tensor:
         kernel = Kernel(term.kernel, 1.0)
         differences = picked(term.embed(local).reshape(*own.shape, -1), cell) - z.layer()
         far = [squared_distances(z, term.embed(shared), kernel)] if len(landmarks) else []
-        d2 = beside([*far, (differences * differences).reduce("Sum", keep=False)])
+        d2 = beside([*far, squares(differences)])
         values.append(FORMULAS[term.kernel](d2, kernel) * term.amplitude)
     regressors = beside([sum(values[1:], values[0]), f])
     weights = picked(np.concatenate([coef, posterior.linear], axis=1), cell)

@@ -1,6 +1,7 @@
 """An Expansion as a graph: the formulas of `kernels.formulas`, on the same distances."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.formulas import VANISHING
 from boxkernel.kernels.products import ROUNDING, Products, dense
 from boxkernel.runtime.arrays import Floats, Rows
+
+_NEAREST = 8
 
 
 def _decay(u: Tensor) -> Tensor:
@@ -68,13 +71,26 @@ def expansion(X: Tensor, kernel: Kernel, centres: Rows, coef: Rows, intercept: F
 
 
 def squared_distances(X: Tensor, centres: Floats, kernel: Kernel) -> Tensor:
-    """By a product of centred rows, unless the kernel finds that even this would cancel."""
-    measure, _ = kernel.bind(centres, np.arange(len(centres)))
-    if not isinstance(measure, Products):
+    """By a product of centred rows, unless they lie so many widths apart that it would cancel."""
+    measure, _ = replace(kernel, name="gaussian").bind(centres, np.arange(len(centres)))
+    if not isinstance(measure, Products) or measure.careful:
         X.graph.widest = max(X.graph.widest, centres.size)
-        differences = X.layer() - centres
-        return (differences * differences).reduce("Sum", keep=False)
+        return squares(X.layer() - centres)
     X, centres = X - measure.centre, centres - measure.centre
     total = (X * X).reduce("Sum") + np.einsum("ij,ij->i", centres, centres)
-    d2 = total - X @ (2 * centres.T)
-    return d2 * (d2 >= total * ROUNDING).cast()
+    held = X.graph.constant(centres)
+    d2 = total - X.then("Gemm", held, transB=1, alpha=2.0)
+    d2 *= (d2 >= total * ROUNDING).cast()
+    if not kernel.formula.rooted:
+        return d2
+    # A root magnifies the rounding of small distances, so the nearest are measured again.
+    _, nearest = X.graph.several(2, "TopK", d2, [min(_NEAREST, len(centres))], largest=0)
+    X.graph.widest = max(X.graph.widest, _NEAREST * centres.shape[1])
+    return d2.then(
+        "ScatterElements", nearest, squares(X.layer() - held.then("Gather", nearest)), axis=1
+    )
+
+
+def squares(differences: Tensor) -> Tensor:
+    """The squared lengths along the last axis."""
+    return (differences * differences).reduce("Sum", keep=False)
