@@ -128,7 +128,7 @@ def test_the_pairs_that_a_search_keeps_are_as_exact():
 def test_features_whose_squares_underflow_are_refused(machine, factor):
     X, y = problem(machine)
     cases = [({}, X), ({}, padded(X)), ({"sigma": factor}, X), ({"metric": "cosine"}, X)]
-    cases += [({"metric": "precomputed"}, cdist(X, X))]
+    cases += [({"metric": "precomputed"}, cdist(X, X)), ({"kernel": "precomputed"}, X @ X.T)]
     cases += [({"rank": 9}, X)] * hasattr(machine(), "rank")
     for parameters, rows in cases:
         with pytest.raises(ValueError, match="underflows"):
@@ -137,6 +137,12 @@ def test_features_whose_squares_underflow_are_refused(machine, factor):
         machine(metric="seuclidean").fit(X * [1, factor, 1], y)
     with pytest.raises(ValueError, match="underflows"):
         machine(metric=BatchMetric(lambda a, b: factor * cdist(a, b))).fit(X, y)
+
+
+def test_the_adaptive_ridge_refuses_them_too():
+    X, y = problem(AdaptiveRidgeRegressor)
+    with pytest.raises(ValueError, match="underflows"):
+        AdaptiveRidgeRegressor().fit(X * 1e-155, y)
 
 
 def test_tiny_targets_scale_the_answer_of_a_streamed_ridge():
@@ -181,6 +187,13 @@ def test_a_search_takes_any_container_of_labels(name):
     search = KernelSearchCV(KernelRidgeClassifier(), {"alpha": [1.0, 0.1]}, cv=2)
     expected = clone(search).fit(blobs()[0], CODES).best_score_
     assert search.fit(blobs()[0], LABELS[name]).best_score_ == expected
+
+
+def test_the_intervals_of_a_cut_become_text():
+    X, y = blobs()[0], pd.cut(CODES, [-1, 0, 1])
+    model = BoxKernelClassifier().fit(X, y)
+    assert model.classes_.tolist() == ["(-1, 0]", "(0, 1]"]
+    assert model.score(X, y) == BoxKernelClassifier().fit(X, CODES).score(X, CODES)
 
 
 @pytest.mark.parametrize("y", [pd.Categorical([0, 1, None] * 20), pa.array([0, 1, None] * 20)])

@@ -12,6 +12,7 @@ from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine
 from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.fitting.fit import Fit
+from boxkernel.fitting.inputs import plain_targets
 from boxkernel.fitting.problem import Folds
 from boxkernel.model.coding import Classes, OneAgainstAll
 from boxkernel.runtime.arrays import Floats
@@ -60,7 +61,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`."""
         y, predicted, sample_weight = computed(y, self.predict(X), sample_weight)
-        return accuracy_score(y, predicted, sample_weight=sample_weight)
+        return accuracy_score(plain_targets(y), predicted, sample_weight=sample_weight)
 
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)

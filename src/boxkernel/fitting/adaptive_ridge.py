@@ -12,7 +12,7 @@ from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
 from boxkernel.fitting.settings import Limits
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.kernels import Kernel
-from boxkernel.kernels.scales import variances
+from boxkernel.kernels.scales import refuse_underflow, variances
 from boxkernel.runtime.arrays import Rows
 from boxkernel.runtime.memory import Budget
 from boxkernel.solvers.least_squares import working_set
@@ -49,6 +49,7 @@ def fit_adaptive_ridge(
     if not max(abs(y).max(), float(X.max()), -float(X.min())) < 1e150:
         raise ValueError("X or y is too large to be squared. Scale them.")
     data = TrainingSet.of(X, y, check_weights(weights, len(y)), None, merge=True)
+    refuse_underflow(X, data.index)
     spare = _spare(X, Budget.of(limits.memory_limit))
     with limits.stopping(began) as stop:
         rows = X[data.index].astype(float, copy=False)

@@ -223,6 +223,8 @@ def plain_targets(y: Any) -> Any:
     if np.any(y.isna()):
         raise ValueError("y contains NaN or a missing value. Every row needs a label.")
     values = np.asarray(y, dtype=getattr(y.dtype, "numpy_dtype", None))
+    if hasattr(getattr(y.dtype, "categories", None), "left"):  # the intervals of pandas's cut
+        return values.astype(str)
     numbers = values.dtype == object and all(isinstance(v, Real | np.bool_) for v in values)
     return np.array(values.tolist()) if numbers else values
 

@@ -13,7 +13,7 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 
 _SAMPLE = 256  # rows that give the width of a costly metric whose pairs are not all measured
 _TINY = 1e-140  # a difference whose square has no room left below it
-_UNDERFLOW = "The kernel underflows on features or distances this small. Scale them."
+_UNDERFLOW = "The rows differ by so little that the square underflows. Scale the features."
 
 
 def fit_kernel(
@@ -73,7 +73,7 @@ def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
         )
 
 
-def _refuse_underflow(X: Rows, index: Indices) -> None:
+def refuse_underflow(X: Rows, index: Indices) -> None:
     """Rows that differ, but only by amounts whose squares vanish. Two rows usually tell."""
     if X.dtype != float:  # narrower types cannot hold such numbers
         return
@@ -92,15 +92,15 @@ def fit_metric(kernel: Kernel, X: Rows, index: Indices, weights: Floats) -> Kern
 
     Left alone, SciPy would estimate them anew for each pair of batches.
     """
-    if kernel.name != "precomputed" and not kernel.comparison.takes_items:
-        _refuse_underflow(X, index)
+    if not kernel.comparison.takes_items:
+        refuse_underflow(X, index)
     if kernel.metric_params or not kernel.comparison.learnt:
         return kernel
     total = weights.sum()
     unbiased = total / (total - 1) if total > 1.5 else 1.0  # as in SciPy
     spread = unbiased * variances(X, index, weights)
     for column in np.flatnonzero(spread < _TINY**2):
-        _refuse_underflow(X[:, [column]], index)
+        refuse_underflow(X[:, [column]], index)
     spread[spread == 0] = 1.0
     if kernel.metric == "seuclidean":
         return replace(kernel, metric_params={"V": spread})
