@@ -3,14 +3,14 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.examples import Examples
 from boxkernel.auto.training import Trained, train
@@ -26,8 +26,9 @@ from boxkernel.model.coding import probabilities
 from boxkernel.model.intervals import around, half_width
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.memory import Budget
-from boxkernel.tabular.encoder import infer_schema
-from boxkernel.tabular.inputs import as_rows, has_names
+from boxkernel.tabular.encoder import infer_schema, keep_columns, read_columns
+from boxkernel.tabular.inputs import as_rows
+from boxkernel.tabular.schema import Schema
 
 #: Added to a logit, this makes a probability exactly 0.
 _NEVER = -1e4
@@ -42,6 +43,9 @@ class AutoKernelMachine(BaseEstimator):
     memory_limit: int | str | None = None
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
+
+    if TYPE_CHECKING:  # or else it would be a parameter
+        schema_: Schema = field(init=False)
 
     def fit(
         self,
@@ -92,11 +96,9 @@ class AutoKernelMachine(BaseEstimator):
         raise NotImplementedError
 
     def _learn_columns(self, rows: Any) -> Rows:
-        self.schema_ = infer_schema(rows, categorical=self.categorical)
-        matrix = self.schema_.read(rows, usual_gaps=self.schema_.names)
-        self.n_features_in_, self.with_gaps_ = rows.shape[1], self.schema_.with_gaps(matrix)
-        if has_names(rows):
-            self.feature_names_in_ = np.array(getattr(rows, "column_names", rows.columns), object)
+        schema = infer_schema(rows, categorical=self.categorical)
+        matrix = schema.read(rows, usual_gaps=schema.names)
+        keep_columns(self, rows, schema, matrix)
         return matrix
 
     def _keep(self, trained: Trained, random: np.random.Generator) -> None:
@@ -106,21 +108,8 @@ class AutoKernelMachine(BaseEstimator):
             [shares.get(n, 0.0) for n in self.schema_.file_columns]
         )
 
-    def _read(self, X: Any) -> Rows:
-        check_is_fitted(self, "blend_")
-        rows = as_rows(X)
-        if (
-            not (has_names(rows) and self.schema_.has_header)
-            and rows.shape[1] != self.n_features_in_
-        ):
-            raise ValueError(
-                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return self.schema_.read(rows, usual_gaps=self.with_gaps_)
-
     def _scores(self, X: Any) -> Floats:
-        matrix = self._read(X)
+        matrix = read_columns(self, X)
         return self.blend_.scores(matrix)
 
     def __sklearn_tags__(self) -> Tags:
@@ -184,8 +173,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
         self.classes_, codes = label_codes(self, y, len(weights))
         self.class_count_ = np.bincount(codes, weights).astype(float)
-        factors = class_factors(self.class_weight, self.classes_, self.class_count_)
-        factors = (self.class_count_ > 0) * (1.0 if factors is None else factors)
+        given = class_factors(self.class_weight, self.classes_, self.class_count_)
+        factors = np.where(self.class_count_ > 0, 1.0 if given is None else given, 0.0)
         if not factors.any():
             raise ValueError(NO_WEIGHT)
         self.class_shift_ = np.log(factors, out=np.full(len(factors), _NEVER), where=factors > 0)
@@ -229,7 +218,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
 
         They are wider where held-out errors were larger.
         """
-        matrix = self._read(X)
+        matrix = read_columns(self, X)
         reach, blend = half_width(self.spread_.errors, coverage), self.blend_
         predictions, sizes = blend.scores(matrix)[:, 0], np.empty(matrix.shape[0])
         for rows, features in blend.strips(blend.features.extend(matrix), np.arange(len(sizes))):

@@ -75,12 +75,11 @@ class Examples:
         order = _shuffled(matrix, cases.index[first], random)
         index, sites = cases.index[first[order]], np.argsort(order)[sites]
         targets, case_copies = y[cases.index], cases.weights / cases.weights.min()
-        copies = np.bincount(sites, case_copies)
+        copies = np.bincount(sites, case_copies).astype(float)
         shares = case_copies / copies[sites]
         means = np.zeros((len(index), max(classes, 1)))
-        np.add.at(
-            means, (sites, targets if classes else 0), shares if classes else shares * targets
-        )
+        outputs = targets if classes else 0 * sites
+        np.add.at(means, (sites, outputs), shares if classes else shares * targets)
 
         # Copies that disagree are separate draws, and not one record entered twice.
         disputed = copies[np.bincount(sites) > 1].sum() > copies.sum() / 2

@@ -1,12 +1,13 @@
 """The members, and the sizes at which they are fitted. docs/automatic.md gives the reasons."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from boxkernel.runtime.memory import Budget
 from boxkernel.solvers.metric.posterior import DIRECTIONS, SHARES, Sizes
 from boxkernel.solvers.metric.prior import Recipe, Shape
 
 _ROUGH = Shape("exponential", start=1.5, amplitude=-1.5)
+_SOFTMAX: dict[str, Any] = {"softmax": True, "least_noise": 1e-3}
 
 #: The most useful first, as a large table or a short time has room for only some.
 FOR_NUMBERS = (
@@ -29,9 +30,15 @@ FOR_LABELS = (
         rate=0.25,
     ),
 )
+#: With many rows the softmax wins, and there is evidence enough to warp and mix at once.
+FOR_MANY_LABELS = (
+    Recipe("warped and mixed, softmax", (Shape("cauchy", "summed", 0.07),), **_SOFTMAX),
+    Recipe("warped and mixed, smooth", (Shape("gaussian", "summed", 0.07, 0.7),), **_SOFTMAX),
+    Recipe("steps, mixed, softmax", (Shape("cauchy", "apart", 0.04),), **_SOFTMAX),
+)
 
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
-_EXACT, _CELL, _RANK = 4000, 512, 384
+_EXACT, _CELL, _RANK = 4000, 768, 384
 _SMALLEST = 48
 _HUGE = 200_000
 _MOST_KEPT = 2**30  # bytes
@@ -49,8 +56,11 @@ class Plan(NamedTuple):
 
 def choose_recipes(rows: int, classes: int, *, recurring: bool) -> tuple[Recipe, ...]:
     """Expectation propagation takes a row for one label, so it does not suit sites of many."""
-    recipes = FOR_LABELS if classes else FOR_NUMBERS
-    recipes = tuple(recipe for recipe in recipes if not (recurring and recipe.softmax))
+    recipes: tuple[Recipe, ...] = FOR_LABELS if classes else FOR_NUMBERS
+    if recurring:
+        recipes = tuple(recipe for recipe in recipes if not recipe.softmax)
+    elif classes and rows > _EXACT:
+        recipes = FOR_MANY_LABELS
     return recipes[:2] if rows > _HUGE else recipes
 
 
@@ -60,7 +70,7 @@ def make_plan(
     """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
     # A cell should hold some rows of each class, and all classes share its inverse.
     cell = min(max(_CELL, 64 * outputs), _EXACT // 2)
-    steps = _STEPS if rows <= _EXACT else 2 * _STEPS
+    steps = _STEPS if rows <= _EXACT else 4 * _STEPS
     share = 1.0
     while True:
         exact, own, rank, batch, pool = (

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -181,14 +182,13 @@ class _Fit:
                 own.covariance, likelihood, self.source, rows, self.plan.sizes, random, poll
             )
 
-        posterior, left_out = on(
-            np.arange(count), own.likelihood if is_whole else self.likelihood(own.recipe)
-        )
+        likelihood = own.likelihood if is_whole else self.likelihood(own.recipe)
+        posterior, left_out = on(np.arange(count), likelihood)
         scores = np.full(left_out.scores.shape, np.nan)
         for fold in reversed(folds or ()):  # the latest times first
             trained, tested = (sites[sites < count] for sites in fold)
             if len(trained) and np.isfinite(scores[:, 0]).sum() < _ENOUGH_IN_FOLDS:
-                without = on(trained, self.likelihood(own.recipe))[0]
+                without = on(trained, deepcopy(likelihood))[0]  # as settled, so on the same scale
                 member = Member(own.recipe.name, 1.0, own.covariance.terms, without)
                 scores[tested] = self.blend.scores_of(member, self.blend.rows[tested])
         self.bar.update(is_whole)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices
@@ -21,7 +22,8 @@ from boxkernel.solvers.metric.covariance import Covariance, invert_factor
 from boxkernel.solvers.metric.likelihood import Gaussian
 from boxkernel.solvers.metric.prior import Prior
 
-_RANDOM_SHARE = 0.4  # of the steps
+_RANDOM_STEPS = 20
+_AVERAGED_SHARE = 0.4
 _MOMENTUM, _MEMORY, _LAST_RATE = 0.8, 0.9, 0.15
 _PER_DIVISION = 10  # batches, after which the metric has moved on
 
@@ -42,11 +44,13 @@ def learn(
     random: np.random.Generator,
 ) -> Covariance:
     """`features` are those of the likelihood's first rows, which must be a fair sample."""
-    parameters, mean, square = np.zeros((3, prior.size))
-    single = features.astype(np.float32, copy=False)
+    parameters, average, mean, square = np.zeros((4, prior.size))
+    single: NDArray = features.astype(np.float32, copy=False)
     covariance = prior.covariance(parameters)
     # Rows beyond those that the steps can visit twice do not help against the prior.
     informative = min(len(features), schedule.steps * schedule.batch // 2)
+    # Where no step sees much of the table, the last ones are averaged to take out their jitter.
+    averaged = int(_AVERAGED_SHARE * schedule.steps) if len(features) > 8 * schedule.batch else 0
     batches = _batches(single, lambda: covariance, schedule, random)
     for step, rows in enumerate(batches, 1):
         precise = covariance.precision(len(rows)) is np.float64
@@ -62,10 +66,11 @@ def learn(
         size = np.sqrt(square / (1 - _MEMORY**step)) + 1e-8
         parameters -= rate / (1 - _MOMENTUM**step) * mean / size
         prior.limit(parameters)
+        average += (parameters - average) / max(step - schedule.steps + averaged, 1)
         covariance = prior.covariance(parameters)
         if not schedule.proceed():
             break
-    return covariance
+    return prior.covariance(average)
 
 
 def _batches(
@@ -78,7 +83,7 @@ def _batches(
     waiting: list[Indices] = []
     for step in range(schedule.steps):
         if not waiting:
-            if count == 1 or step < _RANDOM_SHARE * schedule.steps:
+            if count == 1 or step < _RANDOM_STEPS:
                 parts = np.array_split(random.permutation(len(features)), count)
             else:
                 parts = divide(latest().terms[0].embed(features), count, random)[1]
@@ -105,6 +110,7 @@ def gradient(
     if (groups := likelihood.data.groups_of(rows)) is not None:
         within = by_matrix * (groups[:, None] == groups)
         found["shared"] = covariance.shared * _times(within, ones).sum()
+        found["noise"] += found["shared"]
     for k, (term, z, (values, falls)) in enumerate(
         zip(covariance.terms, embedded, blocks, strict=True)
     ):

@@ -43,13 +43,10 @@ class Ridge(NamedTuple):
 class Gaussian:
     """Scores plus normal noise. Their common scale is profiled out."""
 
-    #: How many solves it takes for the ridge problem to settle.
-    sweeps = 1
-
     def __init__(self, data: Observations) -> None:
         self.data, self.offset = data, data.mean
         # Class shares sum to 1, so one of them is no news.
-        self.outputs = max(np.count_nonzero(self.offset) - 1, 1)
+        self.outputs = max(int(np.count_nonzero(self.offset)) - 1, 1)
         centred = data.targets - self.offset
         self._unit = float(np.sqrt(np.vdot(centred, centred) / len(centred) / self.outputs)) or 1.0
         # One batch of neighbours may be all alike, so the scale is that of the last few.
@@ -71,6 +68,10 @@ class Gaussian:
         """Whether the problem on these rows should be solved again before it is believed."""
         return False
 
+    def sweeps(self, rows: Indices) -> int:
+        """How many solves on all these rows it takes for the problem to settle."""
+        return 1
+
     def evidence(self, misfit: float, rows: int) -> tuple[float, float, float]:
         """From sum(a * t): complexity, fit, and what else the log of the noise changes."""
         if rows == len(self.data.weights):
@@ -88,7 +89,6 @@ class Softmax(Gaussian):
     share a row's variance, and so one inverse. Here `noise` is 1 / the variance of the scores.
     """
 
-    sweeps = 3
     _DAMPING = 0.75
     # The mean softmax under normal scores of variance v is near that of scores / sqrt(1 + kappa v).
     _KAPPA = np.pi / 4
@@ -123,6 +123,9 @@ class Softmax(Gaussian):
 
     def is_stale(self, rows: Indices) -> bool:
         return self._visits[rows].mean() < 2
+
+    def sweeps(self, rows: Indices) -> int:
+        return 3 if self.is_stale(rows) else 2
 
     def evidence(self, misfit: float, rows: int) -> tuple[float, float, float]:
         complexity = self._SHARE * self._directions

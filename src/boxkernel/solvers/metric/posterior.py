@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
@@ -103,7 +104,7 @@ def solve(
         kind = covariance.precision(sizes.cell + sizes.rank)
         system = _Cells(covariance, likelihood, source, cells, landmarks, sizes.spare, poll)
     noise, unit = covariance.noise, likelihood.unit(covariance.noise)
-    for _ in range(likelihood.sweeps):
+    for _ in range(likelihood.sweeps(rows)):
         poll()
         try:
             parts = system.solve(kind)
@@ -260,7 +261,8 @@ def _divide(
     embed = covariance.terms[0].embed
     sample = embed(source(rows[:: 1 + len(rows) // size], np.float64))
     axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:DIRECTIONS]
-    points, onto = np.empty((len(rows), len(axes)), np.float32), axes.T.astype(np.float32)
+    points: NDArray = np.empty((len(rows), len(axes)), np.float32)
+    onto = axes.T.astype(np.float32)
     in_parallel(
         lambda part: np.matmul(embed(source(rows[part], np.float32)), onto, out=points[part]),
         spans(len(rows), min(_STRIP, 2 * size)),

@@ -21,6 +21,7 @@ MOST_MIXED = 150
 _RAMP_START, _RAMP_SPREAD, _BESIDE_WARP = -1.5, 0.5, -1.4
 _LINEAR_START = -2.0
 _VAGUE = 0.1  # the precision of a common level
+_MOST_SHARED = (1.0, 3.0)  # logs, for numbers and under a softmax
 _LIMIT = 20.0  # of any log, either way
 
 Ramps = Literal["none", "apart", "summed"]
@@ -78,12 +79,14 @@ class Prior:
         self._blocks: list[sparse.sparray] = []
         self._precisions: list[Floats] = []
         self._dimensions: list[Indices | None] = []
+        self._firsts: dict[Hashable, Indices] = {}
         self.inputs = [self._add_term(k, shape) for k, shape in enumerate(recipe.shapes)]
         any_ramps = any(shape.ramps != "none" for shape in recipe.shapes)
         self.linear_inputs = np.flatnonzero((~design.ramps | any_ramps) & recipe.linear)
         self._add_weights("linear", self.linear_inputs, _LINEAR_START)
-        self._add_number("shared", -2.0, _VAGUE)
-        self._add_number("noise", -1.0 if recipe.softmax else -2.0, 0.01)  # last, for `limit`
+        # These two come last, for `limit`. The first is the log of shared / noise.
+        self._add_number("shared", 0.0, _VAGUE)
+        self._add_number("noise", -1.0 if recipe.softmax else -2.0, 0.01)
         self._start, self._precision = map(np.concatenate, (self._starts, self._precisions))
         self._forward = sparse.block_diag(self._blocks, format="csr")
         self._backward = self._forward.T.tocsr()
@@ -112,9 +115,8 @@ class Prior:
                 Term(shape.kernel, number(("amplitude", k)), self.inputs[k], scales, mixing)
             )
         linear = np.sqrt(positive[self._places["linear"]])
-        return Covariance(
-            tuple(terms), self.linear_inputs, linear, *map(number, ("noise", "shared"))
-        )
+        noise = number("noise")
+        return Covariance(tuple(terms), self.linear_inputs, linear, noise, noise * number("shared"))
 
     def learns(self, key: Hashable) -> bool:
         """Whether a part of the Covariance has parameters."""
@@ -124,9 +126,8 @@ class Prior:
         """The gradient in the parameters, from those in each mixing and in the logs of the rest."""
         flat = np.zeros(len(self._start))
         for key, gradient in gradients.items():
-            if isinstance(key, tuple) and key[0] == "mixing":
-                firsts = np.flatnonzero(np.diff(self._dimensions[key[1]], prepend=-1))
-                gradient = np.add.reduceat(gradient, firsts).ravel()
+            if key in self._firsts:  # the ramps of a warp share a row of the mixing
+                gradient = np.add.reduceat(gradient, self._firsts[key]).ravel()
             flat[self._places[key]] = gradient
         return self._backward @ flat
 
@@ -136,7 +137,11 @@ class Prior:
         return self._precision * parameters / (1 + tails * parameters**2)
 
     def limit(self, parameters: Floats) -> None:
-        """Keep the noise above its floor."""
+        """Keep the noise above its floor, and what a group shares within reach of it.
+
+        Where a group has one target, the evidence would put all down to that and learn nothing.
+        """
+        parameters[-2] = min(parameters[-2], _MOST_SHARED[self.recipe.softmax])
         parameters[-1] = max(parameters[-1], np.log(self.recipe.least_noise) - self._start[-1])
 
     def _add_term(self, k: int, shape: Shape) -> Indices:
@@ -152,6 +157,7 @@ class Prior:
         if mixes := shape.mixing > 0 and entries <= MOST_MIXED**2:
             block = shape.mixing * sparse.eye_array(entries)
             self._add(("mixing", k), np.zeros(entries), block, np.ones(entries))
+            self._firsts["mixing", k] = np.flatnonzero(~summed)
         self._dimensions.append(dimensions if mixes or summed.any() else None)
         return inputs
 
