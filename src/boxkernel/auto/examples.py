@@ -5,7 +5,7 @@ apart, they would teach the evidence that there is no noise. Sites are in a rand
 not depend on how the rows came, so weighted, repeated and shuffled data give the very same model.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ class Examples:
 
     index: Indices
     data: Observations
-    #: Each site's weight, in units of the lightest case.
+    #: Each site's weight, in rows. Where weights are not whole numbers, a row has their median.
     copies: Floats
     case_sites: Indices
     case_targets: NDArray
@@ -74,7 +74,8 @@ class Examples:
         first, sites = distinct_rows(matrix, cases.index, sides[cases.index])
         order = _shuffled(matrix, cases.index[first], random)
         index, sites = cases.index[first[order]], np.argsort(order)[sites]
-        targets, case_copies = y[cases.index], cases.weights / cases.weights.min()
+        unit = np.median(weights[weights > 0]) if (weights % 1).any() else 1.0
+        targets, case_copies = y[cases.index], cases.weights / unit
         copies = np.bincount(sites, case_copies).astype(float)
         shares = case_copies / copies[sites]
         means = np.zeros((len(index), max(classes, 1)))
@@ -84,8 +85,10 @@ class Examples:
         # Copies that disagree are separate draws, and not one record entered twice.
         disputed = copies[np.bincount(sites) > 1].sum() > copies.sum() / 2
         recurring = disputed or (len(index) <= _FEW_SITES and np.median(copies) >= 3)
-        site_weights = copies if recurring else copies / copies.mean()
-        data = Observations(means, site_weights, None if codes is None else codes[index])
+        data = Observations(means, copies / copies.mean(), None if codes is None else codes[index])
+        if recurring:
+            misses = 1 - means[sites, outputs] if classes else (targets - means[sites, 0]) ** 2
+            data = replace(data, weights=copies, scatter=np.bincount(sites, case_copies * misses))
         if folds is not None:
             site_of = np.where(cases.members >= 0, sites[cases.members], -1)
             folds = _among_sites(folds, site_of)
@@ -98,7 +101,7 @@ class Examples:
         cases = np.flatnonzero(np.isin(self.case_sites, np.flatnonzero(scored)))
         if self.recurring:  # each copy is an error of its own
             ends = np.cumsum(self.case_copies[cases])
-            count = int(min(ends[-1], most))
+            count = int(np.clip(ends[-1], 1, most))
             return cases[ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)], np.ones(
                 count
             )
@@ -114,7 +117,7 @@ class Examples:
         means, own = self.data.targets[sites], self.case_targets[cases, None]
         own = own if means.shape[1] == 1 else own == np.arange(means.shape[1])
         leverages = left_out.leverages[sites, None].clip(0, 1 - 1e-6)
-        fitted, share = scores + leverages * (means - scores), leverages / self.copies[sites, None]
+        fitted, share = scores + leverages * (means - scores), leverages / self.copies[sites, None].clip(1)
         return fitted - (own - fitted) * share / (1 - share)
 
 

@@ -28,7 +28,8 @@ from boxkernel.solvers.metric.prior import MOST_MIXED, Design, Prior, Recipe, Sh
 
 _MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
 _STEPS, _BATCH = 60, 352
-_MIXING = 0.05
+_MIXING, _MIXED_OF_MANY = 0.05, 50
+_FAINT = 0.1  # of a typical column's weight
 _MOST_CLASSES = 30  # whole numbers of more values than this are amounts
 
 
@@ -46,7 +47,7 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     kind : "diagonal" or "full", default="diagonal"
         A weight for each column, which keeps sparse rows sparse, or a map that also mixes the
-        columns (the 150 that matter most).
+        columns (of over 150, only the 50 that matter most).
 
     Attributes
     ----------
@@ -119,9 +120,11 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             term = _learn_term(features, data, schedule, random, mixes=full and not is_wide)
             weights, mixed = term.scales, np.arange(len(columns))
             if full and is_wide:
-                mixed = np.sort(np.argsort(-weights)[:MOST_MIXED])
+                mixed = np.sort(np.argsort(-weights)[:_MIXED_OF_MANY])
                 term = _learn_term(features[:, mixed], data, schedule, random, mixes=True)
                 weights[mixed] = term.scales
+        # The prior leaves each useless column a faint weight, and many of those add up.
+        weights *= weights / np.sqrt(weights**2 + _FAINT * np.average(weights**2, weights=weights**2))
         scales[columns] = np.divide(weights, spreads * peaks, out=0 * peaks, where=peaks > 0)
         sizes[columns] = weights**2 * features.var(axis=0)
         components = sparse.diags_array(scales).tocsr()
@@ -155,7 +158,8 @@ def _sample(
     X = X[kept].astype(float)
     examples = Examples.of(X, y[kept], classes, weights[kept], random)
     data, some = examples.data, slice(_MOST_ROWS)
-    return X[examples.index[some]], Observations(data.targets[some], data.weights[some])
+    scatter = None if data.scatter is None else data.scatter[some]
+    return X[examples.index[some]], Observations(data.targets[some], data.weights[some], None, scatter)
 
 
 def _screen(rows: Rows, data: Observations) -> Indices:

@@ -70,7 +70,9 @@ def make_plan(
     """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
     # A cell should hold some rows of each class, and all classes share its inverse.
     cell = min(max(_CELL, 64 * outputs), _EXACT // 2)
-    steps = _STEPS if rows <= _EXACT else 4 * _STEPS
+    steps, largest = _STEPS, _BATCH
+    if rows > _EXACT:  # and labels tell less than numbers do
+        steps, largest = (3 * _STEPS, 7 * _BATCH // 4) if outputs > 1 else (2 * _STEPS, _BATCH)
     share = 1.0
     while True:
         exact, own, rank, batch, pool = (
@@ -79,7 +81,7 @@ def make_plan(
                 (_EXACT, share),
                 (cell, share**0.5),
                 (_RANK, share**0.5),
-                (_BATCH, share**0.5),
+                (largest, share**0.5),
                 (_POOL, share),
             ]
         )

@@ -141,7 +141,8 @@ def _derivative(
         blas.square_triangle(inverse)
         coef = _times(inverse, targets)
         likelihood.update(rows, covariance.noise, coef, inverse.diagonal().astype(float))
-    complexity, fit, by_noise = likelihood.evidence(float(np.vdot(coef, targets)), len(rows))
+    misfit = float(np.vdot(coef, targets))
+    complexity, fit, by_noise = likelihood.evidence(misfit, rows, covariance.noise)
     inverse *= complexity / 2
     blas.add_square(inverse, coef, -fit / 2)
     return inverse, by_noise + float(inverse.diagonal() @ variances)

@@ -22,6 +22,8 @@ class Observations:
     targets: Floats
     weights: Floats
     groups: Indices | None = None
+    #: Where the weights count separate draws, their sum of squares about each row's target.
+    scatter: Floats | None = None
 
     @property
     def mean(self) -> Floats:
@@ -72,12 +74,17 @@ class Gaussian:
         """How many solves on all these rows it takes for the problem to settle."""
         return 1
 
-    def evidence(self, misfit: float, rows: int) -> tuple[float, float, float]:
+    def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
         """From sum(a * t): complexity, fit, and what else the log of the noise changes."""
-        if rows == len(self.data.weights):
+        draws, within = float(len(rows)), 0.0
+        if self.data.scatter is not None:
+            draws = np.maximum(self.data.weights[rows], 1).sum()
+            within = self.data.scatter[rows].sum() / self._unit**2 / noise
+        if len(rows) == len(self.data.weights):
             self._misfits.clear()
-        self._misfits.append(max(misfit / rows, 1e-12))
-        return self.outputs, self.outputs * len(self._misfits) / sum(self._misfits), 0.0
+        self._misfits.append(max((misfit + within) / draws, 1e-12))
+        fit = self.outputs * len(self._misfits) / sum(self._misfits)
+        return self.outputs, fit, (self.outputs * (draws - len(rows)) - fit * within) / 2
 
 
 class Softmax(Gaussian):
@@ -127,9 +134,9 @@ class Softmax(Gaussian):
     def sweeps(self, rows: Indices) -> int:
         return 3 if self.is_stale(rows) else 2
 
-    def evidence(self, misfit: float, rows: int) -> tuple[float, float, float]:
+    def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
         complexity = self._SHARE * self._directions
-        return complexity, 1.0, (misfit - complexity * rows) / 2
+        return complexity, 1.0, (misfit - complexity * len(rows)) / 2
 
     def _match(self, labels: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """The precision, and that times the target, which give the log loss's slope and bend."""
