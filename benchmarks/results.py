@@ -16,7 +16,9 @@ from threadpoolctl import threadpool_info
 from benchmarks.harness import ROOT, Row
 
 FOLDER = ROOT / "benchmarks" / "results"
-PACKAGES = "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask"
+PACKAGES = (
+    "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost"
+)
 PLACE = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -185,7 +185,7 @@ def set_row(name: str, own: dict[str, Result]) -> Row:
 
 
 def coverage(table: Table, models: list[Any]) -> list[float]:
-    """In percent: of all test rows, and of the worst fifth by prediction. Then the widths' ratio."""
+    """Percentages of all test rows and of the worst fifth by prediction; the widths' ratio."""
     parts = [
         np.c_[
             model.predict(table.X[~train]), model.predict_interval(table.X[~train]), table.y[~train]

@@ -60,7 +60,7 @@ def test_a_search_learns_the_metric_once_a_fold(monkeypatch):
     X, fits, learn = np.random.default_rng(0).normal(size=(60, 3)), [], metric_learner.learn
     monkeypatch.setattr(metric_learner, "learn", lambda *given: fits.append(1) or learn(*given))
     KernelSearchCV(make_pipeline(MetricLearner(), BoxKernelClassifier()), cv=3).fit(X, X[:, 0] > 0)
-    assert len(fits) == 3 + 1
+    assert len(fits) == 3 + 2  # and on all rows, to scale the default grid and for the final model
 
 
 def test_an_unknown_kind_is_named():

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from boxkernel.auto.examples import Examples
 from boxkernel.auto.training import Trained, train
 from boxkernel.estimators.base import drafting
+from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.inputs import check_targets, check_weights

@@ -88,7 +88,8 @@ class Examples:
         data = Observations(means, copies / copies.mean(), None if codes is None else codes[index])
         if recurring:
             misses = 1 - means[sites, outputs] if classes else (targets - means[sites, 0]) ** 2
-            data = replace(data, weights=copies, scatter=np.bincount(sites, case_copies * misses))
+            scatter = np.bincount(sites, case_copies * misses).astype(float)
+            data = replace(data, weights=copies, scatter=scatter)
         if folds is not None:
             site_of = np.where(cases.members >= 0, sites[cases.members], -1)
             folds = _among_sites(folds, site_of)
@@ -117,7 +118,10 @@ class Examples:
         means, own = self.data.targets[sites], self.case_targets[cases, None]
         own = own if means.shape[1] == 1 else own == np.arange(means.shape[1])
         leverages = left_out.leverages[sites, None].clip(0, 1 - 1e-6)
-        fitted, share = scores + leverages * (means - scores), leverages / self.copies[sites, None].clip(1)
+        fitted, share = (
+            scores + leverages * (means - scores),
+            leverages / self.copies[sites, None].clip(1),
+        )
         return fitted - (own - fitted) * share / (1 - share)
 
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boxkernel.auto.examples import Examples
 from boxkernel.estimators.base import drafting
+from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.inputs import check_targets, check_weights
@@ -124,7 +124,9 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 term = _learn_term(features[:, mixed], data, schedule, random, mixes=True)
                 weights[mixed] = term.scales
         # The prior leaves each useless column a faint weight, and many of those add up.
-        weights *= weights / np.sqrt(weights**2 + _FAINT * np.average(weights**2, weights=weights**2))
+        weights *= weights / np.sqrt(
+            weights**2 + _FAINT * np.average(weights**2, weights=weights**2)
+        )
         scales[columns] = np.divide(weights, spreads * peaks, out=0 * peaks, where=peaks > 0)
         sizes[columns] = weights**2 * features.var(axis=0)
         components = sparse.diags_array(scales).tocsr()
@@ -159,7 +161,9 @@ def _sample(
     examples = Examples.of(X, y[kept], classes, weights[kept], random)
     data, some = examples.data, slice(_MOST_ROWS)
     scatter = None if data.scatter is None else data.scatter[some]
-    return X[examples.index[some]], Observations(data.targets[some], data.weights[some], None, scatter)
+    return X[examples.index[some]], Observations(
+        data.targets[some], data.weights[some], None, scatter
+    )
 
 
 def _screen(rows: Rows, data: Observations) -> Indices:

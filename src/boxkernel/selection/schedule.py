@@ -4,6 +4,7 @@ Fits release the GIL, so threads need no copies of the data and no time to start
 each core, no core waits through the serial parts of a fit.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -18,8 +19,8 @@ from boxkernel.selection.budget import share_memory
 from boxkernel.selection.folds import Fold
 from boxkernel.selection.grid import Candidate
 from boxkernel.selection.pairs import PairCache
-from boxkernel.selection.pipelines import machine_in
-from boxkernel.selection.tasks import Outcome, Task, Terms, Walk, walks_of
+from boxkernel.selection.pipelines import machine_in, transformers
+from boxkernel.selection.tasks import Front, Outcome, Task, Terms, Walk, walks_of
 
 Keep = Callable[[Task, list[Outcome]], None]
 # On fewer rows a fit is mostly Python, and threads would only fight over the GIL.
@@ -58,11 +59,24 @@ def _batches(
         apart = key is not None and not pairs.shared(estimator)
         for together in [[one] for one in numbered] if apart else [numbered]:
             yield [
-                Task(terms, walk, number, fold, known)
+                Task(terms, walk, number, fold, known, front)
                 for number, fold in together
                 for known in [None if key is None else pairs.fold(key, estimator, *fold)]
-                for walk in family
+                for walk, front in zip(family, _fronts(family), strict=True)
             ]
+
+
+def _fronts(walks: list[Walk]) -> list[Front]:
+    """For one fold. Our machines leave their rows as they were, so they can share them."""
+
+    def key_of(walk: Walk) -> Hashable:
+        estimator = walk.first.estimator
+        shares = transformers(estimator) and settings_of(machine_in(estimator)[1])
+        return walk.first.pairs_key if shares else id(walk)
+
+    keys = list(map(key_of, walks))
+    fronts = {key: Front(users) for key, users in Counter(keys).items()}
+    return [fronts[key] for key in keys]
 
 
 def _run(tasks: list[Task], pairs: PairCache, keep: Keep) -> None:

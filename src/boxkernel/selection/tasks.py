@@ -4,6 +4,7 @@ A path is a run of candidates that differ only in the margin, C, nu or alpha. Th
 matrix, and each fit starts from the one before.
 """
 
+import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -83,6 +84,24 @@ class Terms:
     config: dict[str, Any]
 
 
+class Front:
+    """A Pipeline's earlier steps on one fold, fitted by the first of the `users` to need them."""
+
+    def __init__(self, users: int = 1) -> None:
+        self._users, self._lock = users, threading.Lock()
+        self._prepared: Prepared | None = None
+
+    def fitted(self, fit: Callable[[], Prepared]) -> Prepared:
+        """The last user takes them away, so that only the folds at work are held."""
+        with self._lock:
+            prepared, self._users = self._prepared or fit(), self._users - 1
+            self._prepared = prepared if self._users > 0 else None
+        return prepared
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Front, ()  # another process fits its own
+
+
 @dataclass(frozen=True)
 class Task:
     terms: Terms
@@ -90,6 +109,7 @@ class Task:
     fold_number: int
     fold: Fold
     known: FoldPairs | None = None
+    front: Front = field(default_factory=Front)
 
     def holding(self, X: Any, table: Any) -> "Task":
         """This task with other values for its two large parts."""
@@ -118,8 +138,8 @@ class Task:
         began, known, sides = time.perf_counter(), self.known, self.terms.sides
         estimator, train = clone(self.walk.first.estimator), self.fold[0]
         machine = machine_in(estimator)[1]
-        prepared = (known and known.prepared) or Prepared.of(
-            estimator, self.terms.data.part(estimator, train, train)
+        prepared = (known and known.prepared) or self.front.fitted(
+            lambda: Prepared.of(estimator, self.terms.data.part(estimator, train, train))
         )
         judges = {side: self._judge(side, machine, prepared) for side in sides}
         for model in self._fits(machine, prepared, memory_limit):
