@@ -103,6 +103,8 @@ def test_the_form_of_the_rows_does_not_change_the_model(kind):
     rows = np.random.default_rng(1).permutation(np.arange(80).repeat(counts))
     assert_array_equal(answers(kind().fit(X[rows], y[rows]), X), expected)
     assert_array_equal(answers(kind().fit(sparse.csr_array(X), y, counts), X), expected)
+    padded = sparse.hstack([sparse.csr_array(X), sparse.csr_array((80, 5000))], format="csr")
+    assert_allclose(answers(kind().fit(padded, y, counts), padded), expected)
     assert_allclose(answers(kind().fit(X + 1e8, y, counts), X + 1e8), expected, atol=1e-3)
     with threadpool_limits(1):
         assert_array_equal(answers(kind().fit(X, y, counts), X), expected)

@@ -127,7 +127,7 @@ def learn_features(
     values = _columns(sample, numbers)
     medians, widths = np.reshape([_centre(column) for column in values.T], (-1, 2)).T
     u = _tamed(values, medians, widths)
-    count = min(_RAMPS, _ALL_RAMPS // max(len(numbers), 1))
+    count = min(_RAMPS, _ALL_RAMPS // max(int(u.any(axis=0).sum()), 1))
     pieces = [(j, *piece) for j in range(len(numbers)) for piece in _pieces(u[:, j], count)]
     levels = [
         (column, level)

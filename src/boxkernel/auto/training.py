@@ -94,15 +94,17 @@ def train(
 
 def _usable_columns(rows: Rows, width: int) -> Indices:
     """Features are dense, so only the fullest columns of a very wide sparse matrix are used."""
-    if not sparse.issparse(rows) or width <= MOST_SPARSE_COLUMNS:
+    if not sparse.issparse(rows):
         return np.arange(width)
-    warn(
-        f"The automatic model uses the {MOST_SPARSE_COLUMNS:,} fullest of these {width:,} sparse "
-        "columns. The other machines use them all.",
-        TableWarning,
-    )
     counts = np.bincount(rows.indices, minlength=width)[:width]
-    return np.sort(np.argsort(-counts, kind="stable")[:MOST_SPARSE_COLUMNS])
+    filled = max(int(np.count_nonzero(counts)), 1)
+    if filled > MOST_SPARSE_COLUMNS:
+        warn(
+            f"The automatic model uses the {MOST_SPARSE_COLUMNS:,} fullest of these {filled:,} "
+            "sparse columns. The other machines use them all.",
+            TableWarning,
+        )
+    return np.sort(np.argsort(-counts, kind="stable")[: min(filled, MOST_SPARSE_COLUMNS)])
 
 
 @dataclass
