@@ -50,7 +50,7 @@ def assert_same(model, local):
 @pytest.mark.parametrize(
     ("machine", "target"),
     [
-        (BOX, y == 0),
+        (BoxKernelClassifier(rank=20, margin=2.0), y),
         (LeastSquaresSVMClassifier(rank=20, probability=True), np.array(["a", "b", "c"])[y]),
         (KernelRidgeClassifier(rank=20, kernel=lambda a, b: (a @ b.T + 1) ** 2), y),
         (KernelRidgeRegressor(rank=20, fit_intercept=True), X[:, :2] ** 2),

@@ -27,7 +27,7 @@ from boxkernel.solvers.barrier.interior_point import Iterate, Reduced, follow_pa
 from boxkernel.solvers.solution import Progress, Solution, Status, Stop, relative_gap
 
 _FEWEST = 128  # rows that join a set in a round, or the rank if that is more
-_ROWS_A_PASS = 100  # a round on one row in so many takes about as long as a pass
+_ROWS_A_PASS = 100  # a round on a hundredth of the rows takes about as long as a pass
 _FIRST_RANKS, _MOST_RANKS = 40, 400  # the largest first set and the largest set, in ranks
 _LOOSE = 0.01  # of the gap over all rows, which is as far as a round need go
 _PATIENCE = 4
@@ -43,6 +43,8 @@ class _Draw(NamedTuple):
 
 
 class _Drawn(NamedTuple):
+    """The answer so far: at most `size` rows, with the highest priorities."""
+
     hinge: float
     keys: Keys
     priorities: Floats
@@ -60,8 +62,9 @@ class _Search:
     y: Floats
     keys: Keys
     progress: Progress
-    #: How far the last round lowered the objective.
+    #: How far the last round lowered the objective, and the gap before it.
     gain: float = np.inf
+    last_gap: float = np.inf
     steps: int = 0
     status: Status | None = None
 
@@ -87,9 +90,15 @@ class _Search:
         dual = self.problem.least + float(self.y @ (self.problem.d - 0.5 * self.y)) - hinge
         self.floor = max(self.floor, dual)
 
+    def gives_up(self, large: int, most: int) -> bool:
+        """Whether all rows would be quicker. A large set has to halve the gap in each round."""
+        size, slow = len(self.keys), self.gap > self.last_gap / 2
+        stalled = self.progress.stalled(self.objective, self.gap)
+        return size > most or (size > large and slow) or stalled
+
     def solve_set(self, gram: LowRankGram, stop: Stop) -> None:
         """One round, after which only the rows near the support stay in the set."""
-        before = self.objective
+        before, self.last_gap = self.objective, self.gap
         for point in follow_path(self.problem, *gram.take(self.keys)):
             self.offer(point)
             left = min(self.objective - self.floor, 10 * self.gain)
@@ -101,42 +110,42 @@ class _Search:
         if self.gain > 0:  # or else the same rows could leave and return for ever
             x = np.concatenate([part.state[0] for part in point.points.items])
             g = np.concatenate([part.g for part in point.points.items])
-            self.keys = self.keys[(x > 1e-3 * x.max()) | (g >= np.quantile(g, 0.7))]
+            self.keys = self.keys[(x > 1e-4 * x.max()) | (g >= np.median(g))]
 
     def solve_all(self, gram: LowRankGram, stop: Stop) -> None:
         """Follow the path over all rows to its end."""
         for step, point in enumerate(follow_path(self.problem, gram.factors, gram.weights)):
             self.offer(point)
             self.floor, self.steps = max(self.floor, point.floor), self.steps + (step > 0)
-            if status := stop.check(self.gap, self.steps):
-                self.status = status
+            self.status = stop.check(self.gap, self.steps)
+            if self.status:
                 return
-        self.status = Status.STALLED
+
+    def solution(self, gram: LowRankGram) -> Solution:
+        """A path that ends with no status has stalled."""
+        coef, status = gram.export(gram.basis.signs * self.total), self.status or Status.STALLED
+        return Solution(coef, self.objective, self.gap, self.steps, status)
 
 
 def solve_low_rank_box(
     gram: LowRankGram, machines: Sequence[int], margin: float, stop: Stop
 ) -> list[Solution]:
     """Those of the Gram's machines, with coefficients on its landmarks."""
-    signs = gram.basis.signs
-    lift = signs[:, None] * gram.moments.root
+    lift = gram.basis.signs[:, None] * gram.moments.root
     searches = [_Search.of(Reduced.of(gram, lift, k, margin)) for k in machines]
     _work_on_sets(gram, searches, stop)
     if left := [search for search in searches if search.status is None]:
         stored = gram.storing()
         for search in left:
             search.solve_all(stored, stop)
-    return [
-        Solution(gram.export(signs * s.total), s.objective, s.gap, s.steps, s.status)
-        for s in searches
-        if s.status
-    ]
+    return [search.solution(gram) for search in searches]
 
 
 def _work_on_sets(gram: LowRankGram, searches: list[_Search], stop: Stop) -> None:
     """Rounds, until each machine has a status or is better off with all rows."""
     fewest, most = _set_sizes(gram, len(searches))
     first = min(max(gram.size // _ROWS_A_PASS, 2 * fewest), _FIRST_RANKS * fewest, most)
+    large = max(gram.size // 16, 8 * fewest)
     going, prices = searches if first >= 2 * fewest else [], None
     while going:
         counts = [first if prices is None else max(len(s.keys), fewest) for s in going]
@@ -145,11 +154,7 @@ def _work_on_sets(gram: LowRankGram, searches: list[_Search], stop: Stop) -> Non
             if prices is not None:
                 search.price(drawn.hinge)
                 search.status = stop.check(search.gap, search.steps)
-        going = [
-            s
-            for s in going
-            if not s.status and len(s.keys) <= most and not s.progress.stalled(s.objective, s.gap)
-        ]
+        going = [s for s in going if not (s.status or s.gives_up(large, most))]
         Blocks(going, gram.factors.threads).map(_Search.solve_set, gram, stop)
         for search in going:
             if search.gap <= stop.tol or stop.out_of_time():  # no pass is needed, or allowed
@@ -162,7 +167,7 @@ def _set_sizes(gram: LowRankGram, machines: int) -> tuple[int, int]:
     """The fewest rows that a round adds, and the most that a set may hold."""
     rank = len(gram.basis.signs)
     with own_cores() as cores:
-        # A row of L as it is sent and as it is kept, its state, and its bids in each block.
+        # A row of L as it is sent and as it is kept, its state, and its priorities in each block.
         row = min(cores, machines) * (2 * rank + 32) + machines * (2 * len(gram.factors.items) + 4)
     fewest = max(rank, _FEWEST)
     return fewest, min(gram.size // 4, _MOST_RANKS * fewest, gram.room // (8 * row))

@@ -1,0 +1,122 @@
+"""The low-rank box machine on working sets, against plain formulas on all rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import lsq_linear
+from sklearn.datasets import make_blobs, make_classification
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from boxkernel import BoxKernelClassifier
+from boxkernel.gram.low_rank import Factor
+from boxkernel.gram.sample import among
+from boxkernel.solvers.barrier import working_rows
+
+APART = make_blobs(6000, centers=[[0, 0], [7, 0], [0, 7]], random_state=0)
+MIXED = make_classification(6000, 6, n_informative=4, n_classes=3, random_state=0)
+WEIGHTS = np.random.default_rng(0).integers(0, 4, 6000)
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    """The number of rows on each path that is followed."""
+    sizes, follow = [], working_rows.follow_path
+
+    def counting(problem, factors, weights):
+        sizes.append(sum(map(len, weights.items)))
+        return follow(problem, factors, weights)
+
+    monkeypatch.setattr(working_rows, "follow_path", counting)
+    return sizes
+
+
+def optimum(model, X, t, w):
+    """BVLS on the Nystrom matrix Q U K^-1 C.T, of which only Q's r directions can be fitted."""
+    across = model.kernel_(X, model.support_vectors_)
+    among_landmarks = model.kernel_(model.support_vectors_, model.support_vectors_)
+    Q, U = np.linalg.qr(np.sqrt(w)[:, None] * across)
+    design, d = U @ np.linalg.solve(among_landmarks, across.T) * t, Q.T @ (np.sqrt(w) * t)
+    fit = lsq_linear(design, d, (0, w / model.margin), "bvls", tol=1e-14, max_iter=5000)
+    return fit.cost + 0.5 * (w.sum() - d @ d)
+
+
+@pytest.mark.parametrize("kernel", ["cauchy", "gaussian"])
+@pytest.mark.parametrize("data", [APART, MIXED], ids=["apart", "mixed"])
+def test_a_gap_from_few_rows_bounds_the_distance_from_the_optimum_over_all(data, kernel, solved):
+    X, t, w = data[0][:3000], np.where(data[1][:3000] == 0, 1.0, -1.0), WEIGHTS[:3000] + 0.5
+    models = [
+        BoxKernelClassifier(rank=12, kernel=kernel, margin=1.0, tol=tol).fit(X, t, w)
+        for tol in (1e-1, 1e-3, 1e-8)
+    ]
+    assert max(solved) <= len(X) / 4
+    best = optimum(models[0], X, t, w)
+    for model in models:
+        objective = 0.5 * w @ (model.decision_function(X) - t) ** 2
+        assert -1e-9 <= (objective - best) / objective <= model.gap_[0] + 1e-10
+        assert model.gap_[0] <= model.tol
+
+
+@pytest.mark.parametrize(("margin", "all_rows"), [(0.5, False), (3000.0, True)])
+@pytest.mark.parametrize(
+    ("data", "kernel"), [(APART, "cauchy"), (MIXED, "gaussian_exponential")], ids=["apart", "mixed"]
+)
+def test_sets_end_where_all_rows_do(data, kernel, margin, all_rows, solved, monkeypatch):
+    model = BoxKernelClassifier(rank=20, kernel=kernel, margin=margin, tol=1e-10)
+    scores = model.fit(*data).decision_function(data[0])
+    assert min(solved) < 6000
+    assert (6000 in solved) == all_rows
+    monkeypatch.setattr(working_rows, "_MOST_RANKS", 0)
+    assert_allclose(model.fit(*data).decision_function(data[0]), scores, atol=1e-4)
+
+
+def test_weights_order_storage_and_threads_do_not_change_the_sets(tmp_path, solved):
+    (X, y), model = APART, BoxKernelClassifier(rank=20)
+    expected = model.fit(X, y, WEIGHTS).decision_function(X)
+    assert max(solved) < 1500
+    repeated = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), WEIGHTS))
+    assert model.fit(X[repeated], y[repeated]).n_iter_.min() > 1
+    assert_allclose(model.decision_function(X), expected, atol=1e-7)
+    np.save(tmp_path / "X.npy", X)
+    model.fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y, WEIGHTS)
+    assert_allclose(model.decision_function(X), expected, atol=1e-7)
+    with threadpool_limits(1):
+        assert_array_equal(model.fit(X, y, WEIGHTS).decision_function(X), expected)
+    model.set_params(probability=True).fit(X, y, WEIGHTS)  # which stores the factor
+    assert_allclose(
+        model.dual_coef_ @ model.kernel_(model.support_vectors_, X), expected.T, atol=1e-7
+    )
+
+
+def test_the_classes_share_each_pass(monkeypatch):
+    priced, scores = [], Factor.scores
+
+    def counting(factor, coef):
+        priced.append(len(factor.block.index))
+        return scores(factor, coef)
+
+    monkeypatch.setattr(Factor, "scores", counting)
+    model = BoxKernelClassifier(rank=20).fit(*APART)
+    assert 0 < sum(priced) / 6000 <= model.n_iter_.max() <= 10
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"tol": 1e-300}])
+def test_rounds_that_are_cut_short_say_so_and_keep_a_true_gap(limit):
+    X, t = APART[0], np.where(APART[1] == 0, 1.0, -1.0)
+    with pytest.warns(ConvergenceWarning, match=r"max_iter|max_time|rounding"):
+        short = BoxKernelClassifier(rank=20, **limit).fit(X, t)
+    objective, best = (
+        np.sum((model.decision_function(X) - t) ** 2)
+        for model in (short, BoxKernelClassifier(rank=20, tol=1e-9).fit(X, t))
+    )
+    assert objective <= len(t)
+    assert (objective - best) / objective <= short.gap_[0] + 1e-9
+    assert short.n_iter_[0] <= limit.get("max_iter", 100)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 700])
+def test_among_is_isin(count):
+    keys = np.random.default_rng(0).integers(0, 2**64, 5000, dtype=np.uint64)
+    keys[::7] = keys[0] + (np.arange(715, dtype=np.uint64) << np.uint64(40))  # the same low bits
+    wanted = np.sort(keys[:count])
+    assert_array_equal(among(keys, wanted), np.isin(keys, wanted))
