@@ -10,11 +10,13 @@ from benchmarks.harness import ROOT, Row, real_set, timed
 from boxkernel import BoxKernelClassifier, SupportVectorClassifier
 
 SIZES = (300, 1000, 3000, 10_000, 19_020)
+MEGABYTES = 4000  # for each model, which holds the largest matrix
+LIMIT = MEGABYTES * 2**20
 MODELS = {
-    "box machine": BoxKernelClassifier(),
-    "box machine, rank=300": BoxKernelClassifier(rank=300),
-    "SupportVectorClassifier": SupportVectorClassifier(),
-    "scikit-learn SVC": SVC(),
+    "box machine": BoxKernelClassifier(memory_limit=LIMIT),
+    "box machine, rank=300": BoxKernelClassifier(rank=300, memory_limit=LIMIT),
+    "SupportVectorClassifier": SupportVectorClassifier(memory_limit=LIMIT),
+    "scikit-learn SVC": SVC(cache_size=MEGABYTES),
 }
 
 
@@ -35,6 +37,7 @@ def run() -> list[Row]:
     for name, model in MODELS.items():
         model.fit(*real_set("magic", 1000))  # loads the compiled code
         for row in rows:
-            row[name] = timed(partial(model.fit, *real_set("magic", row["rows"])), patience=4)[0]
+            fit = partial(model.fit, *real_set("magic", row["rows"]))
+            row[name] = timed(fit, 3 if row["rows"] < 10_000 else 1, patience=float("inf"))[0]
     draw(rows)
     return rows

@@ -1,151 +1,230 @@
-"""Fits past the n by n matrix: within a memory limit, at low rank, and on a Dask cluster."""
+"""Fits past the n by n matrix: within a memory limit, at low rank, and on a Dask cluster.
 
-import time
+Every fit runs in a process of its own, and the sides of a comparison get as many runs.
+"""
+
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_moons
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from benchmarks.harness import Row, in_new_process, raw_set, real_set, timed, with_peak_memory
-from boxkernel import BoxKernelClassifier, KernelRidgeClassifier
+from benchmarks.apart import Figures, apart, seconds, timed_fit
+from benchmarks.harness import Row, in_new_process, raw_set, real_set
+from boxkernel import BoxKernelClassifier, KernelRidgeClassifier, SupportVectorClassifier
 
-#: For each set, its training rows and the rank.
-REAL = {"a9a": (32_561, 500), "skin": (200_000, 300), "shuttle": (43_500, 300)}
-SIZES, HELD_OUT, RANK, CHUNKS = (100_000, 1_000_000), 20_000, 300, 16
+#: For each set: its training rows, the rank, and the runs of each side.
+REAL = {"a9a": (32_561, 500, 1), "skin": (200_000, 300, 1), "shuttle": (43_500, 300, 3)}
+MEGABYTES = 2000  # for each side on those sets
+MILLION, MOONS, HELD_OUT, CHUNK, RANK = 1_000_000, 100_000, 20_000, 250_000, 300
+PATIENCE = 240.0
+NYSTROEM = "Nystroem and RidgeClassifier"
 
-
-def measured_fit(model: Any, X: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The seconds and the peak MB of one fit, after a small one that loads the compiled code."""
-    clone(model).fit(X[:2000], y[:2000])
-    began = time.perf_counter()
-    peak, _ = with_peak_memory(lambda: model.fit(X, y))
-    return time.perf_counter() - began, peak
+Rows = tuple[Any, Any]
 
 
-def percent(model: Any, X: Any, y: np.ndarray) -> str:
-    return f"{100 * model.score(X, y):.2f}"
+def measure(model: Any, train: Rows, test: Rows, runs: int, patience: float) -> Figures:
+    """The figures of a fit, after a small one that loads the compiled code."""
+    clone(model).fit(train[0][:3000], train[1][:3000])
+    figures = timed_fit(lambda: model.fit(*train), runs, patience)
+    figures["accuracy"] = f"{100 * model.score(*test):.2f}"
+    figures["scores"] = model.decision_function(test[0][:500])
+    if isinstance(model, BoxKernelClassifier):
+        figures |= {"gap": float(model.gap_.max()), "steps": int(model.n_iter_.max())}
+    return figures | {"kernel error": getattr(model, "kernel_error_", None)}
 
 
-def exact(limit: str) -> Row:
-    model = BoxKernelClassifier(memory_limit=limit)
-    seconds, peak = measured_fit(model, *real_set("magic"))
-    return {
-        "table": "memory limit",
-        "memory_limit": limit,
-        "fit s": seconds,
-        "peak MB": peak,
-        "gap": float(model.gap_.max()),
-    }
+def ratio(side: Figures, other: Figures) -> float | None:
+    """Of two times, if both sides ended."""
+    return None if "ended" in side or "ended" in other else side["fit"] / other["fit"]
+
+
+def on_magic(limit: str, patience: float) -> Figures:
+    X, y = real_set("magic")
+    return measure(BoxKernelClassifier(memory_limit=limit), (X, y), (X[:9], y[:9]), 1, patience)
 
 
 def within_a_limit() -> list[Row]:
-    rows = [in_new_process(exact, limit) for limit in ("8GB", "1GB")]
-    return [row | {"times the stored fit": row["fit s"] / rows[0]["fit s"]} for row in rows]
+    sides = {limit: apart(on_magic, limit, patience=PATIENCE) for limit in ("8GB", "1GB")}
+    return [
+        {
+            "table": "memory limit",
+            "memory_limit": limit,
+            "fit s": seconds(side),
+            "peak MB": side.get("peak"),
+            "gap": side.get("gap"),
+            "times the stored fit": ratio(side, sides["8GB"]),
+        }
+        for limit, side in sides.items()
+    ]
 
 
-def against_svc(name: str) -> Row:
-    count, rank = REAL[name]
+def on_a_real_set(model: Any, name: str, patience: float) -> Figures:
+    count, _, runs = REAL[name]
     X, y = raw_set(name) if name == "a9a" else real_set(name)
-    train, test = (X[:count], y[:count]), (X[count:], y[count:])
-    seconds, ours = timed(lambda: BoxKernelClassifier(rank=rank).fit(*train))
-    peer_seconds, peer = timed(lambda: SVC().fit(*train), repeats=1)
-    return {
-        "table": "low rank",
-        "set": name,
-        "rows": count,
-        "rank": rank,
-        "most steps": int(ours.n_iter_.max()),
-        "gap": float(ours.gap_.max()),
-        "kernel error": ours.kernel_error_,
-        "accuracy %": percent(ours, *test),
-        "SVC accuracy %": percent(peer, *test),
-        "fit s": seconds,
-        "SVC s": peer_seconds,
-        "times faster": peer_seconds / seconds,
+    return measure(model, (X[:count], y[:count]), (X[count:], y[count:]), runs, patience)
+
+
+def against_svms(name: str) -> list[Row]:
+    count, rank, _ = REAL[name]
+    limit = MEGABYTES * 2**20
+    models = {
+        f"box, rank={rank}": BoxKernelClassifier(rank=rank, memory_limit=limit),
+        "SupportVectorClassifier": SupportVectorClassifier(memory_limit=limit),
+        "SVC": SVC(cache_size=MEGABYTES),
     }
+    sides = {k: apart(on_a_real_set, model, name, patience=PATIENCE) for k, model in models.items()}
+    return [
+        {
+            "table": "low rank",
+            "set": name,
+            "rows": count,
+            "model": model,
+            "fit s": seconds(side),
+            "times SVC's": ratio(side, sides["SVC"]),
+            "peak MB": side.get("peak"),
+            "accuracy %": side.get("accuracy"),
+        }
+        | {key: side.get(key) for key in ("steps", "gap", "kernel error")}
+        for model, side in sides.items()
+    ]
 
 
-def generated() -> tuple[np.ndarray, np.ndarray]:
-    rows = SIZES[-1] + HELD_OUT
-    return make_classification(rows, 20, n_informative=10, n_clusters_per_class=4, random_state=0)
+def generate(folder: Path) -> None:
+    """Each set as two files, whose last rows are held out."""
+    options = {"n_informative": 10, "n_clusters_per_class": 4, "random_state": 0}
+    for name, (X, y) in {
+        "clusters": make_classification(10 * MILLION + HELD_OUT, 20, **options),
+        "moons": make_moons(MOONS + HELD_OUT, noise=0.35, random_state=0),
+    }.items():
+        np.save(folder / f"{name}-X.npy", np.ascontiguousarray(X))
+        np.save(folder / f"{name}-y.npy", y.astype(np.int8))
 
 
-def many_rows(name: str, count: int) -> Row:
-    X, y = generated()
-    gamma = 1 / X[:count].var(axis=0).sum()  # that of sigma="scale"
+def mapped(folder: Path, name: str, part: slice) -> Rows:
+    X, y = (np.load(folder / f"{name}-{which}.npy", mmap_mode="r")[part] for which in "Xy")
+    return X, y
+
+
+def read(folder: Path, name: str, part: slice) -> Rows:
+    X, y = mapped(folder, name, part)
+    return np.array(X), np.array(y)
+
+
+def in_memory(kind: str, folder: Path, name: str, count: int, patience: float) -> Figures:
+    train, test = read(folder, name, slice(count)), read(folder, name, slice(-HELD_OUT, None))
+    gamma = 1 / train[0].var(axis=0).sum()  # that of sigma="scale"
+    features = Nystroem(gamma=gamma, n_components=RANK, random_state=0)
     model = {
         "box": BoxKernelClassifier(rank=RANK),
         "ridge": KernelRidgeClassifier(rank=RANK, fit_intercept=True),
-        "Nystroem and RidgeClassifier": make_pipeline(
-            Nystroem(gamma=gamma, n_components=RANK, random_state=0), RidgeClassifier()
-        ),
-    }[name]
-    # Memory that the machine has never touched is slow at first, so the better of two fits counts.
-    first, peak = measured_fit(model, X[:count], y[:count])
-    seconds = min(first, timed(lambda: model.fit(X[:count], y[:count]), repeats=1)[0])
-    return {
-        "table": "million",
-        "model": name,
-        "rows": count,
-        "fit s": seconds,
-        "peak MB": peak,
-        "accuracy %": percent(model, X[-HELD_OUT:], y[-HELD_OUT:]),
-    }
+        NYSTROEM: make_pipeline(features, RidgeClassifier()),
+    }[kind]
+    return measure(model, train, test, 2, patience)
 
 
-def growth(name: str) -> list[Row]:
-    rows = [in_new_process(many_rows, name, count) for count in SIZES]
-    return [row | {"times the smaller fit": row["fit s"] / rows[0]["fit s"]} for row in rows]
+def against_ridge(folder: Path, name: str, count: int) -> list[Row]:
+    kinds = ("box", "ridge", NYSTROEM)
+    sides = {k: apart(in_memory, k, folder, name, count, patience=PATIENCE) for k in kinds}
+    return [
+        {
+            "table": "million",
+            "generated set": name,
+            "rows": count,
+            "model": kind,
+            "fit s": seconds(side),
+            "times ridge's": ratio(side, sides["ridge"]),
+            "peak MB": side.get("peak"),
+            "accuracy %": side.get("accuracy"),
+            "steps": side.get("steps"),
+            "gap": side.get("gap"),
+        }
+        for kind, side in sides.items()
+    ]
 
 
-def on_a_cluster() -> Row:
+def resident() -> float:
+    """The most MB that this process has held, with its interpreter and the pages that it maps."""
+    status = Path("/proc/self/status").read_text().split()
+    return int(status[status.index("VmHWM:") + 1]) * 1024 / 1e6
+
+
+def from_disk(folder: Path, train: Rows, patience: float) -> Figures:
+    test = read(folder, "clusters", slice(-HELD_OUT, None))
+    return measure(BoxKernelClassifier(rank=RANK), train, test, 1, patience)
+
+
+def locally(folder: Path, count: int, patience: float) -> Figures:
+    figures = from_disk(folder, mapped(folder, "clusters", slice(count)), patience)
+    return figures | {"peak": resident()}
+
+
+def on_two_workers(folder: Path, count: int, patience: float) -> Figures:
+    import dask
     import dask.array as da
-    from distributed import Client, LocalCluster, wait
+    from distributed import Client, LocalCluster
 
-    X, y = generated()
-    X, y, new = X[: SIZES[-1]], y[: SIZES[-1]], X[-HELD_OUT:]
-    local, model = BoxKernelClassifier(rank=RANK), BoxKernelClassifier(rank=RANK)
-    local_seconds, _ = timed(lambda: local.fit(X, y), repeats=2, patience=np.inf)
+    parts = [
+        dask.delayed(read)(folder, "clusters", slice(k, k + CHUNK)) for k in range(0, count, CHUNK)
+    ]
+    X = da.concatenate([da.from_delayed(part[0], (CHUNK, 20), float) for part in parts])
+    y = da.concatenate([da.from_delayed(part[1], (CHUNK,), np.int8) for part in parts])
     with (
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
-            memory_limit="6GB",
+            memory_limit="3.5GB",
             host="127.0.0.1",
+            scheduler_port=0,
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         ) as cluster,
         Client(cluster) as client,
     ):
-        pieces = np.array_split(X, CHUNKS)
-        rows = da.concatenate(
-            [
-                da.from_delayed(future, piece.shape, float)
-                for future, piece in zip(client.scatter(pieces), pieces, strict=True)
-            ]
-        ).persist()
-        labels = da.from_array(y.astype(np.int8), rows.chunks[:1]).persist()
-        wait([rows, labels])
-        seconds, _ = timed(lambda: model.fit(rows, labels), repeats=2, patience=np.inf)
-    difference = np.abs(model.decision_function(new) - local.decision_function(new)).max()
-    return {
-        "table": "dask",
-        "rows": len(X),
-        "chunks": CHUNKS,
-        "local s": local_seconds,
-        "two workers s": seconds,
-        "times the local fit": seconds / local_seconds,
-        "largest difference in a score": float(difference),
+        # So that both workers load the compiled code.
+        BoxKernelClassifier(rank=RANK).fit(X[:8000].rechunk(1000), y[:8000])
+        figures = from_disk(folder, (X, y), patience)
+        return figures | {"peak": resident() + sum(client.run(resident).values())}
+
+
+def ten_million(folder: Path) -> list[Row]:
+    places, counts = {"locally": locally, "two workers": on_two_workers}, (MILLION, 10 * MILLION)
+    sides = {
+        (place, count): apart(fit, folder, count, patience=PATIENCE)
+        for place, fit in places.items()
+        for count in counts
     }
+    return [
+        {
+            "table": "dask",
+            "where": place,
+            "rows": count,
+            "fit s": seconds(side),
+            "times a million's": ratio(side, sides[place, MILLION]),
+            "peak MB, all processes": side.get("peak"),
+            "accuracy %": side.get("accuracy"),
+            "gap": side.get("gap"),
+            "largest difference from a local score": difference(side, sides["locally", count]),
+        }
+        for (place, count), side in sides.items()
+    ]
+
+
+def difference(side: Figures, other: Figures) -> float | None:
+    if side is other or "ended" in side or "ended" in other:
+        return None
+    return float(np.abs(side["scores"] - other["scores"]).max())
 
 
 def run() -> list[Row]:
-    rows = within_a_limit() + [against_svc(name) for name in REAL]
-    for name in ("box", "ridge", "Nystroem and RidgeClassifier"):
-        rows += growth(name)
-    return [*rows, on_a_cluster()]
+    rows = within_a_limit() + [row for name in REAL for row in against_svms(name)]
+    with tempfile.TemporaryDirectory() as name:
+        in_new_process(generate, folder := Path(name))
+        rows += against_ridge(folder, "clusters", MILLION) + against_ridge(folder, "moons", MOONS)
+        return rows + ten_million(folder)
