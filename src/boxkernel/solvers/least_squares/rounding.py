@@ -11,7 +11,8 @@ from boxkernel.runtime.arrays import Floats
 from boxkernel.solvers.least_squares.design import Design
 
 _HEAVIEST, _OTHERS = 3, 4  # the rows that are read
-_ERROR = 4 * np.finfo(float).eps  # relative, in a kernel value
+_ERROR = np.finfo(float).eps  # relative, in a kernel value
+_ALONE = 10  # the margin on what a heavy row adds, whose error is averaged with no other
 
 
 class Rounding:
@@ -24,9 +25,15 @@ class Rounding:
         rest = max(squares.sum() - squares[heaviest].sum(), 0.0) / _OTHERS
         # The others stand for all the rest in a sum of squares.
         self.weights = top * np.sqrt(np.append(squares[heaviest], np.full(_OTHERS, rest)))
-        self.squares = design.gram.block(rows, np.arange(variables)) ** 2
-        self.targets = np.abs(targets[rows])
+        self.weights[: len(heaviest)] += _ALONE * (
+            design.weights[heaviest] - design.weights[rows].min()
+        )
+        block, self.targets = design.gram.block(rows, np.arange(variables)), np.abs(targets[rows])
+        self.squares = self.passed_on = block**2
+        if design.centred:  # the intercept takes up what the rows have in common
+            self.passed_on = (block - np.average(block, axis=0, weights=self.weights)) ** 2
 
     def __call__(self, coef: Floats) -> Floats:
-        errors = _ERROR * self.weights * (self.targets + np.sqrt(self.squares @ coef**2))
-        return np.sqrt(errors**2 @ self.squares)
+        unit = _ERROR * self.weights
+        in_residuals = (unit**2 * (self.squares @ coef**2)) @ self.passed_on
+        return np.sqrt(in_residuals + (unit * self.targets) ** 2 @ self.squares)
