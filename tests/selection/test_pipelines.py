@@ -91,6 +91,8 @@ def test_a_pipeline_of_imbalanced_learn_has_a_default_grid():
 @pytest.mark.parametrize("scorer", ["own", "weighted", "unweighted", "several"])
 def test_metadata_goes_where_it_is_requested(library, scorer):
     (X, y), random = wave(60), np.random.default_rng(0)
+    if scorer == "own":
+        pytest.importorskip("sklearn", "1.7")  # an older GridSearchCV refuses this case
     pipeline = pytest.importorskip(f"{library}.pipeline").Pipeline  # before any request is made
     with config_context(enable_metadata_routing=True):
         scale = StandardScaler().set_fit_request(sample_weight=True)

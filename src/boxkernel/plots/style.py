@@ -31,7 +31,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 def colours(count: int) -> np.ndarray:
     """One RGBA row for each class."""
     if count <= len(_PALETTE):
-        return to_rgba_array(_PALETTE[:count])
+        return to_rgba_array(list(_PALETTE[:count]))  # two in a tuple pass for a colour and alpha
     return colormaps["turbo"](np.linspace(0.03, 0.97, count))
 
 
