@@ -1,5 +1,6 @@
 """The box machine and the SVM on a learnt metric: among noise, and as members of the blend."""
 
+import time
 import warnings
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import boxkernel
-from benchmarks.harness import Row, geometric_mean, real_set
+from benchmarks.harness import Row, geometric_mean, real_set, timed
 from benchmarks.suite import Table
 from boxkernel import BoxKernelClassifier, MetricLearner
 
@@ -33,7 +34,7 @@ def as_members(name: str) -> dict[str, float]:
     """Brier scores over the blend's, for a tuned machine on the metric of its heaviest member."""
     table = Table.read(name)
     (X, y, _), (train,) = table, table.splits()
-    model = boxkernel.AutoKernelClassifier().fit(X[train], y[train])
+    seconds, model = timed(lambda: boxkernel.AutoKernelClassifier().fit(X[train], y[train]), 2)
     blend, logs = model.blend_, model.predict_log_proba(X[~train])
     term = max(blend.members, key=lambda member: member.weight).terms[0]
     Z = term.embed(blend.features(blend.features.extend(model.schema_.read(X))))
@@ -43,11 +44,13 @@ def as_members(name: str) -> dict[str, float]:
 
     found = {}
     for key, machine in CANDIDATES.items():
+        began = time.perf_counter()
         search = boxkernel.KernelSearchCV(machine(kernel="cauchy"), cv=3).fit(Z[train], y[train])
         tuned = machine(**search.best_estimator_.get_params() | {"probability": True})
         own = tuned.fit(Z[train], y[train]).predict_log_proba(Z[~train])
         found[f"{key} alone"] = brier(own) / brier(logs)
         found[f"{key} as a fifth member"] = brier(0.8 * logs + 0.2 * own) / brier(logs)
+        found[f"{key}, time"] = (time.perf_counter() - began) / seconds
     return found
 
 

@@ -185,21 +185,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
 class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
     """Predict a number from the rows of a raw table, with nothing to tune.
 
-    X is a pandas or polars frame, or an array, and may hold categories, gaps, skewed numbers and
-    identifiers. Several kernel machines each learn their own metric, and are blended by their
-    errors on held-out rows. Those errors also give `predict_interval`.
-
-    Attributes
-    ----------
-    members_ : dict of str to float
-        Each member's weight in the blend.
-    feature_importances_ : ndarray
-        A share for each column of X, in order. They sum to 1.
-    left_out_ : dict of str to str
-        The reason for each column that is not used.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only where X has named columns.
+    It takes the same tables as `AutoKernelClassifier`, and has the same `members_`,
+    `feature_importances_` and `left_out_`. Its held-out errors also give `predict_interval`.
 
     Examples
     --------
