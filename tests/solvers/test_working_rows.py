@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from boxkernel import BoxKernelClassifier
-from boxkernel.gram.low_rank import Factor
 from boxkernel.gram.sample import among
 from boxkernel.solvers.barrier import working_rows
 
@@ -89,15 +88,16 @@ def test_weights_order_storage_and_threads_do_not_change_the_sets(tmp_path, solv
 
 
 def test_the_classes_share_each_pass(monkeypatch):
-    priced, scores = [], Factor.scores
+    asked, draw = [], working_rows._draw
 
-    def counting(factor, coef):
-        priced.append(len(factor.block.index))
-        return scores(factor, coef)
+    def counting(gram, searches, *others):
+        asked.append(len(searches))
+        return draw(gram, searches, *others)
 
-    monkeypatch.setattr(Factor, "scores", counting)
+    monkeypatch.setattr(working_rows, "_draw", counting)
     model = BoxKernelClassifier(rank=20).fit(*APART)
-    assert 0 < sum(priced) / 6000 <= model.n_iter_.max() <= 10
+    assert asked[:3] == [3, 3, 3]
+    assert len(asked) - 1 <= model.n_iter_.max() <= 10
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"tol": 1e-300}])

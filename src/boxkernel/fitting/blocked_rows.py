@@ -99,6 +99,7 @@ def _on_cluster(
         raise ValueError(NO_WEIGHT)
 
     firsts = replace(rows, items=(np.cumsum(lengths) - lengths).tolist())
+    del rows, columns  # Dask would count X once for each step that refers to it, and spill
     blocks, sizes = chunks.map_reduce(_merge, firsts, classes, factors, seed, combine=list.__add__)
     blocks = replace(blocks, items=[item for item, n in zip(blocks.items, sizes, strict=True) if n])
     budgets = blocks.budgets(settings.memory_limit)

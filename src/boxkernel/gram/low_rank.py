@@ -67,35 +67,30 @@ class Factor:
                 index, numbers = block.index[part], block.numbers[part]
                 yield part, self.basis.features(block.X, index, numbers, room[: len(index)])
 
-    def times(self, vector: Floats) -> Floats:
-        """L @ vector"""
-        out = np.empty(len(self.block.index))
-        for part, rows in self.strips():
-            np.matmul(rows, vector, out=out[part])
-        return out
-
     def scores(self, coef: Floats) -> Floats:
-        """coef @ L.T. Rows that are not stored cost only their kernel values, and no r^2."""
-        block, basis, kept = self.block, self.basis, len(self.stored)
-        out = np.empty((len(coef), len(block.index)))
-        on_landmarks = coef @ basis.transform
-        room = np.empty((min(STRIP, len(block.index)), len(basis.landmarks)))
-        for part in spans(len(block.index), STRIP):
-            checkpoint()
-            if part.stop <= kept:
-                out[:, part] = coef @ self.stored[part].T
-            else:
-                index, numbers = block.index[part], block.numbers[part]
-                values = basis.values(block.X, index, numbers, room[: len(index)])
-                out[:, part] = on_landmarks @ values.T
+        """coef @ L.T"""
+        out = np.empty((*coef.shape[:-1], len(self.block.index)))
+        out[..., : len(self.stored)] = coef @ self.stored.T
+        on_landmarks = coef @ self.basis.transform
+        for part, values in self._unstored():
+            out[..., part] = on_landmarks @ values.T
         return out
 
     def sum_of(self, coef: Floats) -> Floats:
         """coef @ L"""
-        total = np.zeros((*coef.shape[:-1], len(self.basis.signs)))
-        for part, rows in self.strips():
-            total += coef[..., part] @ rows
-        return total
+        total = np.zeros((*coef.shape[:-1], len(self.basis.landmarks)))
+        for part, values in self._unstored():
+            total += coef[..., part] @ values
+        return total @ self.basis.transform.T + coef[..., : len(self.stored)] @ self.stored
+
+    def _unstored(self) -> Iterator[tuple[slice, Floats]]:
+        """The other rows' kernel values. Transforming a vector in their place saves r^2 a row."""
+        block, first = self.block, len(self.stored)
+        room = np.empty((min(STRIP, len(block.index) - first), len(self.basis.landmarks)))
+        for part in spans(len(block.index), STRIP)[-(-first // STRIP) :]:
+            checkpoint()
+            index, numbers = block.index[part], block.numbers[part]
+            yield part, self.basis.values(block.X, index, numbers, room[: len(index)])
 
     def __sizeof__(self) -> int:
         """A cluster weighs this before it moves a block."""

@@ -75,7 +75,7 @@ def move(
     factor: Factor, point: Point, extra: Floats, goal: Goal, prices: Floats
 ) -> tuple[Floats, float]:
     """The direction, with rows dx, dz and ds, and how fast it nears a bound."""
-    return _direction(point.a, point.state, point.g, factor.times(prices), extra, *goal)
+    return _direction(point.a, point.state, point.g, factor.scores(prices), extra, *goal)
 
 
 def recentre(

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boxkernel.gram.blocks import Blocks
-from boxkernel.gram.low_rank import Factor, LowRankGram, MachineTargets
+from boxkernel.gram.low_rank import STRIP, Factor, LowRankGram, MachineTargets
 from boxkernel.gram.sample import Keys, among
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
@@ -167,10 +167,12 @@ def _set_sizes(gram: LowRankGram, machines: int) -> tuple[int, int]:
     """The fewest rows that a round adds, and the most that a set may hold."""
     rank = len(gram.basis.signs)
     with own_cores() as cores:
-        # A row of L as it is sent and as it is kept, its state, and its priorities in each block.
-        row = min(cores, machines) * (2 * rank + 32) + machines * (2 * len(gram.factors.items) + 4)
+        threads = min(cores, machines)
+    # A row of L as it is sent and as it is kept, its state, and its priorities in each block.
+    row = threads * (2 * rank + 32) + machines * (2 * len(gram.factors.items) + 4)
+    room = gram.room // 8 - threads * rank * (6 * rank + STRIP)  # less the Newton systems
     fewest = max(rank, _FEWEST)
-    return fewest, min(gram.size // 4, _MOST_RANKS * fewest, gram.room // (8 * row))
+    return fewest, min(gram.size // 4, _MOST_RANKS * fewest, room // row)
 
 
 def _draw(
