@@ -33,8 +33,8 @@ def compare(machine: str, name: str) -> Row:
     for search in (ours, peer):  # loads the compiled code, and starts the peer's workers
         corner = {key: values[:2] for key, values in search.param_grid.items()}
         clone(search).set_params(param_grid=corner, cv=2, refit=False).fit(X, y)
-    seconds, _ = timed(lambda: ours.fit(X, y), patience=45)
-    peer_seconds, _ = timed(lambda: peer.fit(X, y), patience=45)
+    seconds, _ = timed(lambda: ours.fit(X, y), repeats=1)
+    peer_seconds, _ = timed(lambda: peer.fit(X, y), repeats=1)
     scores, peer_scores = (search.cv_results_["mean_test_score"] for search in (ours, peer))
     return {
         "table": "search",
