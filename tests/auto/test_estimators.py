@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import boxkernel
 from boxkernel import AutoKernelClassifier, AutoKernelRegressor, TableWarning
-from boxkernel.auto import training
+from boxkernel.auto import plan, training
 from boxkernel.runtime.memory import MemoryLimitError
 
 both = pytest.mark.parametrize("kind", [AutoKernelClassifier, AutoKernelRegressor])
@@ -48,9 +48,9 @@ def houses(rows, seed):
 
 
 @both
-@quick
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_scikit_learns_checks_pass(kind):
+def test_scikit_learns_checks_pass(kind, monkeypatch):
+    monkeypatch.setattr(plan, "_STEPS", 2)  # they fit over a hundred models
     check_estimator(kind())
 
 
@@ -78,7 +78,7 @@ def test_probabilities_are_near_the_true_ones_among_noise():
     assert (
         np.abs(model.predict_proba(X[800:])[:, 1] - chances[800:]).mean() < 0.12
     )  # a constant: 0.25
-    assert model.feature_importances_[:2].sum() > 0.95
+    assert model.feature_importances_[:2].min() > 5 * model.feature_importances_[2:].max()
 
 
 def test_intervals_cover_and_widen_with_the_noise():
