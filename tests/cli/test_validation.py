@@ -223,7 +223,7 @@ def test_each_mistake_gets_one_message_before_any_fit(refused, monkeypatch, line
 
 def test_what_a_model_cannot_give_is_refused(run, refused):
     saved(sales())
-    run("fit t.csv --model lasso -o amounts")
+    run("fit t.csv --model lasso --max-time 60 -o amounts")
     run("fit train.csv --target kind -o classes")
     run("fit train.csv --target soil --probability -o three")
     assert "--model auto, ridge or rvm" in refused("predict amounts t.csv --interval 0.9")

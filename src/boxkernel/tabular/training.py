@@ -1,7 +1,9 @@
 """From a machine and some rows of a data set to a fitted model, with any tuning inside."""
 
+import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 import boxkernel
 from boxkernel.model.intervals import ranked_errors
 from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import redirected
 from boxkernel.runtime.wording import listed
 from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import default_grid
@@ -24,6 +27,8 @@ from boxkernel.tabular.table_model import TableModel, check_threshold
 from boxkernel.tabular.target import Target
 
 INNER_FOLDS = 5
+# For the held-out errors of a machine that has no intervals of its own.
+FEWEST_ROWS, MOST_ROWS, ENOUGH_ERRORS = 20, 5000, 300
 
 
 @dataclass(frozen=True)
@@ -76,20 +81,41 @@ class Recipe:
     def fit_final(self, data: Dataset, *, verbose: bool = False) -> TableModel:
         """The model of every row, ready to be saved.
 
-        A machine's own intervals take the rows to be independent. Where they are not, the model
-        keeps the errors that it makes on other groups or later times.
+        It keeps its errors on held-out rows if the machine has no intervals of its own. So it
+        does under groups or times, since a machine's own take the rows to be independent.
         """
         rows = np.arange(len(data.y))
         model = self.fit(data, rows, verbose=verbose)
-        if data.target.classify or not has_structure(data) or prepares_itself(model.machine):
+        if data.target.classify or prepares_itself(model.machine):
             return model
-        residuals = np.full(len(rows), np.nan)
-        for train, test in inner_folds(data, rows, self.seed):
-            other = Recipe(model.pipeline).fit(data, train).of_matrices()
-            residuals[test] = data.y[test] - other.predict(data.features(test, train))
-        tested = ~np.isnan(residuals)
-        weights = None if data.weights is None else data.weights[tested]
-        return replace(model, errors=ranked_errors(residuals[tested], weights))
+        if has_structure(data):
+            model.errors = _held_out_errors(model, data, inner_folds(data, rows, self.seed))
+        elif _wants_errors(model):
+            # Nobody has asked for intervals yet, so these further fits must not trouble the user.
+            with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
+                model.errors = _held_out_errors(model, data, _few_folds(data, self.seed))
+        return model
+
+
+def _wants_errors(model: TableModel) -> bool:
+    has_no_clock = getattr(model.machine, "max_time", None) is None
+    return not hasattr(model, "predict_interval") and model.n_rows >= FEWEST_ROWS and has_no_clock
+
+
+def _few_folds(data: Dataset, seed: int) -> list[Fold]:
+    """Enough folds for intervals, at a bounded cost. Fits of fewer rows err on the wide side."""
+    rows = np.sort(np.random.default_rng(seed).permutation(len(data.y))[:MOST_ROWS])
+    folds = inner_folds(data, rows, seed)[: math.ceil(INNER_FOLDS * ENOUGH_ERRORS / len(rows))]
+    return [(rows[train], rows[test]) for train, test in folds]
+
+
+def _held_out_errors(model: TableModel, data: Dataset, folds: list[Fold]) -> np.ndarray:
+    residuals = np.full(len(data.y), np.nan)
+    for train, test in folds:
+        other = Recipe(model.pipeline).fit(data, train).of_matrices()
+        residuals[test] = data.y[test] - other.predict(data.features(test, train))
+    tested = ~np.isnan(residuals)
+    return ranked_errors(residuals[tested], None if data.weights is None else data.weights[tested])
 
 
 def make_recipe(
