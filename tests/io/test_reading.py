@@ -150,6 +150,13 @@ def test_a_date_in_a_workbook_has_no_time_of_day(table):
     assert read.typed("day") == ["2024-01-31", "2024-02-01 09:30:00"]
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("rows", [3, source.HEAD_BYTES // 7])
+def test_utf8_with_stray_bytes_of_windows_1252_is_not_misread(table, mark, rows):
+    with pytest.raises(ValueError, match=r"mixes UTF-8|cannot be read as utf_8"):
+        table(f"{mark}x,y\n".encode() + "1,café\n".encode() * rows + b"2,caf\xe9\n")
+
+
 def test_a_late_accent_in_windows_1252(table):
     text = "x,y\n" + "1,plain\n" * (source.HEAD_BYTES // 7) + "2,café\n"
     assert table(text.encode("cp1252")).typed("y")[-1] == "café"

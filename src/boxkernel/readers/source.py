@@ -111,9 +111,18 @@ class Source:
         found = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
         encoding = max(found, key=_suits_a_table).encoding
         if not encoding.startswith("utf"):
+            self._refuse_a_mixture(block)
             guess = f"{self.name} is not UTF-8, and was read as {encoding} ("
             note(Message(guess, Setting("encoding"), ")."))
         return encoding
+
+    def _refuse_a_mixture(self, block: bytes) -> None:
+        """A few stray bytes in UTF-8 would have every other accent misread, and classes split."""
+        sound = block.decode(errors="ignore").encode()
+        if len(sound) - len(block.decode("ascii", "ignore")) > len(block) - len(sound):
+            before = block.decode(errors="replace").partition("\ufffd")[0]
+            problem = f"{self.name} mixes UTF-8 with another encoding, after {before[-30:]!r}. "
+            raise ValueError(Message(problem, "Save it in one, or give ", Setting("encoding"), "."))
 
 
 def _suits_a_table(match: CharsetMatch) -> tuple[bool, ...]:
