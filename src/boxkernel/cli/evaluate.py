@@ -101,6 +101,8 @@ def _cautions(own: Evaluation) -> list[str]:
     if not own.beats_constant:
         by = short_name(own.measure.name)
         lines.append(f"By {by}, this is not clearly better than always answering {guess_of(own)}.")
+    if plan.test.weights is not None and plan.test.target.classify:
+        lines.append("In what is caught, missed or confused, each row counts as its weight.")
     if plan.rare is not None:
         lines.append(
             f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(own)} are caught."

@@ -37,9 +37,13 @@ def run(args: Namespace, console: Console) -> None:
         for rows in batches:
             shown = [list(map(printable, row)) for row in rows] if sys.stdout.isatty() else rows
             sys.stdout.write(_csv(shown))
-    else:
-        with replacing(args.output) as stream:
-            stream.writelines(_csv(rows).encode() for rows in batches)
+        return
+    n_lines = 0
+    with replacing(args.output) as stream:
+        for rows in batches:
+            stream.write(_csv(rows).encode())
+            n_lines += len(rows)
+    console.note(f"Predicted {counted(n_lines - 1, 'row')}, for {args.output}.")
 
 
 def _check_options(model: TableModel, args: Namespace) -> None:
@@ -82,8 +86,6 @@ def _batches(model: TableModel, args: Namespace, console: Console) -> Iterator[l
             n_rows += len(table)
             bar.update(len(table))
     doubts.note(table.source)
-    if args.output is not None:
-        console.note(f"Predicted {counted(n_rows, 'row')}, for {args.output}.")
 
 
 def _predictions(model: TableModel, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:
