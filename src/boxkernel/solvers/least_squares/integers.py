@@ -70,11 +70,12 @@ def add_products(
         end = min(band + _BAND, rows.size)
         for head in range(0, others.size, group):
             for start in range(0, width, _SPAN):
+                length = min(_SPAN, width - start)
                 for j in range(head, min(head + group, others.size), _WIDE):
                     right = _offsets(others, j, width, start)
                     for i in range(max(band, j - lead), end, _HIGH):
                         left = _offsets(rows, i, width, start)
-                        sums = _tile(first, left, second, right, min(_SPAN, width - start))
+                        sums = _tile(first, left, second, right, length)  # type: ignore
                         for a in range(min(_HIGH, end - i)):
                             for b in range(min(_WIDE, others.size - j)):
                                 out[i + a, j + b] += sums[a * _WIDE + b]

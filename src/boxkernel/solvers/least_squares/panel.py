@@ -18,7 +18,7 @@ from scipy.linalg import qr
 
 from boxkernel.gram import Gram
 from boxkernel.runtime import blas
-from boxkernel.runtime.arrays import Floats, Indices, even_spans, spans
+from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
 from boxkernel.runtime.compiler import compiled
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.solvers.least_squares.integers import add_products, empty_rows, round_rows
@@ -26,7 +26,7 @@ from boxkernel.solvers.least_squares.integers import add_products, empty_rows, r
 _RANK = 24
 _BATCH = 32  # columns split at once
 _PIECE = 2**20  # entries of the long parts for one thread at a time, or more in a product
-_ROUNDING = 1e-7  # added to each r.r, to part equal columns
+_ROUNDING = 1e-9  # added to each r.r, to part equal columns
 _SINGLE = 1e-5  # the most that splitting in single precision moves a column, for its length
 _LEAST_ROWS = 800  # on fewer, the split costs more than it saves
 
@@ -55,7 +55,7 @@ class Panel:
         sample = gram.columns(np.random.default_rng(0).choice(n, _RANK - 1, replace=False))
         common = np.vstack([np.ones(n), sample]) * self.root
         basis = qr(common.T, mode="economic", check_finite=False)[0]
-        self.basis = np.ascontiguousarray(basis.T, dtype=np.float32)
+        self.basis: Rows = np.ascontiguousarray(basis.T, dtype=np.float32)
         # The first direction is the constant, which is what an intercept takes out.
         self.first = int(centred)
         self.short, self.long = np.empty((capacity, _RANK)), empty_rows(capacity, n)

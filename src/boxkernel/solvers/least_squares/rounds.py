@@ -26,8 +26,7 @@ _MISLED = 6  # such steps, after which it is given up
 WHOLE = 450  # a problem this small is one working set
 _ROUNDS = 4  # between two passes over K
 _RESUMED_ROUNDS = 2  # likewise after a last fit, where each round changes who the violators are
-_LATE = 3  # a fit is late once its violators would fill only this many rounds
-_LATE_ROUNDS = 10  # between two passes from then on
+_LATE_ROUNDS = 10  # likewise late in a fit, once a round can take in all the violators
 _NEAR = 6  # one variable in this many is priced in those rounds
 _USUAL_ERROR = 0.05  # of an estimate of g, as a share of its bound
 _DAMPING = 1e-13
@@ -125,30 +124,32 @@ class Rounds:
             new = np.delete(self.everyone, self.working) if len(self.working) else self.everyone
             self._advance(self.everyone[: len(self.working)], new, _FULL_EFFORT)
             return self.refresh()
-        violators = int(np.count_nonzero(self._violations(self.everyone)[0] > 0))
+        violating = self._violations(self.everyone)[0] > 0
+        violators = int(violating.sum())
+        if violators - violating[self.working].sum() <= self.wanted:
+            return self._settle()
         # The first pass says little about who the later violators will be.
         likely = self._nearest(max(2 * violators, _PRICED * _NEW) if self.count else len(self.g))
-        few, sampled = self._round(self.everyone), 1
-        while not (few or self._spent()):
-            if sampled == (_RESUMED_ROUNDS if self.resumed else _ROUNDS):
-                return
+        priced = self.everyone
+        for left in reversed(range(_RESUMED_ROUNDS if self.resumed else _ROUNDS)):
+            if self._round(priced) or not left or self._spent():
+                break
             priced = self.random.permutation(self._outside(likely))[: _PRICED * self.wanted]
             self._price(priced)
-            few, sampled = self._round(priced), sampled + 1
-        if violators <= _LATE * self.wanted:
-            self._settle()
 
     def _settle(self) -> None:
         """Once violators are few, solve the problem of the variables that are near to moving."""
-        self.late = True
+        priced, estimated, self.late = self.everyone, not (self.late or self.fresh), True
+        if estimated and self.panel and self.panel.complete:
+            self._price(np.r_[self.working, self._nearest(2 * self.wanted)])
         for _ in range(_LATE_ROUNDS):
+            self._round(priced)
             if self._spent():
                 break
             priced = self._nearest(max(_PRICED * self.wanted, len(self.coef) // _NEAR))
             self._price(np.r_[self.working, priced])
             if self._gap()[1] <= self.stop.tol:
                 break
-            self._round(priced)
         self.refresh()
 
     def _spent(self) -> bool:
