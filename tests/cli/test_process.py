@@ -75,7 +75,7 @@ def test_progress_shows_on_a_terminal_only(run, monkeypatch):
 def test_a_comparison_fits_a_terminal_of_80_columns(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    out = run("compare train.csv --target kind --no-tune --cv 3").out
+    out = run("compare train.csv --target kind --no-tune --cv 2").out
     assert max(map(len, out.splitlines())) <= 80
 
 

@@ -20,7 +20,16 @@ from boxkernel.cli.recipes import (
     takes,
     task_of,
 )
-from boxkernel.cli.scores import caught, difference, figure, guess_of, headline, short_name, shown
+from boxkernel.cli.scores import (
+    amount,
+    caught,
+    difference,
+    figure,
+    guess_of,
+    headline,
+    short_name,
+    shown,
+)
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.wording import quoted
 from boxkernel.tabular.dataset import Dataset
@@ -175,12 +184,12 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
         second = ("R²", "r2") if measure.name != "r2" else ("RMSE", "rmse")
     apart, rows = partial(difference, measure.name), []
     for name, result in comparison.results.items():
-        is_leader = name == comparison.leader
+        is_leader, beside = name == comparison.leader, result[second[1]]
         rows.append(
             [
                 _marked(result),
                 headline(comparison.ranking[name]),
-                shown(result[second[1]], {"r2": ".3f", "rmse": ",.4g"}.get(second[1], ".1%")),
+                amount(beside) if second[1] == "rmse" else difference(second[1], beside),
                 "-" if is_leader else apart(result["behind"]),
                 "-" if is_leader else " to ".join(map(apart, result["interval"])),
                 f"{result['seconds']:.3f}",
