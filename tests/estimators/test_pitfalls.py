@@ -232,7 +232,7 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts(machine):
     assert isinstance(refusal.value, MemoryError)
 
 
-@each_machine("C", "warm_start")
+@each_machine("C", "warm_start", classifiers=True)
 def test_more_rows_than_32_bit_sizes_allow(machine):
     X, y = problem(machine, 47_000, 2, apart=20)
     assert machine().fit(X, y).score(X, y) > 0.999
