@@ -1,4 +1,4 @@
-"""The results of Basak's paper, computed afresh. See docs/paper.md."""
+"""The results of Basak's paper, computed afresh. See docs/results/paper.md."""
 
 from boxkernel.paper.report import reproduce
 
