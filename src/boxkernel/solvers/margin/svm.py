@@ -42,6 +42,7 @@ from boxkernel.solvers.solution import (
 LEAST_MARGIN = 1e-6
 _RESOLVED = 10  # tolerances in a nu machine's margin, below which it is refined
 _REFINING = 1000  # steps for each row that this may take
+_FINEST = 1e-7  # the share of tol at which it ends
 _INSEPARABLE = Message(
     f"are not separable under this kernel: no margin is wider than {LEAST_MARGIN:g} of the "
     "kernel's scale, so a hard margin (",
@@ -101,14 +102,13 @@ def solve_nu_svm(gram: Gram, t: Floats, weights: Floats, nu: float, stop: Stop) 
         return Solution.unfinished(np.zeros(len(t)))
     largest = np.abs(gram.diagonal()).max()
 
-    def solution() -> tuple[Margin, float]:
+    def solution(least: float = 0.0) -> tuple[Margin, float]:
         below, above = problem.multipliers()
         margin, bias = (below - above) / 2, (below + above) / 2
-        if margin > 1e-13 * largest * total:
-            b, scores, noise = problem.b / margin, -problem.g / margin, rounding(problem, largest)
-            return _solution(
-                b, scores, bias / margin, t, t * weights / margin, noise / margin
-            ), margin
+        if margin > max(least, 1e-13 * largest * total):
+            b, scores, corner = problem.b / margin, -problem.g / margin, t * weights / margin
+            noise = rounding(problem, largest) / margin
+            return _solution(b, scores, bias / margin, t, corner, noise), margin
         # The classes overlap by more than nu allows, so the optimum is v = 0 and has no scale.
         squared = max(-float(problem.b @ problem.g), 0.0)
         gap = relative_gap(squared / 2, total)
@@ -117,13 +117,15 @@ def solve_nu_svm(gram: Gram, t: Floats, weights: Floats, nu: float, stop: Stop) 
     status, steps = solve_checked(problem, stop, largest)
     # tol applies before the division by the margin, so a narrow margin needs a finer one.
     most, tol = min(stop.max_iter, steps + _REFINING * len(t)), stop.tol
-    while status is Status.OPTIMAL and steps < most and tol > 1e-7 * stop.tol:
+    while status is Status.OPTIMAL and steps < most and tol > _FINEST * stop.tol:
         found, margin = solution()
         if margin > _RESOLVED * tol and found.gap <= max(stop.tol, LOOSEST_GAP):
             break
         tol /= 10
         steps += solve_programme(problem, replace(stop, tol=tol, max_iter=most - steps))[1]
-    return replace(solution()[0], status=status, n_iter=max(steps, 1))
+    # A margin within the finest tolerance cannot be told from none.
+    least = tol if tol <= _FINEST * stop.tol else 0.0
+    return replace(solution(least)[0], status=status, n_iter=max(steps, 1))
 
 
 def _solution(
