@@ -75,7 +75,6 @@ def against_piqp() -> Row:
     return {
         "table": "box-piqp",
         "set": "phoneme",
-        "box, s": seconds,
         "PIQP, s": peer_seconds,
         "times faster": peer_seconds / seconds,
         "box, objective": f"{objective:.6f}",
