@@ -45,8 +45,6 @@ class Box(LowRankFormulation):
             Design(gram, weights),
             lambda design, k: solve_box(design, targets[k], self.margin, stop, starts[k]),
             targets,
-            starts,
-            sparse=False,
         )
 
     def solve_low_rank(
@@ -88,8 +86,7 @@ class Lasso(Formulation):
                 return solve_lasso(design, targets[k], l1, stop, starts[k])
             return solve_huber(design, targets[k], l1, float(self.delta), stop, starts[k])
 
-        design = Design(gram, weights, centred=bool(self.intercept))
-        return solve_each(design, solve, targets, starts, sparse=True)
+        return solve_each(Design(gram, weights, centred=bool(self.intercept)), solve, targets)
 
 
 def target_spread(examples: Examples) -> float:
