@@ -45,6 +45,8 @@ class Box(LowRankFormulation):
             Design(gram, weights),
             lambda design, k: solve_box(design, targets[k], self.margin, stop, starts[k]),
             targets,
+            starts,
+            sparse=False,
         )
 
     def solve_low_rank(
@@ -86,7 +88,8 @@ class Lasso(Formulation):
                 return solve_lasso(design, targets[k], l1, stop, starts[k])
             return solve_huber(design, targets[k], l1, float(self.delta), stop, starts[k])
 
-        return solve_each(Design(gram, weights, centred=bool(self.intercept)), solve, targets)
+        design = Design(gram, weights, centred=bool(self.intercept))
+        return solve_each(design, solve, targets, starts, sparse=True)
 
 
 def target_spread(examples: Examples) -> float:

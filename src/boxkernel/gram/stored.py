@@ -25,8 +25,9 @@ class StoredGram(Gram):
         self, transposed: Floats, *, symmetric: bool, spare: int, index: Indices | None = None
     ) -> None:
         self.transposed, self.symmetric, self.spare = transposed, symmetric, spare
-        self.index = np.arange(len(transposed)) if index is None else index
-        self.size = len(self.index)
+        everyone = np.arange(len(transposed))
+        self.index = everyone if index is None else index
+        self.size, self.whole = len(self.index), np.array_equal(self.index, everyone)
 
     def _stored(self, index: Indices | None) -> Indices:
         return self.index if index is None else self.index[index]
@@ -45,6 +46,8 @@ class StoredGram(Gram):
         return np.ascontiguousarray(self._gather(self.index[columns], self.index[rows]).T)
 
     def columns(self, index: Indices, rows: slice = ALL, out: Floats | None = None) -> Floats:
+        if self.whole and rows == ALL:
+            return np.take(self.transposed, index, axis=0, out=out, mode="wrap")  # unbuffered
         return self._gather(self.index[index], self.index[rows], out)
 
     def matmul(
@@ -133,8 +136,14 @@ def _add_band(matrix: Floats, start: int, stop: int, vector: Floats, out: Floats
 @compiled
 def _row_products(matrix: Floats, rows: Indices, vector: Floats, out: Floats) -> None:
     """out = matrix[rows] @ vector, without copying the rows."""
-    for i in range(rows.size):
-        row, total = matrix[rows[i]], 0.0
-        for j in range(vector.size):
-            total += row[j] * vector[j]
-        out[i] = total
+    last = rows.size - 1
+    for i in range(0, rows.size, 4):  # four at once keep the memory busy
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = matrix[rows[i]], matrix[rows[j]], matrix[rows[k]], matrix[rows[m]]
+        sa = sb = sc = sd = 0.0
+        for p in range(vector.size):
+            sa += a[p] * vector[p]
+            sb += b[p] * vector[p]
+            sc += c[p] * vector[p]
+            sd += d[p] * vector[p]
+        out[i], out[j], out[k], out[m] = sa, sb, sc, sd

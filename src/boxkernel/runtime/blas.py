@@ -117,6 +117,16 @@ def add_symmetric_product(out: Floats, lower: Floats, b: Floats) -> None:
     _blas("symm", b"R", b"U", b.shape[1], len(b), 1.0, lower, b, 1.0, out)
 
 
+def add_product_with_symmetric(out: Floats, b: Floats, lower: Floats, scale: float) -> None:
+    """out += scale * b @ a, for the same a"""
+    _blas("symm", b"L", b"U", b.shape[1], len(b), scale, lower, b, 1.0, out)
+
+
+def add_symmetric_vector(out: Floats, lower: Floats, vector: Floats) -> None:
+    """out += a @ vector, for the same a"""
+    _blas("symv", b"U", len(lower), 1.0, lower, vector[:, None], 1.0, out[:, None])
+
+
 def divide_by_triangle(b: Floats, lower: Floats, *, transpose: bool = False) -> None:
     """b = b @ inv(lower), or b @ inv(lower).T"""
     flag = b"T" if transpose else b"N"

@@ -9,6 +9,7 @@ from boxkernel.kernels.measure import gather, mirror
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import checkpoint, in_parallel
+from boxkernel.solvers.least_squares.panel import Panel
 
 _CHUNK = 384  # rows of K in one product
 _SHARES = 4  # partial sums: a fixed number, so that rounding does not depend on the cores
@@ -23,6 +24,8 @@ class Design:
     centred: bool = False
     #: All of K.T W K, where several machines make it worth computing once.
     normal: Floats | None = None
+    #: All of its columns, split, where several machines or fits make that worth doing once.
+    panel: Panel | None = None
     #: The share of the Gram's spare memory that one machine may use.
     share: float = 1.0
     #: Whether there is room for each machine to keep its products until its next fit.

@@ -52,7 +52,7 @@ def solve_huber(
             gap = relative_gap(gap / empty, objective / empty)
             if status := stop.check(gap, count, stalled=progress.stalled(objective, gap)):
                 return Solution(coef, objective, gap, count, status, offset + intercept)
-            # The first rounds are steered in single precision, which cannot part near copies.
+            # The first rounds are steered by rounded columns, which cannot part near copies.
             rounds = Stop(0.0, _ROUNDS * 2**progress.idle, stop.deadline)
             coef, share = problem.step(coef, residual, share, rounds)
             count += 1
@@ -104,7 +104,8 @@ class _Problem:
         """New coefficients, and each row's new share of the reweighted curvature."""
         pull, size = self.pull(residual), np.maximum(np.abs(residual), self.delta)
         curvature = np.where(size > self.delta, share * self.delta / size, 1.0)
-        model = replace(self.design, weights=self.design.weights * curvature, normal=None)
+        weights = self.design.weights * curvature
+        model = replace(self.design, weights=weights, normal=None, panel=None)
         everyone = np.arange(len(coef))
         targets = model.fitted(coef, everyone) + pull / curvature
         moved = minimise(model, targets, self.penalty, stop, coef).coef

@@ -1,6 +1,6 @@
 """Several machines on one design: what they share, and how they share the cores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,9 @@ from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.solvers.least_squares.design import Design
-from boxkernel.solvers.least_squares.working_set import ENTRY_BYTES, WHOLE
+from boxkernel.solvers.least_squares.panel import Panel, bytes_for, capacity_within
+from boxkernel.solvers.least_squares.rounds import ENTRY_BYTES, WHOLE
+from boxkernel.solvers.least_squares.working_set import Resumable
 from boxkernel.solvers.solution import Solution
 
 _KEPT = 20  # bytes for each entry of K, at most, that one machine keeps between two fits
@@ -17,9 +19,17 @@ _SAMPLE = 200
 
 
 def solve_each(
-    design: Design, solve: Callable[[Design, int], Solution], targets: Floats
+    design: Design,
+    solve: Callable[[Design, int], Solution],
+    targets: Floats,
+    starts: Sequence[Solution | None],
+    *,
+    sparse: bool,
 ) -> list[Solution]:
-    """solve(design, k) for each row k of `targets`, sharing what they can."""
+    """solve(design, k) for each row k of `targets`, sharing what they can.
+
+    A `sparse` machine uses so few columns that it is not worth splitting all of them.
+    """
     count, n, spare = len(targets), design.gram.size, design.gram.spare
     design = replace(
         design, roomy=(4 + ENTRY_BYTES + _KEPT * count) * n * n < spare, lone=count == 1
@@ -28,6 +38,8 @@ def solve_each(
     if count > 1 and n <= WHOLE + 150 * count and (24 + ENTRY_BYTES) * n * n < spare:
         normal = design.products(np.arange(n), 0)
         design = replace(design, normal=normal, share=0.85, roomy=False)
+    elif not sparse and (count > 1 or _carried(starts)):
+        design = _with_panel(design, _carried(starts))
     with own_cores() as threads:
         if count < 2 * threads or n < WHOLE // 2 or threads * ENTRY_BYTES * n * n > 4 * spare:
             return [solve(design, k) for k in range(count)]
@@ -35,6 +47,23 @@ def solve_each(
         order = _hardest_first(design.gram, targets)
         solved = dict(zip(order, in_parallel(lambda k: solve(design, k), order), strict=True))
     return [solved[k] for k in range(count)]
+
+
+def _carried(starts: Sequence[Solution | None]) -> Panel | None:
+    """The panel of the last fit on this design."""
+    lasts = (start.products for start in starts if isinstance(start, Resumable))
+    return next((panel for products in lasts for _, panel, _ in products if panel), None)
+
+
+def _with_panel(design: Design, panel: Panel | None) -> Design:
+    """Split every column once, if that leaves the machines most of the memory."""
+    n, spare = design.gram.size, design.gram.spare
+    if 2 * bytes_for(n) > spare or not capacity_within(n, spare / 2, ENTRY_BYTES):
+        return design
+    if panel is None or panel.capacity < n:
+        panel = Panel(design.gram, design.weights, design.centred, n)
+    panel.hold(np.arange(n))
+    return replace(design, panel=panel, share=1 - bytes_for(n) / spare)
 
 
 def _hardest_first(gram: Gram, targets: Floats) -> list[int]:

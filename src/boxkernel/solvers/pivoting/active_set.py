@@ -49,33 +49,31 @@ def minimise_in_box(
 
     The damping is raised if H is too near singular on the variables inside the box. The search
     ends once the best move gains less than `effort` times the gain so far. `last` carries the
-    tableau from one call to the next.
+    tableau from one call to the next. Only the lower triangle of H is read.
     """
     tableau = last or Tableau()
     while not tableau.prepare(hessian, gradient, (bounds[0] < x) & (x < bounds[1]), damping):
         if damping >= 1.0:
             return x, damping
         damping *= 30
-    matrix, order = tableau.matrix, tableau.order
+    matrix, store = tableau.matrix, tableau.store
 
     # One more variable goes from 0 to 1 and brings in the gradient of F, which is not yet 0.
     state = np.zeros((6, len(x) + 1))
-    state[:4, :-1] = np.array([x, *bounds, gradient])[:, order]
+    state[:4, :-1] = x, *bounds, gradient
     state[_GRADIENT, :-1][tableau.swept] = 0.0
     state[_UPPER, -1], state[_FREE, :-1], state[_DIAGONAL] = 1.0, tableau.swept, matrix.diagonal()
 
     held, scaled = np.empty((2, _HELD, len(x) + 1))
     moving, gained = len(x), 0.0
     for _ in range(1 + _MOVES * len(x) // _HELD):
-        moving, gained, count = _pivot(matrix, held, scaled, state, moving, gained, effort)
+        moving, gained, count = _pivot(store, held, scaled, state, moving, gained, effort)
         tableau.swept = state[_FREE, :-1] > 0
         if count == _HELD or tableau.lasts:
             blas.add_to_triangle(matrix, scaled[:count].T, held[:count])
         if count < _HELD or stop.out_of_time():
             break
-    result = np.empty(len(x))
-    result[order] = state[_X, :-1]
-    return np.clip(result, *bounds), damping
+    return np.clip(state[_X, :-1], *bounds), damping
 
 
 @compiled

@@ -4,33 +4,31 @@
 
 Sweeping m variables costs about m^3 operations. When only a few have joined since the last step,
 their rows are added to the old tableau instead, which serves as the inverse of H_FF. A product with
-an inverse loses digits, so it is refined once, and its residual tells when the tableau is worn out.
+an inverse loses digits in proportion to what it multiplies. So the large part of the new rows,
+which all variables share, is first eliminated with a few members of F. A probe tells when the
+tableau is worn out.
 """
-
-import math
 
 import numpy as np
 
-from boxkernel.kernels.measure import gather, mirror
+from boxkernel.kernels.measure import mirror
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, Mask, even_spans, spans
 from boxkernel.runtime.cores import in_parallel
+from boxkernel.solvers.pivoting.triangle import Triangle, read_rows, times, write_rows
 
 _BLOCK = 48  # variables swept at once
-_WORN = 1e-4  # a relative residual
+_WORN = 1e-2  # an error in the probe
 _FEW = 0.9  # new variables for each member of F, up to which adding rows is the cheaper way
 _SMALL = 60  # members of F, below which it never is
 
 
-class Tableau:
-    """The lower triangle of T, with a last row for the gradient of F.
+class Tableau(Triangle):
+    """T, with a last row for the gradient of F. `swept` marks the variables in F."""
 
-    Row i is the variable order[i], and `swept` marks those in F.
-    """
-
-    def __init__(self) -> None:
-        self.matrix, self.damping = np.empty((0, 0)), 0.0
-        self.order, self.swept = np.empty(0, dtype=np.intp), np.empty(0, dtype=bool)
+    def __init__(self, most: int = 0) -> None:
+        super().__init__(most + 1)
+        self.swept, self.damping = np.empty(0, dtype=bool), 0.0
 
     @property
     def lasts(self) -> bool:
@@ -38,78 +36,91 @@ class Tableau:
         return int(np.count_nonzero(self.swept)) > _SMALL
 
     def keep(self, kept: Indices) -> None:
-        """Follow a renumbering, in which variable kept[i] becomes i and the others go (-1)."""
-        if len(self.order):
-            numbers = np.full(len(self.order), -1)
-            numbers[kept] = np.arange(len(kept))
-            self.order = numbers[self.order]
+        """If a member of F goes, the tableau is of no more use."""
+        sound = self.lasts and self.swept[kept].sum() == self.swept.sum()
+        super().keep(kept := kept if sound else kept[:0])
+        self.swept = self.swept[kept]
 
     def prepare(self, hessian: Floats, gradient: Floats, inside: Mask, damping: float) -> bool:
         """Sweep H plus `damping` times its diagonal. False if that is too near singular."""
-        free, new = np.count_nonzero(self.swept), len(inside) - np.count_nonzero(self.order >= 0)
-        sound = damping == self.damping and (self.order[self.swept] >= 0).all()
-        if sound and new < _FEW * (free - _SMALL) and self._extend(hessian, gradient):
+        free, new = np.count_nonzero(self.swept), len(inside) - len(self.swept)
+        sound = damping == self.damping and new < _FEW * (free - _SMALL)
+        if sound and self._extend(hessian, gradient):
             return True
-        self.matrix, self.order = np.empty((0, 0)), np.argsort(~inside, kind="stable")
-        self.swept, self.damping = inside[self.order], damping
-        self._start(hessian, gradient, 0)
+        self.swept, self.damping = inside.copy(), damping
+        self._start(hessian, 0)
+        self.matrix[-1, :-1] = gradient * self.swept
         if self._sweep():
             return True
         self.swept[:] = False
         return False
 
-    def _start(self, hessian: Floats, gradient: Floats, known: int) -> None:
-        """A new matrix, whose rows from `known` on are those of H and the gradient."""
-        size = len(self.order) + 1
-        self.matrix = matrix = np.empty((size, size))
-        gather(hessian, self.order[known:], self.order, matrix[known:])
-        matrix[:, -1] = 0.0
-        matrix[-1, :-1] = np.where(self.swept, gradient[self.order], 0.0)
-        diagonal = matrix.reshape(-1)[:: size + 1][known:]
+    def _start(self, hessian: Floats, known: int) -> None:
+        """Make the rows from `known` on those of H."""
+        self.size = known
+        new = self.grow(len(hessian) + 1)
+        new[:-1, :-1], new[-1], new[:, -1] = hessian[known:], 0.0, 0.0
+        diagonal = np.einsum("ii->i", new[:, known:])
         diagonal += self.damping * diagonal + 1e-150
 
     def _sweep(self) -> bool:
-        matrix = self.matrix
-        for part in spans(int(self.swept.sum()), _BLOCK):
-            factor = matrix[part, part].copy()
-            if not blas.cholesky(factor):
+        free = np.flatnonzero(self.swept)
+        for part in (free[span] for span in spans(len(free), _BLOCK)):
+            read_rows(self.store, part, rows := np.empty((len(part), self.size)))
+            if not blas.cholesky(factor := rows.take(part, axis=1)):
                 return False
             blas.invert_triangle(factor)
-            columns = np.concatenate([matrix[part, : part.start].T, matrix[part.start :, part]])
-            blas.multiply_by_triangle(columns, factor, transpose=True)
-            blas.add_to_triangle(matrix, columns, columns.T, -1.0)
-            blas.multiply_by_triangle(columns, factor)
+            blas.premultiply_by_triangle(rows, factor)
+            blas.add_to_triangle(self.matrix, rows.T, rows, -1.0)
+            blas.premultiply_by_triangle(rows, factor, transpose=True)
             blas.square_triangle(factor)
-            columns[part] = -factor
-            matrix[part, : part.start] = columns[: part.start].T
-            matrix[part.start :, part] = columns[part.start :]
+            mirror(factor, 0)
+            rows[:, part] = -factor
+            write_rows(self.store, part, rows)
         return True
 
     def _extend(self, hessian: Floats, gradient: Floats) -> bool:
-        old, free = self.matrix, int(self.swept.sum())
-        rows = np.r_[np.flatnonzero(self.swept), np.flatnonzero(~self.swept & (self.order >= 0))]
-        known = len(rows)
-        self.order = np.r_[self.order[rows], known : len(hessian)]
-        self.swept = np.arange(len(hessian)) < free
-        self._start(hessian, gradient, known)
-        mirror(old, 0)
-        gather(old, rows, rows, self.matrix)
-        del old
-        top = np.empty((free, len(hessian)))
-        gather(hessian, self.order[:free], self.order, top)
-        top[np.diag_indices(free)] *= 1 + self.damping
-        tableau, new = self.matrix[:free, :known], self.matrix[known:]
-        sizes, residuals = np.abs(new[:, :free]).max(axis=1), np.empty((len(new), free))
+        known, free = len(self.swept), np.flatnonzero(self.swept)
+        self.swept = np.r_[self.swept, np.zeros(len(hessian) - known, dtype=bool)]
+        self._start(hessian, known)
+        old, new = self.matrix[:known, :known], self.matrix[known:-1, :-1]
+        few = free[np.arange(_BLOCK) * len(free) // _BLOCK]
+        read_rows(hessian, few, top := np.empty((_BLOCK, len(hessian))))
+        top[np.arange(_BLOCK), few] *= 1 + self.damping
+        if not blas.cholesky(factor := top.take(few, axis=1)):
+            return False
+        guess, residuals = new.take(few, axis=1), np.empty((len(new), known))
+        blas.divide_by_triangle(guess, factor, transpose=True)
+        blas.divide_by_triangle(guess, factor)
+        inside = self.swept[:known].astype(float)
 
         def solve(part: slice) -> None:
-            block = new[part]
-            x = -block[:, :free] @ tableau[:, :free]
-            blas.add_product(block[:, :-1], x, top, -1.0)
-            residuals[part], block[:, :free] = block[:, :free], x
-            blas.add_product(block[:, :known], residuals[part], tableau, -1.0)
+            blas.add_product(new[part], guess[part], top, -1.0)
+            block = new[part, :known]
+            np.multiply(block, inside, out=residuals[part])
+            block -= residuals[part]
+            block[:, few] = guess[part]
+            blas.add_product_with_symmetric(block, residuals[part], old, -1.0)
 
-        in_parallel(solve, even_spans(len(new), 128) if len(new) > 32 else [slice(None)])
-        blas.add_product(new[:, known:], residuals, new[:, :free].T, -1.0)
-        errors = np.abs(residuals).max(axis=1) / (sizes + 1e-300)
-        # The gradient is rough, and so has a larger residual than a column of H.
-        return bool(errors[:-1].max(initial=0) <= _WORN and errors[-1] <= math.sqrt(_WORN))
+        in_parallel(solve, even_spans(len(new), 512) if len(new) > 16 else spans(len(new), 16))
+        blas.add_to_triangle(new[:, known:], residuals, new[:, :known].T, -1.0)
+        return self._finish(hessian, gradient)
+
+    @np.errstate(all="ignore")
+    def _finish(self, hessian: Floats, gradient: Floats) -> bool:
+        """Fill the gradient's row, and try T on a probe that weighs all variables alike."""
+        tableau, swept = self.matrix[:-1, :-1], self.swept
+        added = self.damping * hessian.diagonal()
+
+        def refine(vector: Floats) -> tuple[Floats, Floats]:
+            """T @ vector, and what one step of iterative refinement adds to it."""
+            product = times(tableau, vector)
+            step = np.where(swept, -product, vector)
+            error = times(hessian, step) + added * step - np.where(swept, vector, product)
+            return product, error * ~swept - times(tableau, error * swept)
+
+        scales = np.sqrt(np.abs(tableau.diagonal()))
+        probe = np.sin(np.arange(len(scales)) ** 2) / scales
+        row, (_, error) = in_parallel(refine, [gradient * swept, probe])
+        self.matrix[-1, :-1] = -row[0] - row[1]
+        return bool(np.abs(error / scales).max() <= _WORN)
