@@ -15,7 +15,9 @@ from dataclasses import replace
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.solvers.least_squares import hinge
 from boxkernel.solvers.least_squares.design import Design
+from boxkernel.solvers.least_squares.rounds import WHOLE
 from boxkernel.solvers.least_squares.working_set import minimise
 from boxkernel.solvers.solution import LEAST_OBJECTIVE, Solution, Stop, follow_bound
 
@@ -45,4 +47,7 @@ def solve_box(
     corner = t * design.weights / margin
     box = _Box(corner, stop.tol)
     coef = follow_bound(start, corner, 1 / margin)
+    with stop.cutting_short(len(t)):
+        if start is None and len(t) > 2 * WHOLE and hinge.suits(design.gram):
+            hinge.approach_svm(design.gram, t, box.lower, box.upper, coef)
     return replace(minimise(design, t, box, stop, coef, start), bound=1 / margin)

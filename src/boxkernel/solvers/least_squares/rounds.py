@@ -75,15 +75,21 @@ class Rounds:
         return np.random.default_rng(0)
 
     def resume(self, working: Indices, products: Products | None) -> None:
-        """Settle the last fit's working set: until then, most violators are only apparent ones."""
-        if not 0 < len(working) <= self.capacity:
-            return
-        self.working, self.resumed = working, True
-        if products:
+        """Go on from the last fit's working set."""
+        self.resumed = 0 < len(working) <= self.capacity
+        if self.resumed and products:
             self.hessian, self.panel, self.tableau = products
             self.panel = self.panel and (self.design.panel or self.panel)
-        self._price(working)
-        self._advance(np.arange(len(working)), working[:0], _EFFORT)
+        self.begin(working if self.resumed else None)
+
+    def begin(self, working: Indices | None = None) -> None:
+        """Settle these variables, or the free ones: until then, most violators are apparent."""
+        if working is None:
+            working = np.flatnonzero(self._violations(self.everyone)[1])[: self.capacity]
+        if len(working):
+            self.working = working
+            self._price(working)
+            self._advance(np.arange(len(working)), working[:0], _EFFORT)
 
     def refresh(self) -> None:
         """Recompute the residual, so that the final certificate owes nothing to its updates."""
@@ -205,7 +211,7 @@ class Rounds:
         kept = in_place(kept[:room])
 
         others = self._outside(priced)
-        violation, free = self._violations(others)
+        violation = self._violations(others)[0]
         violators = int(np.count_nonzero(violation > 0))
         odds = np.where(
             violation > 0,
@@ -213,9 +219,6 @@ class Rounds:
             violation,
         )
         take = min(wanted, violators) + room - len(kept)
-        if self.count == 0:  # a warm start brings its free variables
-            odds[free] = np.inf
-            take = min(take + int(free.sum()), self.capacity)
         self.wanted = wanted
         return kept, others[_largest(odds, take)], violators
 

@@ -82,6 +82,8 @@ def _descend(state: Rounds, last: Solution | None) -> Solution:
     design, stop = state.design, state.stop
     if isinstance(last, Resumable):
         state.resume(last.working, last.products.pop() if last.products else None)
+    else:
+        state.begin()
     progress, crawl, hopeless = Progress(_PATIENCE), _Crawl(stop), False
     while True:
         objective, gap = state.certify()
