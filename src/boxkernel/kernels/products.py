@@ -25,7 +25,7 @@ WIDE = 4096
 ROUNDING = 4e-15
 _SPARSE_SHARE = 0.15
 _SAMPLE = 128
-_FEW = 8
+_FEW = 16
 # The share of |x|^2 + |y|^2 below which a squared distance has fewer than twelve digits.
 _CLOSE = 1e-4
 

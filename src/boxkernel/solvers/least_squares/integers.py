@@ -39,7 +39,7 @@ def round_rows(values: Floats, rows: Indices, out: Integers, steps: Floats) -> N
     """Fill out[rows] and `steps` so that values[i] is about steps[i] * out[rows[i]]."""
     squares = np.empty(8 * _LANES, dtype=np.float32)
     for i in range(rows.size):
-        row, target, most = values[i], out[rows[i]], 1e-30
+        row, target, most = values[i][: out.shape[1]], out[rows[i]], 1e-30
         for start in range(0, row.size, _SPAN):
             squares[:] = 0.0
             for head in range(start, min(start + _SPAN, row.size), squares.size):

@@ -25,6 +25,7 @@ from boxkernel.solvers.least_squares.integers import add_products, empty_rows, r
 
 _RANK = 24
 _BATCH = 32  # columns split at once
+_CHUNK = 512  # rows in a product so small that BLAS does not copy it, which halves the time
 _PIECE = 2**20  # entries of the long parts for one thread at a time, or more in a product
 _ROUNDING = 1e-9  # added to each r.r, to part equal columns
 _SINGLE = 1e-5  # the most that splitting in single precision moves a column, for its length
@@ -33,7 +34,7 @@ _LEAST_ROWS = 800  # on fewer, the split costs more than it saves
 
 def capacity_within(rows: int, memory: float, entry: int) -> int:
     """The most columns that leave `entry` bytes for each product, or 0 if too few are worth it."""
-    memory -= 8 * rows * (3 * _RANK + 4 * _BATCH)
+    memory -= 8 * rows * (3 * _RANK + 2 * _BATCH)
     if rows < _LEAST_ROWS or memory <= 0:
         return 0
     column = bytes_for(rows) / rows
@@ -55,7 +56,7 @@ class Panel:
         sample = gram.columns(np.random.default_rng(0).choice(n, _RANK - 1, replace=False))
         common = np.vstack([np.ones(n), sample]) * self.root
         basis = qr(common.T, mode="economic", check_finite=False)[0]
-        self.basis: Rows = np.ascontiguousarray(basis.T, dtype=np.float32)
+        self.basis: Rows = _chunks(_padded(basis.T)).copy()
         # The first direction is the constant, which is what an intercept takes out.
         self.first = int(centred)
         self.short, self.long = np.empty((capacity, _RANK)), empty_rows(capacity, n)
@@ -64,7 +65,7 @@ class Panel:
         #: The slot of each column and the column in each slot, or -1.
         self.slots, self.owners = np.full(n, -1), np.full(capacity, -1)
         #: Room to split a batch. Fresh memory for each would cost as much as the work.
-        self.scratch: list[tuple[Floats, Floats]] = []
+        self.scratch: list[tuple[Floats, Floats, Floats]] = []
 
     @property
     def complete(self) -> bool:
@@ -118,11 +119,14 @@ class Panel:
             add_products(digits, np.arange(2), self.long, slots[part], len(slots), sums)
             return places @ sums
 
-        long = np.concatenate(in_parallel(multiply, spans(len(slots), 1 + 4 * _PIECE // len(u))))
-        common = self.short[slots] @ (self.basis @ (u / length).astype(np.float32))
+        long = np.concatenate(in_parallel(multiply, spans(len(slots), 1 + 8 * _PIECE // len(u))))
+        common = self.short[slots] @ self._project(_padded(u[None] / length))[0]
         steps = self.steps[slots]
         errors = 0.51 * np.abs(u).sum() * steps + _SINGLE * length * self.lengths[slots]
         return length * (common + steps * long), errors
+
+    def _project(self, columns: Floats) -> Floats:
+        return (_chunks(columns) @ self.basis.swapaxes(1, 2)).sum(axis=0)
 
     @np.errstate(all="ignore")
     def _split(self, index: Indices, slots: Indices) -> None:
@@ -130,20 +134,28 @@ class Panel:
         try:
             room = self.scratch.pop()
         except IndexError:
-            room = (
-                np.empty((_BATCH // 2, len(self.root))),
-                np.empty((_BATCH, len(self.root)), np.float32),
-            )
-        columns = room[1][: len(index)]
-        for part in spans(len(index), len(room[0])):
-            exact = self.gram.columns(index[part], out=room[0][: len(lengths[part])])
-            _normalise(exact, self.root, columns[part], lengths[part])
-        short = columns @ self.basis.T
-        blas.add_product(columns, short, self.basis, -1.0)
-        round_rows(columns, slots, self.long, steps)
+            exact = np.zeros((_BATCH, len(self.root)))
+            room = exact, _padded(exact), _padded(exact)
+        exact, columns, common = (part[: len(index)] for part in room)
+        _normalise(self.gram.columns(index, out=exact), self.root, columns, lengths)
+        np.matmul(short := self._project(columns), self.basis, out=_chunks(common))
+        np.subtract(columns, common, out=common)
+        round_rows(common, slots, self.long, steps)
         self.short[slots], self.steps[slots] = short * lengths[:, None], steps * lengths
         self.lengths[slots] = lengths
         self.scratch.append(room)
+
+
+def _padded(columns: Floats) -> Floats:
+    """In single precision, with zeros up to a whole number of chunks."""
+    padded = np.zeros((len(columns), -(-columns.shape[1] // _CHUNK) * _CHUNK), dtype=np.float32)
+    padded[:, : columns.shape[1]] = columns
+    return padded
+
+
+def _chunks(padded: Floats) -> Floats:
+    """A view as a stack of matrices, one for each chunk."""
+    return padded.reshape(len(padded), -1, _CHUNK).swapaxes(0, 1)
 
 
 @compiled

@@ -28,7 +28,7 @@ from boxkernel.solvers.argmax import argmax
 from boxkernel.solvers.pivoting.tableau import Tableau
 from boxkernel.solvers.solution import Stop
 
-_HELD = 48  # rank-one updates held back
+_HELD = 48  # rank-one updates held back, or more in a large tableau
 _MOVES = 50  # for each variable, as a guard against cycling
 # Rows of the array that holds the state of each variable.
 _X, _LOWER, _UPPER, _GRADIENT, _DIAGONAL, _FREE = range(6)
@@ -64,14 +64,15 @@ def minimise_in_box(
     state[_GRADIENT, :-1][tableau.swept] = 0.0
     state[_UPPER, -1], state[_FREE, :-1], state[_DIAGONAL] = 1.0, tableau.swept, matrix.diagonal()
 
-    held, scaled = np.empty((2, _HELD, len(x) + 1))
+    most = max(_HELD, len(x) // 12)
+    held, scaled = np.empty((2, most, len(x) + 1))
     moving, gained = len(x), 0.0
-    for _ in range(1 + _MOVES * len(x) // _HELD):
+    for _ in range(1 + _MOVES * len(x) // most):
         moving, gained, count = _pivot(store, held, scaled, state, moving, gained, effort)
         tableau.swept = state[_FREE, :-1] > 0
-        if count == _HELD or tableau.lasts:
+        if count == most or tableau.lasts:
             blas.add_to_triangle(matrix, scaled[:count].T, held[:count])
-        if count < _HELD or stop.out_of_time():
+        if count < most or stop.out_of_time():
             break
     return np.clip(state[_X, :-1], *bounds), damping
 

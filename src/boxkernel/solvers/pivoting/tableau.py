@@ -18,7 +18,7 @@ from boxkernel.runtime.cores import in_parallel
 from boxkernel.solvers.pivoting.triangle import Triangle, read_rows, times, write_rows
 
 _BLOCK = 48  # variables swept at once
-_WORN = 1e-2  # an error in the probe
+_WORN = 0.1  # an error in the probe
 _FEW = 0.9  # new variables for each member of F, up to which adding rows is the cheaper way
 _SMALL = 60  # members of F, below which it never is
 
@@ -65,7 +65,7 @@ class Tableau(Triangle):
 
     def _sweep(self) -> bool:
         free = np.flatnonzero(self.swept)
-        for part in (free[span] for span in spans(len(free), _BLOCK)):
+        for part in (free[span] for span in spans(len(free), max(_BLOCK, self.size // 10))):
             read_rows(self.store, part, rows := np.empty((len(part), self.size)))
             if not blas.cholesky(factor := rows.take(part, axis=1)):
                 return False
