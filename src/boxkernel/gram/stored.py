@@ -69,7 +69,7 @@ class StoredGram(Gram):
             else:
                 _row_products(self.transposed, picked[part], padded, out[part])
 
-        in_parallel(piece, _pieces(self.transposed, len(picked)))
+        in_parallel(piece, pieces(self.transposed, len(picked)))
         return out
 
     def subset(self, index: Indices) -> "StoredGram":
@@ -81,8 +81,9 @@ class StoredGram(Gram):
         return self.transposed[self.index, self.index]
 
 
-def _pieces(matrix: Floats, count: int) -> list[slice]:
-    most = max(_PIECE // matrix.shape[1], 16)
+def pieces(matrix: Floats, count: int) -> list[slice]:
+    """Spans of that many of its rows, each for one thread."""
+    most = max(8 * _PIECE // matrix.itemsize // matrix.shape[1], 16)
     return even_spans(count, 2 * most) if count > most else spans(count, most)
 
 
@@ -97,7 +98,7 @@ def combine_rows(matrix: Floats, rows: Indices, coef: Floats) -> Floats:
         add_rows(total, matrix, rows[part], np.ascontiguousarray(coef[part]))
         return total
 
-    return sum(in_parallel(partial_sum, _pieces(matrix, len(rows))), np.zeros(shape))
+    return sum(in_parallel(partial_sum, pieces(matrix, len(rows))), np.zeros(shape))
 
 
 def _symmetric_product(matrix: Floats, vector: Floats) -> Floats:

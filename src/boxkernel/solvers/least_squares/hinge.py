@@ -12,7 +12,7 @@ from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.compiler import compiled
 
-_PASSES, _SWEEPS = 4, 10  # over all the variables, and over a block
+_PASSES, _SWEEPS = 3, 10  # over all the variables, and over a block
 _BLOCK = 128
 _SLACK = 0.1  # a residual that is not worth a move
 _NEGLIGIBLE = 1e-6  # a pivot, for the diagonal

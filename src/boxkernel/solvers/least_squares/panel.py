@@ -12,13 +12,15 @@ the steps only. Estimates of the gradient come with a bound on their error, for 
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import qr
 
 from boxkernel.gram import Gram
+from boxkernel.gram.stored import pieces
 from boxkernel.runtime import blas
-from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
+from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans
 from boxkernel.runtime.compiler import compiled
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.solvers.least_squares.integers import add_products, empty_rows, round_rows
@@ -101,7 +103,8 @@ class Panel:
             blas.add_product(sums, short[first:], short[strip].T)
             out[first - known :, strip] = sums
 
-        in_parallel(multiply, even_spans(len(index), max(_PIECE // self.gram.size, 160)))
+        count = len(even_spans(len(index), max(2 * _PIECE // self.gram.size, 320)))
+        in_parallel(multiply, _strips(len(index), len(out), count))
 
     @np.errstate(all="ignore")
     def correlations(self, residual: Floats, index: Indices) -> tuple[Floats, Floats]:
@@ -119,7 +122,7 @@ class Panel:
             add_products(digits, np.arange(2), self.long, slots[part], len(slots), sums)
             return places @ sums
 
-        long = np.concatenate(in_parallel(multiply, spans(len(slots), 1 + 8 * _PIECE // len(u))))
+        long = np.concatenate(in_parallel(multiply, pieces(self.long, len(slots))))
         common = self.short[slots] @ self._project(_padded(u[None] / length))[0]
         steps = self.steps[slots]
         errors = 0.51 * np.abs(u).sum() * steps + _SINGLE * length * self.lengths[slots]
@@ -144,6 +147,13 @@ class Panel:
         self.short[slots], self.steps[slots] = short * lengths[:, None], steps * lengths
         self.lengths[slots] = lengths
         self.scratch.append(room)
+
+
+def _strips(columns: int, rows: int, count: int) -> list[slice]:
+    """Spans of columns with equal shares of the last `rows` of a lower triangle."""
+    area = np.cumsum(np.minimum(rows, np.arange(columns, 0, -1)))
+    edges = np.unique(np.searchsorted(area, np.linspace(0, area[-1], count + 1), side="right"))
+    return [slice(*pair) for pair in pairwise(edges.tolist())]
 
 
 def _padded(columns: Floats) -> Floats:

@@ -16,7 +16,7 @@ from boxkernel.solvers.pivoting.triangle import Triangle, in_place, times
 from boxkernel.solvers.solution import UNKNOWN_GAP, Stop, relative_gap
 
 _NEW, _NEW_SHARE = 150, 0.35  # new variables a round: at least, and for each free one
-_RESTING, _RESTING_SHARE = 70, 0.08  # likewise for the resting variables that are kept
+_RESTING, _RESTING_SHARE = 120, 0.12  # likewise for the resting variables that are kept
 _FIRST = 24  # the first rounds are small, as most of what they take in is soon dropped
 _PRICED = 8  # variables priced for each new one
 _EFFORT = 1e-4  # while violators remain outside, a move must gain this share of its round's gain
@@ -25,9 +25,9 @@ _TRUST = 0.05  # an error in a step's curvature that counts against the panel
 _MISLED = 6  # such steps, after which it is given up
 WHOLE = 450  # a problem this small is one working set
 _ROUNDS = 4  # between two passes over K
-_RESUMED_ROUNDS = 2  # likewise after a last fit, where each round changes who the violators are
+_FEW_ROUNDS = 2  # likewise where a pass is cheap, or after a last fit
 _LATE_ROUNDS = 10  # likewise late in a fit, once a round can take in all the violators
-_NEAR = 6  # one variable in this many is priced in those rounds
+_NEAR = 5  # one variable in this many is priced in those rounds
 _USUAL_ERROR = 0.05  # of an estimate of g, as a share of its bound
 _DAMPING = 1e-13
 ENTRY_BYTES = 40  # in the small problem: its matrix and tableau, the last ones, and sums
@@ -74,6 +74,11 @@ class Rounds:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(0)
 
+    @property
+    def complete(self) -> Panel | None:
+        """The panel, if it holds every column and so can estimate all of g."""
+        return self.panel if self.panel and self.panel.complete else None
+
     def resume(self, working: Indices, products: Products | None) -> None:
         """Go on from the last fit's working set."""
         self.resumed = 0 < len(working) <= self.capacity
@@ -100,7 +105,7 @@ class Rounds:
         """Price every variable. Returns the objective and the relative gap."""
         self._price(self.everyone)
         objective, gap = self._gap()
-        if self.fresh or not (self.panel and self.panel.complete):
+        if self.fresh or not self.complete:
             self.gap = gap
         return objective, gap
 
@@ -116,8 +121,8 @@ class Rounds:
         Late in the fit, g is made exact wherever it may count. From a fresh residual that is
         wherever the estimate's error bound leaves any doubt, so the gap is the exact one.
         """
-        if self.panel and self.panel.complete and len(index):
-            self.g[index], errors = self.panel.correlations(self.residual, index)
+        if (panel := self.complete) and len(index):
+            self.g[index], errors = panel.correlations(self.residual, index)
             if not (self.late or self.fresh):
                 return
             errors *= 1.0 if self.fresh else _USUAL_ERROR
@@ -137,7 +142,7 @@ class Rounds:
         # The first pass says little about who the later violators will be.
         likely = self._nearest(max(2 * violators, _PRICED * _NEW) if self.count else len(self.g))
         priced = self.everyone
-        for left in reversed(range(_RESUMED_ROUNDS if self.resumed else _ROUNDS)):
+        for left in reversed(range(_FEW_ROUNDS if self.resumed or self.complete else _ROUNDS)):
             if self._round(priced) or not left or self._spent():
                 break
             priced = self.random.permutation(self._outside(likely))[: _PRICED * self.wanted]
@@ -146,7 +151,7 @@ class Rounds:
     def _settle(self) -> None:
         """Once violators are few, solve the problem of the variables that are near to moving."""
         priced, estimated, self.late = self.everyone, not (self.late or self.fresh), True
-        if estimated and self.panel and self.panel.complete:
+        if estimated and self.complete:
             self._price(np.r_[self.working, self._nearest(2 * self.wanted)])
         for _ in range(_LATE_ROUNDS):
             self._round(priced)
@@ -201,7 +206,7 @@ class Rounds:
         early = _FIRST + 2 * max(int(np.count_nonzero(self.coef)), 4 * self.count)
         wanted = min(max(_NEW, int(_NEW_SHARE * count)), early, self.capacity // 4)
         resting = min(_RESTING + int(_RESTING_SHARE * count), early)
-        if self.resumed and self.count <= _RESUMED_ROUNDS:
+        if self.resumed and self.count <= _FEW_ROUNDS:
             resting = max(resting, len(free) - count)  # many that were just pushed aside come back
         room = min(count + resting, self.capacity - wanted)
         # Should the free variables outgrow the memory, they take turns.
