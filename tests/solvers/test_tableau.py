@@ -20,7 +20,7 @@ def assert_swept(tableau, H, gradient):
     assert_allclose(np.tril(tableau.matrix)[:, :-1], np.tril(expected)[:, :-1], atol=1e-8)
 
 
-@pytest.mark.parametrize(("wear", "sweeps"), [(0.0, 0), (1e-2, 1)])
+@pytest.mark.parametrize(("wear", "sweeps"), [(0.0, 0), (0.1, 1)])
 def test_new_variables_join_a_sound_tableau_and_a_worn_one_is_rebuilt(wear, sweeps, monkeypatch):
     random = np.random.default_rng(0)
     A = random.normal(size=(600, SIZE + 40))

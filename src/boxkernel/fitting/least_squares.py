@@ -46,6 +46,7 @@ class Box(LowRankFormulation):
             lambda design, k: solve_box(design, targets[k], self.margin, stop, starts[k]),
             targets,
             starts,
+            stop,
             sparse=False,
         )
 
@@ -89,7 +90,7 @@ class Lasso(Formulation):
             return solve_huber(design, targets[k], l1, float(self.delta), stop, starts[k])
 
         design = Design(gram, weights, centred=bool(self.intercept))
-        return solve_each(design, solve, targets, starts, sparse=True)
+        return solve_each(design, solve, targets, starts, stop, sparse=True)
 
 
 def target_spread(examples: Examples) -> float:

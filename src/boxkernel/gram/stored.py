@@ -1,6 +1,7 @@
 """The Gram that holds the whole matrix."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.gram.base import ALL, Gram
 from boxkernel.kernels.measure import gather
@@ -81,7 +82,7 @@ class StoredGram(Gram):
         return self.transposed[self.index, self.index]
 
 
-def pieces(matrix: Floats, count: int) -> list[slice]:
+def pieces(matrix: NDArray, count: int) -> list[slice]:
     """Spans of that many of its rows, each for one thread."""
     most = max(8 * _PIECE // matrix.itemsize // matrix.shape[1], 16)
     return even_spans(count, 2 * most) if count > most else spans(count, most)

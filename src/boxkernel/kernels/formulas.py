@@ -8,7 +8,6 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from boxkernel.kernels.products import squared_distance
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.compiler import compiled, inlined
 
@@ -26,7 +25,12 @@ _BIAS = 2.0**52 + 1023
 @inlined
 def _decay(u: float) -> float:
     """exp(-u) for u >= 0, in operations that vectorise, as the C library's exp does not."""
-    x = -u * _LOG2_E if u < VANISHING else -1023.0  # whose exponent bits are those of 0
+    return _power_of_two(-u * _LOG2_E)
+
+
+@inlined
+def _power_of_two(x: float) -> float:
+    x = x if x > -VANISHING * _LOG2_E else -1023.0  # whose exponent bits are those of 0
     k = np.rint(x)
     c, r = _SERIES, x - k
     s = r * r  # two short chains, which the processor overlaps
@@ -47,10 +51,14 @@ def add_gaussians(
     total: Floats, products: Floats, a_norms: Floats, b_norms: Floats, gamma: float, coef: Floats
 ) -> None:
     """total += gaussian(distances) @ coef in one pass, which is most of an SVM's time."""
+    rate = gamma * _LOG2_E
+    offsets = np.empty(b_norms.size)
+    for j in range(b_norms.size):
+        offsets[j] = rate * b_norms[j]
     for i in range(a_norms.size):
-        row, norm, part = products[i], a_norms[i], 0.0
+        row, offset, part = products[i], rate * a_norms[i], 0.0
         for j in range(b_norms.size):
-            part += coef[j] * _decay(gamma * squared_distance(row[j], norm + b_norms[j]))
+            part += coef[j] * _power_of_two(2.0 * rate * row[j] - offsets[j] - offset)
         total[i] += part
 
 

@@ -154,19 +154,14 @@ def _parts(points: Picked) -> tuple[Indices, Indices, Floats, Indices]:
     return points.source.indptr, points.source.indices, points.source.data, points.index
 
 
-@inlined
-def squared_distance(product: float, norms: float) -> float:
-    """|x - y|^2, from x.y and |x|^2 + |y|^2."""
-    d2 = norms - 2.0 * product
-    return 0.0 if d2 < ROUNDING * norms else d2
-
-
 @compiled
 def _to_distances(products: Floats, a_norms: Floats, b_norms: Floats) -> None:
     for i in range(a_norms.size):
         row, norm = products[i], a_norms[i]
         for j in range(b_norms.size):
-            row[j] = squared_distance(row[j], norm + b_norms[j])
+            norms = norm + b_norms[j]
+            d2 = norms - 2.0 * row[j]
+            row[j] = 0.0 if d2 < ROUNDING * norms else d2
 
 
 @inlined

@@ -49,5 +49,5 @@ def solve_box(
     coef = follow_bound(start, corner, 1 / margin)
     with stop.cutting_short(len(t)):
         if start is None and len(t) > 2 * WHOLE and hinge.suits(design.gram):
-            hinge.approach_svm(design.gram, t, box.lower, box.upper, coef)
+            coef = hinge.rough_svm(design.gram, t, box.lower, box.upper)
     return replace(minimise(design, t, box, stop, coef, start), bound=1 / margin)

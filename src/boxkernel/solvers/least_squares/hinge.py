@@ -30,9 +30,9 @@ def suits(gram: Gram) -> bool:
     return bool(dpstrf(block, tol=_NEGLIGIBLE * diagonal.max())[2] > 0.75 * len(sample))
 
 
-def approach_svm(gram: Gram, t: Floats, lower: Floats, upper: Floats, coef: Floats) -> None:
-    """Move `coef` from 0, in place. Each block is of variables that still had reason to move."""
-    residual, random = t.copy(), np.random.default_rng(0)
+def rough_svm(gram: Gram, t: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Its coefficients. Each block is the next variables that have reason to move."""
+    coef, residual, random = np.zeros(len(t)), t.copy(), np.random.default_rng(0)
     for _ in range(_PASSES):
         waiting = random.permutation(len(t))
         while True:
@@ -46,6 +46,7 @@ def approach_svm(gram: Gram, t: Floats, lower: Floats, upper: Floats, coef: Floa
             changed = np.flatnonzero(step := moved - coef[block])
             residual -= gram.matmul(step[changed], block[changed])
             coef[block] = moved
+    return coef
 
 
 @compiled

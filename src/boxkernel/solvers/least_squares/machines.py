@@ -12,7 +12,7 @@ from boxkernel.solvers.least_squares.design import Design
 from boxkernel.solvers.least_squares.panel import Panel, bytes_for, capacity_within
 from boxkernel.solvers.least_squares.rounds import ENTRY_BYTES, WHOLE
 from boxkernel.solvers.least_squares.working_set import Resumable
-from boxkernel.solvers.solution import Solution
+from boxkernel.solvers.solution import Solution, Stop
 
 _KEPT = 20  # bytes for each entry of K, at most, that one machine keeps between two fits
 _SAMPLE = 200
@@ -23,6 +23,7 @@ def solve_each(
     solve: Callable[[Design, int], Solution],
     targets: Floats,
     starts: Sequence[Solution | None],
+    stop: Stop,
     *,
     sparse: bool,
 ) -> list[Solution]:
@@ -39,7 +40,8 @@ def solve_each(
         normal = design.products(np.arange(n), 0)
         design = replace(design, normal=normal, share=0.85, roomy=False)
     elif not sparse:
-        design = _with_panel(design, _carried(starts))
+        with stop.cutting_short(n):
+            design = _with_panel(design, _carried(starts))
     with own_cores() as threads:
         if count < 2 * threads or n < WHOLE // 2 or threads * ENTRY_BYTES * n * n > 4 * spare:
             return [solve(design, k) for k in range(count)]

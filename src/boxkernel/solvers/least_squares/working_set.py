@@ -82,7 +82,7 @@ def _descend(state: Rounds, last: Solution | None) -> Solution:
     design, stop = state.design, state.stop
     if isinstance(last, Resumable):
         state.resume(last.working, last.products.pop() if last.products else None)
-    else:
+    elif last is None or state.certify()[1] > stop.tol:
         state.begin()
     progress, crawl, hopeless = Progress(_PATIENCE), _Crawl(stop), False
     while True:
