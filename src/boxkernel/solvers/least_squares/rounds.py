@@ -15,7 +15,7 @@ from boxkernel.solvers.pivoting.tableau import Tableau
 from boxkernel.solvers.pivoting.triangle import Triangle, in_place, times
 from boxkernel.solvers.solution import UNKNOWN_GAP, Stop, relative_gap
 
-_NEW, _NEW_SHARE = 150, 0.35  # new variables a round: at least, and for each free one
+_NEW, _NEW_SHARE = 150, 0.3  # new variables a round: at least, and for each free one
 _RESTING, _RESTING_SHARE = 120, 0.12  # likewise for the resting variables that are kept
 _FIRST = 24  # the first rounds are small, as most of what they take in is soon dropped
 _PRICED = 8  # variables priced for each new one
