@@ -39,7 +39,7 @@ def solve_each(
     if count > 1 and n <= WHOLE + 150 * count and (24 + ENTRY_BYTES) * n * n < spare:
         normal = design.products(np.arange(n), 0)
         design = replace(design, normal=normal, share=0.85, roomy=False)
-    elif not sparse:
+    elif not sparse and (count > 1 or _carried(starts)):
         with stop.cutting_short(n):
             design = _with_panel(design, _carried(starts))
     with own_cores() as threads:

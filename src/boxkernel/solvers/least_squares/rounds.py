@@ -146,7 +146,7 @@ class Rounds:
             if self._round(priced) or not left or self._spent():
                 break
             priced = self.random.permutation(self._outside(likely))[: _PRICED * self.wanted]
-            self._price(priced)
+            self._price(np.r_[self.working, priced] if self.late else priced)
 
     def _settle(self) -> None:
         """Once violators are few, solve the problem of the variables that are near to moving."""
@@ -247,7 +247,7 @@ class Rounds:
         self.hessian, self.tableau = Triangle(most), Tableau(most)
 
     def _step(self, effort: float) -> None:
-        """Solve the small problem. If rounding spoils the answer, damp the next one more."""
+        """Solve the small problem. If rounding spoils the answer, take more care over the next."""
         index = self.working
         coef, g = self.coef[index], self.g[index]
         lower, upper, slope = self.penalty.piece(coef, g, index)
@@ -272,8 +272,12 @@ class Rounds:
             self.g[index] -= pull
             self.fresh = False
             self.damping = max(self.damping / 3, _DAMPING)
+        elif not self.panel:
+            self.damping = min(self.damping * 100, 1.0)
+        elif self.late:
+            self.leave_panel()
         else:
-            self.damping, self.late = min(self.damping * 100, 1.0), True
+            self.late = True  # the estimates of g are the likelier fault
         self.misled += not abs(step @ pull - curvature) <= _TRUST * curvature
         if self.panel and self.misled > _MISLED:
             self.leave_panel()
