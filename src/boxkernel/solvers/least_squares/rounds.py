@@ -25,7 +25,7 @@ _TRUST = 0.05  # an error in a step's curvature that counts against the panel
 _MISLED = 6  # such steps, after which it is given up
 WHOLE = 450  # a problem this small is one working set
 _ROUNDS = 4  # between two passes over K
-_FEW_ROUNDS = 2  # likewise where a pass is cheap, or after a last fit
+_WARM_ROUNDS = 2  # likewise from a warm start, where each round changes who the violators are
 _LATE_ROUNDS = 10  # likewise late in a fit, once a round can take in all the violators
 _NEAR = 5  # one variable in this many is priced in those rounds
 _USUAL_ERROR = 0.05  # of an estimate of g, as a share of its bound
@@ -65,7 +65,9 @@ class Rounds:
         size = capacity_within(design.gram.size, self.spare, ENTRY_BYTES)
         if size and not self.panel and design.normal is None and len(start) == design.gram.size:
             self.panel, most = Panel(design.gram, design.weights, design.centred, size), size
-        self.hessian, self.tableau, self.resumed = Triangle(most), Tableau(most), False
+        self.hessian, self.tableau = Triangle(most), Tableau(most)
+        #: Whether it began with free variables, and whether those were a last fit's working set.
+        self.warm = self.resumed = False
         self.rounding = Rounding(design, targets, len(start))
         self.refresh()
         self.fresh = not design.panel  # estimates will do until the rounds have settled
@@ -88,11 +90,11 @@ class Rounds:
         self.begin(working if self.resumed else None)
 
     def begin(self, working: Indices | None = None) -> None:
-        """Settle these variables, or the free ones: until then, most violators are apparent."""
+        """Settle these variables, or the free ones: until then, most violators only seem so."""
         if working is None:
             working = np.flatnonzero(self._violations(self.everyone)[1])[: self.capacity]
         if len(working):
-            self.working = working
+            self.working, self.warm = working, True
             self._price(working)
             self._advance(np.arange(len(working)), working[:0], _EFFORT)
 
@@ -142,7 +144,7 @@ class Rounds:
         # The first pass says little about who the later violators will be.
         likely = self._nearest(max(2 * violators, _PRICED * _NEW) if self.count else len(self.g))
         priced = self.everyone
-        for left in reversed(range(_FEW_ROUNDS if self.resumed or self.complete else _ROUNDS)):
+        for left in reversed(range(_WARM_ROUNDS if self.warm else _ROUNDS)):
             if self._round(priced) or not left or self._spent():
                 break
             priced = self.random.permutation(self._outside(likely))[: _PRICED * self.wanted]
@@ -206,7 +208,7 @@ class Rounds:
         early = _FIRST + 2 * max(int(np.count_nonzero(self.coef)), 4 * self.count)
         wanted = min(max(_NEW, int(_NEW_SHARE * count)), early, self.capacity // 4)
         resting = min(_RESTING + int(_RESTING_SHARE * count), early)
-        if self.resumed and self.count <= _FEW_ROUNDS:
+        if self.resumed and self.count <= _WARM_ROUNDS:
             resting = max(resting, len(free) - count)  # many that were just pushed aside come back
         room = min(count + resting, self.capacity - wanted)
         # Should the free variables outgrow the memory, they take turns.
