@@ -48,6 +48,6 @@ def solve_box(
     box = _Box(corner, stop.tol)
     coef = follow_bound(start, corner, 1 / margin)
     with stop.cutting_short(len(t)):
-        if start is None and len(t) > 2 * WHOLE and hinge.suits(design.gram):
+        if start is None and len(t) > WHOLE and hinge.suits(design.gram):
             coef = hinge.rough_svm(design.gram, t, box.lower, box.upper)
     return replace(minimise(design, t, box, stop, coef, start), bound=1 / margin)
