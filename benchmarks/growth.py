@@ -10,7 +10,7 @@ from benchmarks.harness import ROOT, Row, real_set, timed
 from boxkernel import BoxKernelClassifier, SupportVectorClassifier
 
 SIZES = (300, 1000, 3000, 10_000, 19_020)
-MEGABYTES = 4000  # for each model, which holds the largest matrix
+MEGABYTES = 4000  # for each model, within which the box machine streams the largest matrix
 LIMIT = MEGABYTES * 2**20
 MODELS = {
     "box machine": BoxKernelClassifier(memory_limit=LIMIT),

@@ -88,3 +88,13 @@ def test_a_fit_goes_on_in_float64_when_the_panel_holds_it_back(name, monkeypatch
     model = BoxKernelClassifier(sigma=0.3 * np.sqrt(X.shape[1] / 2), margin=0.05).fit(X, y)
     assert [type(panel) for panel in panels] == [Panel]
     assert model.gap_[0] <= 1e-6
+
+
+def test_a_fit_with_no_room_for_its_matrix_prices_from_the_panel(monkeypatch):
+    X, y = blobs(3000, features=8)
+    priced, price = [], Panel.correlations
+    monkeypatch.setattr(Panel, "correlations", lambda *a: priced.append(len(a[2])) or price(*a))
+    model = BoxKernelClassifier(memory_limit="90MB").fit(X, y)
+    assert max(priced) == len(y)
+    K = plain_kernel("cauchy", X, X, model.sigma_)
+    assert box_certificate(K, signs(model, y)[0], full_coef(model, len(y))[0], 0.5)[1] <= 1e-6

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from boxkernel.gram import Gram
+from boxkernel.gram.stored import StoredGram
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.solvers.least_squares.design import Design
@@ -39,7 +40,8 @@ def solve_each(
     if count > 1 and n <= WHOLE + 150 * count and (24 + ENTRY_BYTES) * n * n < spare:
         normal = design.products(np.arange(n), 0)
         design = replace(design, normal=normal, share=0.85, roomy=False)
-    elif not sparse and (count > 1 or _carried(starts)):
+    elif not sparse and (count > 1 or _carried(starts) or not isinstance(design.gram, StoredGram)):
+        # One fit on a stored matrix is as quick with only the columns that it uses.
         with stop.cutting_short(n):
             design = _with_panel(design, _carried(starts))
     with own_cores() as threads:
