@@ -7,7 +7,7 @@ g = K.T W (t - K b), no point of the box lies below the tangent plane at b, whic
 
     sum_j max over the box of g_j (b'_j - b_j)  >=  f(b) - f*.
 
-It is zero exactly at the optimum. The cost is that of `working_set`.
+It is zero exactly at the optimum. The cost is that of `working_set`, from the start in `hinge`.
 """
 
 from dataclasses import replace
