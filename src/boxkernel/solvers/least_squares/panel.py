@@ -36,7 +36,7 @@ _LEAST_ROWS = 800  # on fewer, the split costs more than it saves
 
 def capacity_within(rows: int, memory: float, entry: int) -> int:
     """The most columns that leave `entry` bytes for each product, or 0 if too few are worth it."""
-    memory -= 8 * rows * (3 * _RANK + 2 * _BATCH)
+    memory -= 8 * rows * (3 * _RANK + 8 * _BATCH)  # the basis, and scratch for four threads
     if rows < _LEAST_ROWS or memory <= 0:
         return 0
     column = bytes_for(rows) / rows

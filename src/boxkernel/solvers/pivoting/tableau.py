@@ -17,7 +17,7 @@ from boxkernel.runtime.arrays import Floats, Indices, Mask, even_spans, spans
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.solvers.pivoting.triangle import Triangle, read_rows, times, write_rows
 
-_BLOCK = 48  # variables swept at once
+_BLOCK = 48  # variables swept at once, or more in a large tableau
 _WORN = 0.1  # an error in the probe
 _FEW = 0.9  # new variables for each member of F, up to which adding rows is the cheaper way
 _SMALL = 60  # members of F, below which it never is
