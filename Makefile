@@ -14,7 +14,7 @@ test: $(VENV)/.test
 
 # A quick selection of the tests, on the oldest version that pyproject.toml allows of each dependency.
 test-lowest: $(LOWEST)/.ready
-	$(LOWEST)/bin/pytest -q tests/runtime tests/kernels tests/io tests/tabular tests/plots \
+	$(LOWEST)/bin/pytest -q tests/runtime tests/kernels tests/persistence tests/readers tests/table tests/workflow tests/plots \
 		tests/estimators/test_forms.py tests/selection/test_pipelines.py tests/cli/test_fit.py
 
 $(LOWEST)/.ready: pyproject.toml

@@ -10,7 +10,7 @@ from sklearn.metrics import root_mean_squared_error
 import boxkernel
 from benchmarks.harness import Row, real_set
 from boxkernel.cli.options import MACHINES
-from boxkernel.selection.folds import make_folds
+from boxkernel.fitting.folds import make_folds
 
 ROWS = 1030
 TASKS = {"phoneme": "classify", "concrete": "regress"}

@@ -14,11 +14,11 @@ from sklearn.preprocessing import StandardScaler, scale
 
 from benchmarks.harness import DATA, Row, raw_set
 from boxkernel import BoxKernelClassifier, KernelSearchCV, SupportVectorClassifier, diagnose
+from boxkernel.fitting.folds import Fold, make_folds
 from boxkernel.gram.binding import bind
 from boxkernel.kernels import Kernel
 from boxkernel.paper.sets import load_sets
 from boxkernel.paper.tables import lead_text
-from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.intervals import paired_interval
 
 FOLDS, INNER_FOLDS = 5, 3

@@ -7,6 +7,7 @@ from .auto.estimators import AutoKernelRegressor as AutoKernelRegressor
 from .auto.metric_learner import MetricLearner as MetricLearner
 from .estimators.adaptive_ridge import AdaptiveRidgeRegressor as AdaptiveRidgeRegressor
 from .estimators.box import BoxKernelClassifier as BoxKernelClassifier
+from .estimators.encoder import TableEncoder as TableEncoder
 from .estimators.lasso import KernelLassoClassifier as KernelLassoClassifier
 from .estimators.lasso import KernelLassoRegressor as KernelLassoRegressor
 from .estimators.ridge import KernelRidgeClassifier as KernelRidgeClassifier
@@ -24,7 +25,6 @@ from .kernels.diagnosis import diagnose as diagnose
 from .persistence.model_file import load as load
 from .persistence.model_file import save as save
 from .selection.search import KernelSearchCV as KernelSearchCV
-from .tabular.encoder import TableEncoder as TableEncoder
-from .tabular.notes import TableWarning as TableWarning
+from .table.notes import TableWarning as TableWarning
 
 __version__: str

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from boxkernel.cli import main
-from tests.io.forms import plants
+from tests.forms import plants
 
 
 @dataclass

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from boxkernel.selection.folds import make_folds
+from boxkernel.fitting.folds import make_folds
 from boxkernel.selection.intervals import paired_interval
 from tests.cli.tables import loans
 

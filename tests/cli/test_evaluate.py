@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boxkernel
-from boxkernel.selection.folds import make_folds
-from tests.io.forms import plants
+from boxkernel.fitting.folds import make_folds
+from tests.forms import plants
 
 
 def test_the_figures_are_scikit_learns_with_scaling_inside_each_fold(run):

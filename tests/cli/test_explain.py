@@ -69,7 +69,7 @@ def test_a_model_saved_from_python_takes_its_target_by_name(run, loans):
 
 
 def test_a_model_of_strings_has_reasons_but_no_ranking(run, refused):
-    model = ROOT / "tests/io/stored/0.1.0/table-text.model"
+    model = ROOT / "tests/persistence/stored/0.1.0/table-text.model"
     loaded = bk.load(model)
     word = loaded.machine.support_vectors_[0]
     pd.DataFrame({loaded.schema.names[0]: [word] * 5}).to_csv("words.csv", index=False)

@@ -14,7 +14,7 @@ from sklearn.svm import SVR
 import boxkernel
 from boxkernel.cli.options import MACHINES, PARAMETERS
 from tests.data import data_path
-from tests.io.forms import plants
+from tests.forms import plants
 
 KINDS = [(name, task) for name, tasks in MACHINES.items() for task in tasks]
 PUBLIC_FILES = {

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boxkernel
-from tests.io.forms import FORMS, plants, saved
-from tests.io.test_model_file import edit
+from tests.forms import FORMS, plants, saved
+from tests.persistence.test_model_file import edit
 
 NEW = plants(30, seed=1)
 

@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boxkernel
-from boxkernel.selection.folds import make_folds
-from boxkernel.tabular.training import Recipe
+from boxkernel.fitting.folds import make_folds
+from boxkernel.workflow.training import Recipe
 from tests.cli.tables import loans, sales, saved, visits
-from tests.io.forms import plants
+from tests.forms import plants
 
 RIDGE = make_pipeline(StandardScaler(), boxkernel.KernelRidgeRegressor(fit_intercept=True))
 SVM = make_pipeline(StandardScaler(), boxkernel.SupportVectorClassifier())

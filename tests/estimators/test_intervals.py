@@ -136,7 +136,7 @@ def test_a_search_gives_the_intervals_of_its_best_machine(machine):
 
 
 def test_a_file_of_the_first_release_uses_its_residuals_or_says_that_it_has_none():
-    model = load(ROOT / "tests/io/stored/0.1.0/KernelRidgeRegressor.model")
+    model = load(ROOT / "tests/persistence/stored/0.1.0/KernelRidgeRegressor.model")
     X = model.support_vectors_
     widths = np.diff(model.predict_interval(X, 0.5))[0] / 2
     errors = np.sort(np.abs(model.loo_residuals_), axis=0)

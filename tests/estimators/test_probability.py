@@ -19,7 +19,7 @@ from boxkernel import (
     load,
     save,
 )
-from boxkernel.fitting.probability import fit_temperature
+from boxkernel.fitting.calibration import fit_temperature
 from boxkernel.model.coding import probabilities
 from tests.data import real_set
 from tests.machines import each_machine

@@ -179,7 +179,7 @@ def test_many_classes_of_a_public_table():
 
 @pytest.mark.parametrize("name", ["low-rank", "pipeline", "probability", "search", "sparse"])
 def test_files_of_the_first_release_are_exported(name):
-    model = bk.load(ROOT / f"tests/io/stored/0.1.0/{name}.model")
+    model = bk.load(ROOT / f"tests/persistence/stored/0.1.0/{name}.model")
     assert_same(model, np.random.default_rng(0).normal(size=(50, model.n_features_in_)))
 
 

@@ -159,7 +159,10 @@ def test_a_command_line_model_is_exported_with_its_threshold(options, folder, ca
 )
 def test_a_refusal_leaves_the_old_file(model, output, reason, folder, capsys):
     (folder / output).write_text("old")
-    assert main(["export", str(ROOT / f"tests/io/stored/0.1.0/{model}.model"), "-o", output]) == 2
+    assert (
+        main(["export", str(ROOT / f"tests/persistence/stored/0.1.0/{model}.model"), "-o", output])
+        == 2
+    )
     assert reason in capsys.readouterr().err
     assert (folder / output).read_text() == "old"
 
@@ -168,7 +171,10 @@ def test_without_onnx_the_extra_is_named(folder, capsys, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("boxkernel.export")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert main(["export", str(ROOT / "tests/io/stored/0.1.0/table.model"), "-o", "m.onnx"]) == 2
+    assert (
+        main(["export", str(ROOT / "tests/persistence/stored/0.1.0/table.model"), "-o", "m.onnx"])
+        == 2
+    )
     assert 'pip install "boxkernel[onnx]"' in capsys.readouterr().err
     from_star = {}
     exec("from boxkernel import *", from_star)

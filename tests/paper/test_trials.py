@@ -16,10 +16,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from boxkernel import KernelSearchCV
+from boxkernel.fitting.folds import make_folds
 from boxkernel.paper import tables, trials
 from boxkernel.paper.printed import LS_SVM, POLYNOMIAL, SVM, as_printed
 from boxkernel.paper.sets import load_sets
-from boxkernel.selection.folds import make_folds
 from tests.data import data_path
 
 X, Y = make_classification(80, 5, flip_y=0.2, random_state=0)

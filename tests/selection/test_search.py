@@ -29,7 +29,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import boxkernel as bk
 from boxkernel import BoxKernelClassifier, KernelRidgeRegressor, KernelSearchCV
 from boxkernel.estimators import classifier
-from boxkernel.fitting import probability
+from boxkernel.fitting import calibration
 from tests.selection.searching import assert_same_results, blobs, fine_score, like_grid_search, wave
 
 X, Y = blobs()
@@ -230,7 +230,7 @@ def test_probabilities_are_calibrated_only_where_they_are_used(scoring, calibrat
     ours, peer = like_grid_search(machine, GRID, X, Y, scoring=scoring, cv=2, tolerance=1e-5)
     assert_allclose(ours.predict_log_proba(X), peer.predict_log_proba(X))
     calls = []
-    monkeypatch.setattr(probability, "fit_temperature", lambda *_: calls.append(1) or 1.0)
+    monkeypatch.setattr(calibration, "fit_temperature", lambda *_: calls.append(1) or 1.0)
     ours.fit(X, Y)
     assert len(calls) == calibrations
 

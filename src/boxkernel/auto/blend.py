@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from boxkernel.auto.features import Features
+from boxkernel.gp.covariance import Term
+from boxkernel.gp.posterior import Posterior
 from boxkernel.kernels import Kernel
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.cores import in_parallel, own_cores
-from boxkernel.solvers.metric.covariance import Term
-from boxkernel.solvers.metric.posterior import Posterior
 
 _STRIP = 2**20  # features of queries at a time
 _MOST_KEPT = 2**24  # features of centres that stay ready between predictions

@@ -16,6 +16,7 @@ from boxkernel.auto.training import Trained, train
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
+from boxkernel.estimators.encoder import infer_schema, keep_columns, read_columns
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.problem import Folds
@@ -26,9 +27,8 @@ from boxkernel.model.coding import probabilities
 from boxkernel.model.intervals import around, half_width
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.memory import Budget
-from boxkernel.tabular.encoder import infer_schema, keep_columns, read_columns
-from boxkernel.tabular.inputs import as_rows
-from boxkernel.tabular.schema import Schema
+from boxkernel.table.inputs import as_rows
+from boxkernel.table.schema import Schema
 
 #: Added to a logit, this makes a probability exactly 0.
 _NEVER = -1e4

@@ -13,15 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from boxkernel.fitting.folds import make_folds
 from boxkernel.fitting.problem import Folds
 from boxkernel.fitting.training_set import TrainingSet
+from boxkernel.gp.likelihood import Observations
+from boxkernel.gp.posterior import LeftOut
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.selection.folds import make_folds
-from boxkernel.solvers.metric.likelihood import Observations
-from boxkernel.solvers.metric.posterior import LeftOut
 
 _FOLDS = 5
 _FEW_SITES = 32

@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from boxkernel.gp.likelihood import Observations
+from boxkernel.gp.prior import FeatureLayout
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.solvers.metric.likelihood import Observations
-from boxkernel.solvers.metric.prior import Design
 
 MOST_LEVELS = 128
 _RAMPS, _ALL_RAMPS = 8, 1000  # for a column, and for the table
@@ -59,11 +59,11 @@ class Features:
     origins: Indices
 
     @property
-    def design(self) -> Design:
+    def design(self) -> FeatureLayout:
         """All but the first of the features from one number are its ramps."""
         ramps = np.zeros(len(self.origins), dtype=bool)
         ramps[: len(self.sources)] = np.diff(self.sources, prepend=-1) == 0
-        return Design(self.origins, ramps)
+        return FeatureLayout(self.origins, ramps)
 
     def extend(self, matrix: Rows) -> Rows:
         """The Schema's matrix, and after it the columns of each of `means`."""

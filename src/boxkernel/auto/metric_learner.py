@@ -17,14 +17,14 @@ from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import label_codes
+from boxkernel.gp.covariance import Term
+from boxkernel.gp.learning import Schedule, learn
+from boxkernel.gp.likelihood import Gaussian, Observations
+from boxkernel.gp.prior import MOST_MIXED, FeatureLayout, KernelSpec, Prior, TermSpec
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
-from boxkernel.solvers.metric.covariance import Term
-from boxkernel.solvers.metric.learning import Schedule, learn
-from boxkernel.solvers.metric.likelihood import Gaussian, Observations
-from boxkernel.solvers.metric.prior import MOST_MIXED, Design, Prior, Recipe, Shape
 
 _MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
 _STEPS, _BATCH = 60, 352
@@ -195,7 +195,7 @@ def _learn_term(
 ) -> Term:
     """With no linear part, which the next machine would not have."""
     least_noise = 0.05 if data.targets.shape[1] > 1 else 1e-4
-    shape, width = Shape("cauchy", mixing=_MIXING * mixes), features.shape[1]
-    recipe = Recipe("metric", (shape,), linear=False, least_noise=least_noise, rate=0.3)
-    prior = Prior(recipe, Design(np.arange(width), np.zeros(width, dtype=bool)))
+    shape, width = TermSpec("cauchy", mixing=_MIXING * mixes), features.shape[1]
+    spec = KernelSpec("metric", (shape,), linear=False, least_noise=least_noise, rate=0.3)
+    prior = Prior(spec, FeatureLayout(np.arange(width), np.zeros(width, dtype=bool)))
     return learn(prior, Gaussian(data), features, schedule, random).terms[0]

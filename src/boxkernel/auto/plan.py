@@ -2,27 +2,29 @@
 
 from typing import Any, NamedTuple
 
+from boxkernel.gp.posterior import DIRECTIONS, SHARES, Sizes
+from boxkernel.gp.prior import KernelSpec, TermSpec
 from boxkernel.runtime.memory import Budget
-from boxkernel.solvers.metric.posterior import DIRECTIONS, SHARES, Sizes
-from boxkernel.solvers.metric.prior import Recipe, Shape
 
-_ROUGH = Shape("exponential", start=1.5, amplitude=-1.5)
+_ROUGH = TermSpec("exponential", start=1.5, amplitude=-1.5)
 _SOFTMAX: dict[str, Any] = {"softmax": True, "least_noise": 1e-3}
 
 #: The most useful first, as a large table or a short time has room for only some.
 FOR_NUMBERS = (
-    Recipe("steps, at two scales", (Shape("cauchy", "apart"), _ROUGH)),
-    Recipe("warped and mixed, at two scales", (Shape("gaussian", "summed", 0.07, 0.7), _ROUGH)),
-    Recipe("mixed", (Shape("cauchy", mixing=0.1),)),
-    Recipe("steps, rough", (Shape("exponential", "apart"),)),
+    KernelSpec("steps, at two scales", (TermSpec("cauchy", "apart"), _ROUGH)),
+    KernelSpec(
+        "warped and mixed, at two scales", (TermSpec("gaussian", "summed", 0.07, 0.7), _ROUGH)
+    ),
+    KernelSpec("mixed", (TermSpec("cauchy", mixing=0.1),)),
+    KernelSpec("steps, rough", (TermSpec("exponential", "apart"),)),
 )
 FOR_LABELS = (
-    Recipe("steps", (Shape("cauchy", "apart"),), least_noise=0.13),
-    Recipe("mixed", (Shape("cauchy", mixing=0.07),), tails=0, least_noise=1e-3, rate=0.25),
-    Recipe("steps, softmax", (Shape("cauchy", "apart"),), softmax=True, least_noise=1e-3),
-    Recipe(
+    KernelSpec("steps", (TermSpec("cauchy", "apart"),), least_noise=0.13),
+    KernelSpec("mixed", (TermSpec("cauchy", mixing=0.07),), tails=0, least_noise=1e-3, rate=0.25),
+    KernelSpec("steps, softmax", (TermSpec("cauchy", "apart"),), softmax=True, least_noise=1e-3),
+    KernelSpec(
         "mixed, rough, softmax",
-        (Shape("exponential", mixing=0.07),),
+        (TermSpec("exponential", mixing=0.07),),
         softmax=True,
         spread=0.7,
         tails=0,
@@ -32,9 +34,11 @@ FOR_LABELS = (
 )
 #: With many rows the softmax wins, and there is evidence enough to warp and mix at once.
 FOR_MANY_LABELS = (
-    Recipe("warped and mixed, softmax", (Shape("cauchy", "summed", 0.07),), **_SOFTMAX),
-    Recipe("warped and mixed, smooth", (Shape("gaussian", "summed", 0.07, 0.7),), **_SOFTMAX),
-    Recipe("steps, mixed, softmax", (Shape("cauchy", "apart", 0.04),), **_SOFTMAX),
+    KernelSpec("warped and mixed, softmax", (TermSpec("cauchy", "summed", 0.07),), **_SOFTMAX),
+    KernelSpec(
+        "warped and mixed, smooth", (TermSpec("gaussian", "summed", 0.07, 0.7),), **_SOFTMAX
+    ),
+    KernelSpec("steps, mixed, softmax", (TermSpec("cauchy", "apart", 0.04),), **_SOFTMAX),
 )
 
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
@@ -47,25 +51,25 @@ _MOST_KEPT = 2**30  # bytes
 class Plan(NamedTuple):
     """The metric is learnt from the first `pool` rows."""
 
-    recipes: tuple[Recipe, ...]
+    specs: tuple[KernelSpec, ...]
     steps: int
     batch: int
     pool: int
     sizes: Sizes
 
 
-def choose_recipes(rows: int, classes: int, *, recurring: bool) -> tuple[Recipe, ...]:
+def choose_specs(rows: int, classes: int, *, recurring: bool) -> tuple[KernelSpec, ...]:
     """Expectation propagation takes a row for one label, so it does not suit sites of many."""
-    recipes: tuple[Recipe, ...] = FOR_LABELS if classes else FOR_NUMBERS
+    specs: tuple[KernelSpec, ...] = FOR_LABELS if classes else FOR_NUMBERS
     if recurring:
-        recipes = tuple(recipe for recipe in recipes if not recipe.softmax)
+        specs = tuple(spec for spec in specs if not spec.softmax)
     elif classes and rows > _EXACT:
-        recipes = FOR_MANY_LABELS
-    return recipes[:2] if rows > _HUGE else recipes
+        specs = FOR_MANY_LABELS
+    return specs[:2] if rows > _HUGE else specs
 
 
 def make_plan(
-    recipes: tuple[Recipe, ...], rows: int, features: int, outputs: int, held: int, budget: Budget
+    specs: tuple[KernelSpec, ...], rows: int, features: int, outputs: int, held: int, budget: Budget
 ) -> Plan:
     """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
     # A cell should hold some rows of each class, and all classes share its inverse.
@@ -85,7 +89,7 @@ def make_plan(
                 (_POOL, share),
             ]
         )
-        plan = Plan(recipes, steps, batch, min(pool, rows), Sizes(exact, own, rank))
+        plan = Plan(specs, steps, batch, min(pool, rows), Sizes(exact, own, rank))
         needed = held + _memory(plan, rows, features, outputs)
         if needed <= budget.allowed or batch == _SMALLEST:
             break
@@ -96,7 +100,7 @@ def make_plan(
 
 def _memory(plan: Plan, rows: int, features: int, outputs: int) -> int:
     """The bytes with every member at work at once, and in float64."""
-    members, (exact, cell, rank, _) = len(plan.recipes), plan.sizes
+    members, (exact, cell, rank, _) = len(plan.specs), plan.sizes
     batch, width = min(plan.batch * 3 // 2, rows), rank + features
     learning = members * (7 * batch * (batch + features) + 2 * plan.pool * features)
     if rows <= exact:

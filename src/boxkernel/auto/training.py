@@ -16,21 +16,21 @@ from sklearn.exceptions import ConvergenceWarning
 from boxkernel.auto.blend import Blend, Member
 from boxkernel.auto.examples import Examples
 from boxkernel.auto.features import learn_features, learn_level_means
-from boxkernel.auto.plan import Plan, choose_recipes, make_plan
+from boxkernel.auto.plan import Plan, choose_specs, make_plan
 from boxkernel.auto.spread import Spread
 from boxkernel.auto.weighing import weigh_labels, weigh_numbers
+from boxkernel.gp.covariance import Covariance
+from boxkernel.gp.learning import Schedule, learn
+from boxkernel.gp.likelihood import Gaussian, Softmax
+from boxkernel.gp.posterior import LeftOut, Posterior, solve
+from boxkernel.gp.prior import KernelSpec, Prior
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
-from boxkernel.solvers.metric.covariance import Covariance
-from boxkernel.solvers.metric.learning import Schedule, learn
-from boxkernel.solvers.metric.likelihood import Gaussian, Softmax
-from boxkernel.solvers.metric.posterior import LeftOut, Posterior, solve
-from boxkernel.solvers.metric.prior import Prior, Recipe
-from boxkernel.tabular.notes import TableWarning
+from boxkernel.table.notes import TableWarning
 
 MOST_SPARSE_COLUMNS = 2000
 _SAMPLE = 2**22  # cells, from which quantiles are taken
@@ -48,7 +48,7 @@ class Trained(NamedTuple):
 
 
 class _Learnt(NamedTuple):
-    recipe: Recipe
+    spec: KernelSpec
     covariance: Covariance
     likelihood: Gaussian
     steps: int
@@ -74,18 +74,18 @@ def train(
     columns = _usable_columns(rows, matrix.shape[1])
     sample = slice(max(min(_SAMPLE, budget.allowed // 64) // len(columns), 100))
     features = learn_features(rows[sample], examples.copies[sample], columns, categorical, means)
-    recipes = choose_recipes(sites, outputs * (outputs > 1), recurring=examples.recurring)
+    specs = choose_specs(sites, outputs * (outputs > 1), recurring=examples.recurring)
     held = 12 * rows.nnz if sparse.issparse(rows) else rows.nbytes
-    plan = make_plan(recipes, sites, len(features.scales), outputs, held, budget)
+    plan = make_plan(specs, sites, len(features.scales), outputs, held, budget)
     blend = Blend(features, rows, (), np.zeros(outputs))
-    total = len(recipes) * (plan.steps + 1)
+    total = len(specs) * (plan.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
         fit = _Fit(blend, examples, plan, seed, deadline, bar)
         learnt = fit.learn_all()
         bar.set_description("solving")
         solved, used = fit.solve_all(learnt)
-    if used < sites or sum(own.steps for own in learnt) < len(recipes) * plan.steps:
-        stopped = f", with {len(learnt)} of {len(recipes)} members on {used:,} of {sites:,} rows."
+    if used < sites or sum(own.steps for own in learnt) < len(specs) * plan.steps:
+        stopped = f", with {len(learnt)} of {len(specs)} members on {used:,} of {sites:,} rows."
         reason = "The fit stopped because it reached ", Setting("max_time")
         warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
     blend, spread = _weigh(replace(blend, rows=rows[:used]), examples, learnt, solved)
@@ -122,8 +122,8 @@ class _Fit:
     def source(self, rows: Indices, kind: type[np.floating]) -> Floats:
         return self.blend.features(self.blend.rows[rows], kind)
 
-    def likelihood(self, recipe: Recipe) -> Gaussian:
-        return (Softmax if recipe.softmax else Gaussian)(self.examples.data)
+    def likelihood(self, spec: KernelSpec) -> Gaussian:
+        return (Softmax if spec.softmax else Gaussian)(self.examples.data)
 
     def learn_all(self) -> list[_Learnt]:
         """Learning may take half the time. Members that got none of it are dropped."""
@@ -134,7 +134,7 @@ class _Fit:
         def learn_one(number: int) -> _Learnt | None:
             if number and time.monotonic() > halfway:
                 return None
-            recipe, steps = plan.recipes[number], 0
+            spec, steps = plan.specs[number], 0
 
             def proceed() -> bool:
                 nonlocal steps
@@ -142,13 +142,13 @@ class _Fit:
                 self.bar.update()
                 return time.monotonic() < halfway
 
-            prior, likelihood = Prior(recipe, self.blend.features.design), self.likelihood(recipe)
+            prior, likelihood = Prior(spec, self.blend.features.design), self.likelihood(spec)
             schedule = Schedule(plan.steps, plan.batch, proceed)
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
-            return _Learnt(recipe, covariance, likelihood, steps)
+            return _Learnt(spec, covariance, likelihood, steps)
 
-        return [own for own in in_parallel(learn_one, range(len(plan.recipes))) if own]
+        return [own for own in in_parallel(learn_one, range(len(plan.specs))) if own]
 
     def solve_all(self, learnt: list[_Learnt]) -> tuple[list[tuple[Posterior, LeftOut]], int]:
         """Under a time limit, on ever more rows. The last round that ends in time is kept."""
@@ -179,19 +179,19 @@ class _Fit:
         is_whole, folds = count == len(self.examples.index), self.examples.folds
 
         def on(rows: Indices, likelihood: Gaussian) -> tuple[Posterior, LeftOut]:
-            random = np.random.default_rng([self.seed, self.plan.recipes.index(own.recipe), 1])
+            random = np.random.default_rng([self.seed, self.plan.specs.index(own.spec), 1])
             return solve(
                 own.covariance, likelihood, self.source, rows, self.plan.sizes, random, poll
             )
 
-        likelihood = own.likelihood if is_whole else self.likelihood(own.recipe)
+        likelihood = own.likelihood if is_whole else self.likelihood(own.spec)
         posterior, left_out = on(np.arange(count), likelihood)
         scores = np.full(left_out.scores.shape, np.nan)
         for fold in reversed(folds or ()):  # the latest times first
             trained, tested = (sites[sites < count] for sites in fold)
             if len(trained) and np.isfinite(scores[:, 0]).sum() < _ENOUGH_IN_FOLDS:
                 without = on(trained, deepcopy(likelihood))[0]  # as settled, so on the same scale
-                member = Member(own.recipe.name, 1.0, own.covariance.terms, without)
+                member = Member(own.spec.name, 1.0, own.covariance.terms, without)
                 scores[tested] = self.blend.scores_of(member, self.blend.rows[tested])
         self.bar.update(is_whole)
         return posterior, left_out._replace(scores=scores) if np.isfinite(
@@ -207,7 +207,7 @@ def _weigh(
     targets = examples.case_targets[cases]
     spread = None
     if scores.shape[2] > 1:
-        weighing = weigh_labels(scores, targets, weights, [own.recipe.softmax for own in learnt])
+        weighing = weigh_labels(scores, targets, weights, [own.spec.softmax for own in learnt])
     else:
         weighing = weigh_numbers(scores, targets, weights)
         predictions = weighing.weights @ scores[..., 0]
@@ -217,7 +217,7 @@ def _weigh(
             features, predictions[some], (targets - predictions)[some], weights[some]
         )
     members = tuple(
-        Member(own.recipe.name, float(weight), own.covariance.terms, posterior.times(factor, shift))
+        Member(own.spec.name, float(weight), own.covariance.terms, posterior.times(factor, shift))
         for own, (posterior, _), weight, factor, shift in zip(
             learnt, solved, *weighing[:3], strict=True
         )

@@ -32,14 +32,14 @@ from boxkernel.cli.scores import (
 )
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.wording import quoted
-from boxkernel.tabular.dataset import Dataset
-from boxkernel.tabular.scorers import needs_probabilities
-from boxkernel.tabular.table_model import check_threshold
-from boxkernel.tabular.training import Recipe, scale_for
-from boxkernel.validation.comparison import Comparison, baselines
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.measures import ACCURACY, RMSE, Measure, named_measure
-from boxkernel.validation.plan import Plan
+from boxkernel.workflow.comparison import Comparison, baselines
+from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.measures import ACCURACY, RMSE, Scoring, named_measure
+from boxkernel.workflow.plan import ValidationPlan
+from boxkernel.workflow.scorers import needs_probabilities
+from boxkernel.workflow.table_model import check_threshold
+from boxkernel.workflow.training import Recipe, scale_for
 
 _BASELINES = "* Baselines from scikit-learn, untuned: its linear model and its histogram boosting."
 
@@ -79,7 +79,7 @@ def _check_options(names: list[str], args: Namespace, data: Dataset, console: Co
 
 
 def _compare(
-    names: list[str], args: Namespace, plan: Plan, console: Console
+    names: list[str], args: Namespace, plan: ValidationPlan, console: Console
 ) -> tuple[Comparison, dict[str, str]]:
     """The comparison, and the reason of each model that refused the data."""
     data, measure = plan.train, named_measure(args.scoring, plan, args.threshold)
@@ -107,8 +107,8 @@ def _compare(
 
 def _run_all(
     recipes: Mapping[str, Callable[[], Recipe]],
-    plan: Plan,
-    measure: Measure,
+    plan: ValidationPlan,
+    measure: Scoring,
     console: Console,
 ) -> tuple[dict[str, Evaluation], dict[str, str]]:
     done: dict[str, Evaluation] = {}
@@ -200,7 +200,7 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
     return Section(title, rows, [*header, "seconds", "vectors"], remarks)
 
 
-def _rare_class(comparison: Comparison, plan: Plan) -> list[Section]:
+def _rare_class(comparison: Comparison, plan: ValidationPlan) -> list[Section]:
     if plan.rare is None:
         return []
     rows = [

@@ -21,8 +21,8 @@ from boxkernel.cli.scores import (
 from boxkernel.cli.summary import settings_text
 from boxkernel.cli.tables import by_class, thresholds
 from boxkernel.runtime.wording import quoted
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.measures import named_measure, usual_measure
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.measures import named_measure, usual_measure
 
 MOST_CLASSES_SHOWN = 30
 MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its columns

@@ -16,11 +16,11 @@ from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_table
 from boxkernel.runtime.wording import counted, quoted
-from boxkernel.tabular.doubts import Doubts
-from boxkernel.tabular.roles import Roles
-from boxkernel.tabular.table import Table
-from boxkernel.tabular.table_model import TableModel
-from boxkernel.tabular.target import labelled_rows
+from boxkernel.table.doubts import Doubts
+from boxkernel.table.table import Table
+from boxkernel.workflow.roles import Roles
+from boxkernel.workflow.table_model import TableModel
+from boxkernel.workflow.target import labelled_rows
 
 _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
 

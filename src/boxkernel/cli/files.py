@@ -8,10 +8,10 @@ from contextlib import suppress
 from boxkernel.cli.options import MACHINES
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_table
-from boxkernel.tabular.dataset import Dataset, make_dataset
-from boxkernel.tabular.schema import Schema
-from boxkernel.tabular.strings import STRING_METRICS
-from boxkernel.tabular.table import Table
+from boxkernel.table.schema import Schema
+from boxkernel.table.strings import STRING_METRICS
+from boxkernel.table.table import Table
+from boxkernel.workflow.dataset import Dataset, make_dataset
 
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
 _KINDS = {

@@ -7,16 +7,16 @@ from boxkernel.cli.console import Console
 from boxkernel.cli.files import is_same_file, layout_of
 from boxkernel.readers.reading import read_table
 from boxkernel.runtime.wording import counted, quoted
-from boxkernel.tabular.dataset import Dataset
-from boxkernel.tabular.table import Table
-from boxkernel.tabular.training import Recipe
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.measures import Measure
-from boxkernel.validation.outcomes import run_fold
-from boxkernel.validation.plan import DEFAULT_FOLDS, Plan, cross_validation, on_test_table
+from boxkernel.table.table import Table
+from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.measures import Scoring
+from boxkernel.workflow.outcomes import run_fold
+from boxkernel.workflow.plan import DEFAULT_FOLDS, ValidationPlan, cross_validation, on_test_table
+from boxkernel.workflow.training import Recipe
 
 
-def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) -> Plan:
+def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) -> ValidationPlan:
     if args.test is None:
         return cross_validation(
             data, args.cv or DEFAULT_FOLDS, args.repeats or 1, args.random_state
@@ -42,8 +42,8 @@ def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) ->
 
 def evaluate(
     recipe: Recipe,
-    plan: Plan,
-    measure: Measure,
+    plan: ValidationPlan,
+    measure: Scoring,
     bar: Any,
     *,
     verbose: bool = False,

@@ -18,9 +18,9 @@ from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_batches
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.tabular.doubts import Doubts
-from boxkernel.tabular.numbers import is_number
-from boxkernel.tabular.table_model import TableModel, check_threshold
+from boxkernel.table.doubts import Doubts
+from boxkernel.table.numbers import is_number
+from boxkernel.workflow.table_model import TableModel, check_threshold
 
 
 def run(args: Namespace, console: Console) -> None:
@@ -98,8 +98,8 @@ def _predictions(model: TableModel, X: Any, args: Namespace) -> list[tuple[str, 
     else:
         columns = [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
     if args.proba:
-        chances = zip(model.target.labels, model.predict_proba(X).T, strict=True)
-        columns += [(f"probability_{label}", _figures(chance)) for label, chance in chances]
+        probabilities = zip(model.target.labels, model.predict_proba(X).T, strict=True)
+        columns += [(f"probability_{label}", _figures(chance)) for label, chance in probabilities]
     if args.interval is not None:
         if predicted.ndim > 1:
             raise ValueError("--interval needs a model of one target.")

@@ -7,9 +7,9 @@ import boxkernel
 from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
 from boxkernel.cli.summary import settings_text
 from boxkernel.runtime.wording import quoted
-from boxkernel.tabular.dataset import Dataset
-from boxkernel.tabular.strings import StringMetric
-from boxkernel.tabular.training import Recipe, make_recipe, prepares_itself, scale_for
+from boxkernel.table.strings import StringMetric
+from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.training import Recipe, make_recipe, prepares_itself, scale_for
 
 
 def task_of(data: Dataset) -> str:

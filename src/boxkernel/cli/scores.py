@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boxkernel.validation.figures import Evaluation
+from boxkernel.workflow.figures import Evaluation
 
 _SHARES = ("accuracy", "balanced_accuracy", "precision", "recall")
 _SHORT = {

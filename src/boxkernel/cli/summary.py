@@ -9,9 +9,9 @@ from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.runtime.wording import listed
 from boxkernel.selection.pipelines import unwrap
-from boxkernel.tabular.schema import Schema
-from boxkernel.tabular.strings import StringMetric
-from boxkernel.tabular.table_model import TableModel, support_size
+from boxkernel.table.schema import Schema
+from boxkernel.table.strings import StringMetric
+from boxkernel.workflow.table_model import TableModel, support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _NEVER_SHOWN = ("random_state", "categorical")

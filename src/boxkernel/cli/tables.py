@@ -6,7 +6,7 @@ from typing import Any
 from boxkernel.cli.console import Section
 from boxkernel.cli.scores import count, shown
 from boxkernel.runtime.wording import quoted
-from boxkernel.validation.figures import Evaluation
+from boxkernel.workflow.figures import Evaluation
 
 
 def by_class(figures: dict[str, Any], remarks: Sequence[str] = ()) -> Section:

@@ -20,10 +20,10 @@ from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected, warn
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.tabular.dataset import Dataset
-from boxkernel.tabular.importance import column_importance, usual_scoring
-from boxkernel.tabular.notes import notes_withheld
-from boxkernel.tabular.scorers import (
+from boxkernel.table.notes import notes_withheld
+from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.importance import column_importance, usual_scoring
+from boxkernel.workflow.scorers import (
     checked_scorer,
     needs_probabilities,
     positive_class,

@@ -14,16 +14,16 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.distributed import computed
+from boxkernel.estimators.encoder import read_columns
 from boxkernel.explanation.terms import KINDS
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.warning import redirected, warn
 from boxkernel.selection.pipelines import unwrap
-from boxkernel.tabular.encoder import read_columns
-from boxkernel.tabular.notes import notes_withheld
-from boxkernel.tabular.schema import Schema
-from boxkernel.tabular.table_model import TableModel
-from boxkernel.tabular.target import Target
+from boxkernel.table.notes import notes_withheld
+from boxkernel.table.schema import Schema
+from boxkernel.workflow.table_model import TableModel
+from boxkernel.workflow.target import Target
 
 _FEW = 10  # rows: too few to stand for the usual ones
 

@@ -11,13 +11,13 @@ from boxkernel.auto.estimators import AutoKernelMachine
 from boxkernel.estimators.access import classes_of, machine_scores, weights_of
 from boxkernel.estimators.adaptive_ridge import AdaptiveRidgeRegressor
 from boxkernel.estimators.base import Machine
+from boxkernel.estimators.encoder import read_columns
 from boxkernel.fitting.inputs import check_rows
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.tiles import Tiler
 from boxkernel.model.coding import OneAgainstOne
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import own_cores
-from boxkernel.tabular.encoder import read_columns
 
 KINDS = Machine, AutoKernelMachine, AdaptiveRidgeRegressor
 

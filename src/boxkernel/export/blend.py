@@ -8,11 +8,11 @@ from boxkernel.auto.blend import Blend, Member
 from boxkernel.auto.features import Features
 from boxkernel.export.graph import Tensor, beside, picked, where
 from boxkernel.export.kernels import FORMULAS, expansion, squared_distances, squares
+from boxkernel.gp.cells import Cuts
+from boxkernel.gp.covariance import Term
+from boxkernel.gp.posterior import Posterior
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
-from boxkernel.solvers.metric.cells import Cuts
-from boxkernel.solvers.metric.covariance import Term
-from boxkernel.solvers.metric.posterior import Posterior
 
 
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:

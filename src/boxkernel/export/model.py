@@ -10,15 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 import boxkernel
 from boxkernel.auto.estimators import AutoKernelMachine
+from boxkernel.estimators.encoder import TableEncoder
 from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered
 from boxkernel.export.machines import Answers, answers
 from boxkernel.export.steps import transformed
 from boxkernel.export.tables import TEXT_OPSET, is_matrix, read_columns, read_numbers
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.pipelines import unwrap
-from boxkernel.tabular.encoder import TableEncoder
-from boxkernel.tabular.schema import Schema
-from boxkernel.tabular.table_model import TableModel, check_threshold
+from boxkernel.table.schema import Schema
+from boxkernel.workflow.table_model import TableModel, check_threshold
 
 
 class Port(NamedTuple):

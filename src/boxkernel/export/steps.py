@@ -10,8 +10,8 @@ from sklearn import preprocessing
 from boxkernel.auto.metric_learner import MetricLearner
 from boxkernel.export.graph import Tensor, beside, where
 from boxkernel.export.tables import read_numbers
-from boxkernel.tabular.preparation import MISSING_CATEGORY, Preparation
-from boxkernel.tabular.schema import Schema
+from boxkernel.table.preparation import MISSING_CATEGORY, Preparation
+from boxkernel.table.schema import Schema
 
 
 def transformed(step: Any, X: Tensor) -> Tensor:

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from boxkernel.export.graph import ML, Tensor, beside, where
-from boxkernel.tabular.notes import notes_withheld
-from boxkernel.tabular.numbers import MISSING, is_number, readings
-from boxkernel.tabular.schema import UNSEEN, Schema
+from boxkernel.table.notes import notes_withheld
+from boxkernel.table.numbers import MISSING, is_number, readings
+from boxkernel.table.schema import UNSEEN, Schema
 
 #: The first that can take the spaces off a string.
 TEXT_OPSET = 20

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.distributed import is_dask
+from boxkernel.fitting.calibration import draw_folds
 from boxkernel.fitting.formulation import Formulation, Starts
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.fitting.long_fits import forecast, with_stand_ins
 from boxkernel.fitting.plan import Shape
-from boxkernel.fitting.probability import draw_folds
 from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
 from boxkernel.fitting.settings import Settings, generator_of
 from boxkernel.fitting.targets import encode

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from boxkernel.fitting.calibration import calibrate
 from boxkernel.fitting.exact import ExactProblem
 from boxkernel.fitting.formulation import Starts
 from boxkernel.fitting.low_rank import LowRankProblem
-from boxkernel.fitting.probability import calibrate
 from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
 from boxkernel.fitting.settings import Limits, Settings
 from boxkernel.fitting.training_set import TrainingSet

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from boxkernel.fitting.blocked_rows import blocked_rows
+from boxkernel.fitting.calibration import FOLDS, draw_folds
 from boxkernel.fitting.formulation import LowRankFormulation, Starts
-from boxkernel.fitting.probability import FOLDS, draw_folds
 from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
 from boxkernel.fitting.settings import Settings, generator_of
 from boxkernel.gram import nystrom

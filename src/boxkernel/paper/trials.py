@@ -5,13 +5,13 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.preprocessing import MinMaxScaler
 
+from boxkernel.fitting.folds import Fold, make_folds
 from boxkernel.paper.printed import MACHINES, as_printed
 from boxkernel.paper.sets import Sets
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
-from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.notices import Notice, held_back
 from boxkernel.selection.search import KernelSearchCV
 

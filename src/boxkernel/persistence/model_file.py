@@ -14,7 +14,7 @@ from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.codec import Packer, Unpacker
 from boxkernel.persistence.objects import NewerLibraryError
 from boxkernel.persistence.records import Unsaved
-from boxkernel.tabular.table_model import TableModel
+from boxkernel.workflow.table_model import TableModel
 
 Function = Callable[..., Any]
 

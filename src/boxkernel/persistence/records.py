@@ -157,7 +157,7 @@ RECORDS: dict[str, Record] = {
         },
     ),
     "BatchMetric": Record("boxkernel:BatchMetric", {"function": Any}),
-    "StringMetric": Record("boxkernel.tabular.strings:StringMetric", {"name": str}),
+    "StringMetric": Record("boxkernel.table.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
     # The automatic estimators' parts
     "Blend": _plain("auto.blend:Blend", "features rows members intercept", check=_check_blend),
@@ -169,14 +169,12 @@ RECORDS: dict[str, Record] = {
     ),
     "LevelMeans": _plain("auto.features:LevelMeans", "column table"),
     "Spread": _plain("auto.spread:Spread", "knots coef limits errors"),
-    "Term": _plain("solvers.metric.covariance:Term", "kernel amplitude inputs scales mixing"),
-    "Posterior": _plain(
-        "solvers.metric.posterior:Posterior", "cuts starts centres coef linear offsets"
-    ),
-    "Cuts": _plain("solvers.metric.cells:Cuts", "normals levels"),
+    "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
+    "Posterior": _plain("gp.posterior:Posterior", "cuts starts centres coef linear offsets"),
+    "Cuts": _plain("gp.cells:Cuts", "normals levels"),
     # Models of tables
     "TableModel": Record(
-        "boxkernel.tabular.table_model:TableModel",
+        "boxkernel.workflow.table_model:TableModel",
         {
             "schema": Any,
             "target": Any,
@@ -191,7 +189,7 @@ RECORDS: dict[str, Record] = {
         check=_check_table_model,
     ),
     "Schema": Record(
-        "boxkernel.tabular.schema:Schema",
+        "boxkernel.table.schema:Schema",
         {
             "names": list[str],
             "form": str,
@@ -206,9 +204,9 @@ RECORDS: dict[str, Record] = {
             "target": str,
         },
     ),
-    "Target": Record("boxkernel.tabular.target:Target", {"name": str, "labels": list[str]}),
+    "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),
     "Preparation": Record(
-        "boxkernel.tabular.preparation:Preparation",
+        "boxkernel.table.preparation:Preparation",
         {"scale": str, "categorical": Any},
         state=("fill_", "offset_", "scale_", "seen_"),
     ),

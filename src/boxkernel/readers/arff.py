@@ -16,9 +16,9 @@ from boxkernel.readers.arff_header import Attribute, Header, content_lines, fiel
 from boxkernel.readers.batches import batches
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.tabular.numbers import MISSING
-from boxkernel.tabular.spelling import Vocabulary
-from boxkernel.tabular.table import Table, text_cells
+from boxkernel.table.numbers import MISSING
+from boxkernel.table.spelling import Vocabulary
+from boxkernel.table.table import Table, text_cells
 
 _KEEL_GAP = "<null>"
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.wording import quoted
-from boxkernel.tabular.table import distinct_names, fold
-from boxkernel.tabular.target import USUAL_NAMES
+from boxkernel.table.table import distinct_names, fold
+from boxkernel.workflow.target import USUAL_NAMES
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)

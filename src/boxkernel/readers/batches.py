@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from boxkernel.tabular.table import Table
+from boxkernel.table.table import Table
 
 BATCH_CELLS = 200_000
 Row = TypeVar("Row")

@@ -16,8 +16,8 @@ from boxkernel.readers.header import count_wanted, usual_width, wanted_names
 from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
 from boxkernel.runtime.warning import warn
-from boxkernel.tabular.numbers import is_number
-from boxkernel.tabular.table import Table
+from boxkernel.table.numbers import is_number
+from boxkernel.table.table import Table
 
 SEPARATORS = "\t;,| "  # in order of preference where several fit
 # A cell in quotes, or a run of anything but spaces; a no-break space may part thousands.

@@ -11,9 +11,9 @@ from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted
-from boxkernel.tabular.notes import note
-from boxkernel.tabular.numbers import is_number, readings, shown_mark
-from boxkernel.tabular.table import Table, distinct_names, text_cells
+from boxkernel.table.notes import note
+from boxkernel.table.numbers import is_number, readings, shown_mark
+from boxkernel.table.table import Table, distinct_names, text_cells
 
 Numbered = tuple[int, Cells]
 SAMPLE_ROWS = 200

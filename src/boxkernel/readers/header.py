@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from boxkernel.readers.layout import Layout
-from boxkernel.tabular.numbers import MISSING, is_number
-from boxkernel.tabular.table import fold
+from boxkernel.table.numbers import MISSING, is_number
+from boxkernel.table.table import fold
 
 Cells = list[str]
 MOST_TITLE_ROWS = 50

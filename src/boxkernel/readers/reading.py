@@ -12,7 +12,7 @@ from boxkernel.readers.layout import Layout
 from boxkernel.readers.libsvm import is_libsvm, read_libsvm
 from boxkernel.readers.samples import read_sample
 from boxkernel.readers.source import Source, open_source
-from boxkernel.tabular.table import Table
+from boxkernel.table.table import Table
 
 # Files that get passed by mistake, by how they begin.
 _NOT_TABLES = {

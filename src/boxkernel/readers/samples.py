@@ -6,8 +6,8 @@ import numpy as np
 from sklearn import datasets
 
 from boxkernel.runtime.wording import quoted
-from boxkernel.tabular.frames import from_frame
-from boxkernel.tabular.table import Table
+from boxkernel.table.frames import from_frame
+from boxkernel.table.table import Table
 
 SAMPLES = {
     "wdbc": datasets.load_breast_cancer,

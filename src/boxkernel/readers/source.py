@@ -21,7 +21,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 
 from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.tabular.notes import note
+from boxkernel.table.notes import note
 
 HEAD_BYTES = 2**18
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {

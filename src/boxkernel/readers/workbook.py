@@ -17,8 +17,8 @@ from boxkernel.runtime.limits import MAX_UNPACKED_BYTES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.tabular.notes import TableWarning, note
-from boxkernel.tabular.table import Table, fold
+from boxkernel.table.notes import TableWarning, note
+from boxkernel.table.table import Table, fold
 
 _ERROR = re.compile(
     rb'<c r="(\w{2,10})"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(?!#N/A)(#[!-;?-Z]+)'

@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 from boxkernel.estimators.access import path_of
 from boxkernel.estimators.base import KernelMachine, Machine, unfitted
+from boxkernel.fitting.folds import Fold
 from boxkernel.fitting.formulation import Examples, Path
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.kernels.measure import Lookup
@@ -18,7 +19,6 @@ from boxkernel.kernels.scales import fit_kernel, mean_of_pairs
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
-from boxkernel.selection.folds import Fold
 from boxkernel.selection.pairs import PairCache, kernel_in
 from boxkernel.selection.pipelines import Data, Prepared, last_step, machine_in
 

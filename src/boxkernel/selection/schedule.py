@@ -12,11 +12,11 @@ import joblib
 from joblib.parallel import get_active_backend
 
 from boxkernel.estimators.access import settings_of
+from boxkernel.fitting.folds import Fold
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.runtime.jobs import hand_out, is_local
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.selection.budget import share_memory
-from boxkernel.selection.folds import Fold
 from boxkernel.selection.grid import Candidate
 from boxkernel.selection.pairs import PairCache
 from boxkernel.selection.pipelines import machine_in, transformers

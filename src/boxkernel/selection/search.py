@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import fit_path
 from boxkernel.estimators.convertible import convertible
+from boxkernel.fitting.folds import Fold, make_folds
 from boxkernel.fitting.inputs import check_folds, check_weights, plain_targets
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.selection.folds import Fold, make_folds
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release
 from boxkernel.selection.pairs import PairCache, kernel_in

@@ -18,9 +18,9 @@ from sklearn.base import clone
 
 from boxkernel.estimators.access import fit_path, settings_of
 from boxkernel.estimators.base import Measured
+from boxkernel.fitting.folds import Fold
 from boxkernel.runtime.arrays import Indices
 from boxkernel.runtime.cores import checkpoint
-from boxkernel.selection.folds import Fold
 from boxkernel.selection.grid import Candidate
 from boxkernel.selection.notices import Notice, held_back
 from boxkernel.selection.pairs import FoldPairs

@@ -12,9 +12,9 @@ from boxkernel.cli.report import charts, page, words
 from boxkernel.cli.report.curves import curves
 from boxkernel.cli.scores import caught, figure, headline, shown
 from boxkernel.cli.tables import by_class, thresholds
-from boxkernel.validation.comparison import Comparison
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
+from boxkernel.workflow.comparison import Comparison
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 
 
 def report_evaluation(name: str, own: Evaluation, args: Namespace, console: Console) -> None:

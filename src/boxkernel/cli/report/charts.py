@@ -10,9 +10,9 @@ from boxkernel.cli.report.canvas import BLUE, GREY, GUESS, Chart, canvas, clippe
 from boxkernel.cli.report.words import model_title, plain_name
 from boxkernel.cli.scores import amount, count, is_error, is_share
 from boxkernel.plots.style import PLAIN
-from boxkernel.validation.comparison import Comparison
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.outcomes import importance_scoring, pooled
+from boxkernel.workflow.comparison import Comparison
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.outcomes import importance_scoring, pooled
 
 _MOST_POINTS, _MOST_LABELS, _MOST_CELLS_MARKED, _MOST_COLUMNS = 3000, 30, 8, 12
 

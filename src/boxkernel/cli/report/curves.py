@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from boxkernel.cli.report.canvas import BLUE, GREY, GUESS, Chart, canvas, clipped, legend
 from boxkernel.cli.report.words import named
 from boxkernel.plots.style import colours
-from boxkernel.validation.figures import Evaluation
+from boxkernel.workflow.figures import Evaluation
 
 _MOST_CURVES, _MOST_BINS, _FEWEST_ROWS_A_BIN = 8, 10, 20
 
@@ -19,7 +19,7 @@ def curves(own: Evaluation) -> list[Chart]:
     """Probabilities, unlike raw scores, are on one scale in all folds, so the rows are pooled."""
     whole, event = own.whole, own.plan.event
     sizes = np.bincount(whole.truth)
-    if whole.chances is None or np.count_nonzero(sizes) < 2:
+    if whole.probabilities is None or np.count_nonzero(sizes) < 2:
         return []
     largest = np.sort(
         np.argsort(-sizes, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(sizes))]
@@ -41,9 +41,9 @@ def _finish(axes: Axes, limit: float = 1.0) -> None:
 
 def _draw(own: Evaluation, axes: Axes, inks: dict[int, Any], curve: Any, **style: Any) -> None:
     whole, lines = own.whole, []
-    assert whole.chances is not None
+    assert whole.probabilities is not None
     for k, ink in inks.items():
-        x, y = curve(whole.truth == k, whole.chances[:, k], sample_weight=whole.weights)
+        x, y = curve(whole.truth == k, whole.probabilities[:, k], sample_weight=whole.weights)
         (line,) = axes.plot(x, y, color=ink, **style)
         lines.append((line, clipped(own.plan.test.labels[k], 12) if len(inks) > 1 else "model"))
     legend(axes, *lines)
@@ -75,9 +75,9 @@ def _precision(own: Evaluation, inks: dict[int, Any], of: str) -> Chart:
 def _calibration(own: Evaluation, of: str) -> Chart:
     """Of the event's probability, or among more classes of the likeliest one's."""
     whole, event = own.whole, own.plan.event
-    assert whole.chances is not None
-    called = whole.chances.argmax(axis=1) if event is None else np.full(len(whole), event)
-    said, happened = whole.chances[np.arange(len(whole)), called], whole.truth == called
+    assert whole.probabilities is not None
+    called = whole.probabilities.argmax(axis=1) if event is None else np.full(len(whole), event)
+    said, happened = whole.probabilities[np.arange(len(whole)), called], whole.truth == called
     n_bins = np.clip(len(whole) // own.plan.repeats // _FEWEST_ROWS_A_BIN, 2, _MOST_BINS)
     bins = [rows for rows in np.array_split(np.argsort(said), n_bins) if len(rows)]
     x, y = ([whole[rows].mean(values[rows]) for rows in bins] for values in (said, happened))

@@ -7,10 +7,10 @@ from boxkernel.cli.options import TITLES
 from boxkernel.cli.scores import amount, caught, figure
 from boxkernel.runtime.messages import Setting, spelt
 from boxkernel.runtime.wording import counted
-from boxkernel.validation.comparison import Comparison
-from boxkernel.validation.figures import Evaluation
-from boxkernel.validation.measures import usual_measure
-from boxkernel.validation.plan import Plan
+from boxkernel.workflow.comparison import Comparison
+from boxkernel.workflow.figures import Evaluation
+from boxkernel.workflow.measures import usual_measure
+from boxkernel.workflow.plan import ValidationPlan
 
 #: By scikit-learn's name, each score's plain name and its meaning.
 SCORES = {
@@ -213,7 +213,7 @@ def terms(scorings: list[str], *, classify: bool) -> dict[str, str]:
     return found
 
 
-def method(plan: Plan, *, tuned: bool) -> list[str]:
+def method(plan: ValidationPlan, *, tuned: bool) -> list[str]:
     data = plan.train
     size = f"{counted(len(data.y), 'row')} and {counted(len(data.schema.names), 'column')}"
     lines = [f"The model learns {named(data.target.name)} from {size} of {data.source}."]

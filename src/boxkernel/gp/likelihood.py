@@ -1,0 +1,151 @@
+"""How targets arise from the latent scores. Both kinds end as ridge regression on some targets.
+
+With P the inverse of the targets' covariance and a = P t, minus the log evidence has the
+derivative (complexity P - fit a a.T) / 2 in that covariance, and leaving out row i predicts
+t_i - a_i / P_ii with the variance 1 / P_ii.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from boxkernel.runtime.arrays import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Distinct rows. `targets` is rows by outputs: a number, or each class's share of the row."""
+
+    targets: Floats
+    weights: Floats
+    groups: Indices | None = None
+    #: Where the weights count separate draws, their sum of squares about each row's target.
+    scatter: Floats | None = None
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted mean of each output."""
+        return self.weights @ self.targets / self.weights.sum()
+
+    def groups_of(self, rows: Indices) -> Indices | None:
+        """The groups of some rows, if there are groups."""
+        return None if self.groups is None else self.groups[rows]
+
+
+class RidgeProblem(NamedTuple):
+    """A problem on some rows: their targets, and the variances of their noise."""
+
+    targets: Floats
+    variances: Floats
+
+
+class Gaussian:
+    """Scores plus normal noise. Their common scale is profiled out."""
+
+    def __init__(self, data: Observations) -> None:
+        self.data, self.offset = data, data.mean
+        # Class shares sum to 1, so one of them is no news.
+        self.outputs = max(int(np.count_nonzero(self.offset)) - 1, 1)
+        centred = data.targets - self.offset
+        self._unit = float(np.sqrt(np.vdot(centred, centred) / len(centred) / self.outputs)) or 1.0
+        # One batch of neighbours may be all alike, so the scale is that of the last few.
+        self._misfits: deque[float] = deque(maxlen=4)
+
+    def unit(self, noise: float) -> float:
+        """Scores are `offset` plus this times the ridge's fit."""
+        return self._unit
+
+    def ridge(self, rows: Indices, noise: float) -> RidgeProblem:
+        """The problem as it stands."""
+        targets = (self.data.targets[rows] - self.offset) / self._unit
+        return RidgeProblem(targets, noise / self.data.weights[rows])
+
+    def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
+        """Take note of a and diag(P) on some rows."""
+
+    def is_stale(self, rows: Indices) -> bool:
+        """Whether the problem on these rows should be solved again before it is believed."""
+        return False
+
+    def sweeps(self, rows: Indices) -> int:
+        """How many solves on all these rows it takes for the problem to settle."""
+        return 1
+
+    def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
+        """From sum(a * t): complexity, fit, and what else the log of the noise changes."""
+        draws, within = float(len(rows)), 0.0
+        if self.data.scatter is not None:
+            draws = np.maximum(self.data.weights[rows], 1).sum()
+            within = self.data.scatter[rows].sum() / self._unit**2 / noise
+        if len(rows) == len(self.data.weights):
+            self._misfits.clear()
+        self._misfits.append(max((misfit + within) / draws, 1e-12))
+        fit = self.outputs * len(self._misfits) / sum(self._misfits)
+        return self.outputs, fit, (self.outputs * (draws - len(rows)) - fit * within) / 2
+
+
+class Softmax(Gaussian):
+    """Labels drawn from the softmax of the scores, by expectation propagation.
+
+    Each row stands in as a target and a variance, chosen so that it pulls on the scores left
+    without it as its label would. A row that is safely classified gets so large a variance that it
+    costs the fit nothing, where least squares would bend to bring its score back to 1. The classes
+    share a row's variance, and so one inverse. Here `noise` is 1 / the variance of the scores.
+    """
+
+    _DAMPING = 0.75
+    # The mean softmax under normal scores of variance v is near that of scores / sqrt(1 + kappa v).
+    _KAPPA = np.pi / 4
+    # The shared variance is that of the most sharply curved direction, which overstates the rest.
+    _SHARE = 0.8
+
+    def __init__(self, data: Observations) -> None:
+        super().__init__(data)
+        logs = np.log(data.mean + 1e-3)
+        self.offset = logs - logs.mean()
+        self._visits = np.zeros(len(data.weights), dtype=np.intp)
+        self._precisions, self._shifts = self._match(
+            data.targets, np.zeros(data.targets.shape), np.ones(len(data.weights))
+        )
+
+    def unit(self, noise: float) -> float:
+        return noise**-0.5
+
+    def ridge(self, rows: Indices, noise: float) -> RidgeProblem:
+        precisions = self._precisions[rows]
+        targets = self._shifts[rows] / (precisions[:, None] * self.unit(noise))
+        return RidgeProblem(targets, noise / (precisions * self.data.weights[rows]))
+
+    def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
+        targets, variances = self.ridge(rows, noise)
+        means = (targets - coef / diagonal[:, None]) * self.unit(noise)
+        spreads = np.maximum(1 / diagonal - variances, 0.0) / noise
+        precisions, shifts = self._match(self.data.targets[rows], means, spreads)
+        self._precisions[rows] += self._DAMPING * (precisions - self._precisions[rows])
+        self._shifts[rows] += self._DAMPING * (shifts - self._shifts[rows])
+        self._visits[rows] += 1
+
+    def is_stale(self, rows: Indices) -> bool:
+        return self._visits[rows].mean() < 2
+
+    def sweeps(self, rows: Indices) -> int:
+        return 3 if self.is_stale(rows) else 2
+
+    def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
+        complexity = self._SHARE * self._directions
+        return complexity, 1.0, (misfit - complexity * len(rows)) / 2
+
+    def _match(self, labels: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """The precision, and that times the target, which give the log loss's slope and bend."""
+        softening = 1 + self._KAPPA * variances[:, None]
+        chances = softmax((means + self.offset) / np.sqrt(softening), axis=1)
+        slopes, bends = (labels - chances) / np.sqrt(softening), chances * (1 - chances)
+        total = bends.sum(axis=1) + 1e-12
+        sharpest = np.minimum(2 * bends.max(axis=1) + 1e-12, total)
+        self._directions = float(total.sum() / sharpest.sum())
+        bend = np.maximum(sharpest, 1e-3) / softening[:, 0]
+        precisions = 1 / (1 / bend - variances)
+        return precisions, precisions[:, None] * (means + slopes / bend[:, None])

@@ -1,0 +1,271 @@
+"""The ridge fit under a learnt Covariance, with each row's leave-one-out score.
+
+Few rows are solved exactly. Many are divided into cells of neighbours: within a cell the kernel is
+exact, and between cells it has low rank, through landmarks and the linear part (the partially
+independent conditional of Snelson and Ghahramani, 2007). With F those features and B the rest of
+the covariance, which is block diagonal,
+
+    b = inv(I + F.T inv(B) F) F.T inv(B) t,      a = inv(B) (t - F b).
+
+That is two passes over the cells, so time and memory are linear in the rows. A new row is scored
+by the landmarks and the rows of its own cell.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxkernel.gp.cells import Cuts, divide
+from boxkernel.gp.covariance import Covariance, invert_factor
+from boxkernel.gp.likelihood import Gaussian
+from boxkernel.runtime import blas
+from boxkernel.runtime.arrays import Floats, Indices, spans
+from boxkernel.runtime.cores import checkpoint, in_parallel
+
+#: Gives the features of some rows, in some precision.
+Source = Callable[[Indices, type[np.floating]], Floats]
+#: Partial sums are kept for fixed shares of the cells, so that the cores do not change rounding.
+SHARES = 8
+#: Cells are cut in this many leading directions of the metric.
+DIRECTIONS = 24
+_STRIP = 2048
+
+
+class Sizes(NamedTuple):
+    """The most rows to solve exactly; beyond that the rows in a cell, and the landmarks."""
+
+    exact: int
+    cell: int
+    rank: int
+    #: The bytes for which the first pass may keep its work for the second.
+    spare: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """In cell c the scores are k(f, rows[centres[part]]) @ coef[part] + f @ linear[c] + offsets[c],
+    where part is starts[c] : starts[c + 1]. The cuts are in the first term's embedding."""
+
+    cuts: Cuts
+    starts: Indices
+    centres: Indices
+    coef: Floats
+    linear: Floats
+    offsets: Floats
+
+    def part(self, cell: int) -> slice:
+        """Where a cell's centres and coefficients are."""
+        return slice(self.starts[cell], self.starts[cell + 1])
+
+    def times(self, factor: float, shift: Floats) -> "Posterior":
+        """The same with the scores multiplied, and then shifted."""
+        coef, linear, offsets = (factor * a for a in (self.coef, self.linear, self.offsets))
+        return replace(self, coef=coef, linear=linear, offsets=offsets + shift)
+
+
+class LeftOut(NamedTuple):
+    """For each row, its scores from all the others, and its own share in its fitted scores."""
+
+    scores: Floats
+    leverages: Floats
+
+
+class _Solved(NamedTuple):
+    """A cell's a and diag(P), and its coefficients on the centres and on the regressors."""
+
+    rows: Indices
+    dual: Floats
+    diagonal: Floats
+    centres: Indices
+    coef: Floats
+    slopes: Floats
+
+
+def solve(
+    covariance: Covariance,
+    likelihood: Gaussian,
+    source: Source,
+    rows: Indices,
+    sizes: Sizes,
+    random: np.random.Generator,
+    poll: Callable[[], None] = checkpoint,
+) -> tuple[Posterior, LeftOut]:
+    """Fit to some of the likelihood's rows, given in rising order. `poll` may raise to give up."""
+    if len(rows) <= sizes.exact:
+        width = covariance.terms[0].embed(source(rows[:1], np.float64)).shape[1]
+        cuts, kind = Cuts(np.empty((0, width)), np.empty(0)), covariance.precision(len(rows))
+        system: _Exact | _Cells = _Exact(covariance, likelihood, source, rows)
+    else:
+        cuts, cells = _divide(covariance, source, rows, sizes.cell, random)
+        landmarks = np.sort(random.choice(rows, min(sizes.rank, len(rows)), replace=False))
+        kind = covariance.precision(sizes.cell + sizes.rank)
+        system = _Cells(covariance, likelihood, source, cells, landmarks, sizes.spare, poll)
+    noise, unit = covariance.noise, likelihood.unit(covariance.noise)
+    for _ in range(likelihood.sweeps(rows)):
+        poll()
+        try:
+            parts = system.solve(kind)
+        except np.linalg.LinAlgError:
+            parts = system.solve(kind := np.float64)
+        order = np.argsort(np.concatenate([part.rows for part in parts]))
+        dual = np.concatenate([part.dual for part in parts])[order]
+        diagonal = np.concatenate([part.diagonal for part in parts])[order]
+        targets, variances = likelihood.ridge(rows, noise)
+        likelihood.update(rows, noise, dual, diagonal)
+    slopes = np.array([part.slopes for part in parts], dtype=float)
+    linear = np.zeros((len(parts), source(rows[:1], kind).shape[1], dual.shape[1]))
+    linear[:, covariance.linear_inputs] = covariance.linear[:, None] * slopes[:, :-1]
+    posterior = Posterior(
+        cuts,
+        starts=np.cumsum([0, *(len(part.centres) for part in parts)]),
+        centres=np.concatenate([part.centres for part in parts]),
+        coef=np.concatenate([part.coef for part in parts], dtype=float),
+        linear=linear,
+        offsets=slopes[:, -1],
+    )
+    scores = unit * (targets - dual / diagonal[:, None]) + likelihood.offset
+    return posterior.times(unit, likelihood.offset), LeftOut(scores, 1 - variances * diagonal)
+
+
+@dataclass
+class _Exact:
+    covariance: Covariance
+    likelihood: Gaussian
+    source: Source
+    rows: Indices
+
+    def solve(self, kind: type[np.floating]) -> list[_Solved]:
+        covariance, rows = self.covariance, self.rows
+        features = self.source(rows, kind)
+        embedded, regressors = covariance.embed(features), covariance.regressors(features)
+        matrix = covariance.radial(embedded, embedded)
+        blas.add_square(matrix, regressors)
+        dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
+        return [_Solved(rows, dual, diagonal, rows, dual, regressors.T @ dual)]
+
+
+class _Block(NamedTuple):
+    """A cell's F, inv(B) F, inv(B) t and diag(inv(B))."""
+
+    features: Floats
+    divided: Floats
+    dual: Floats
+    diagonal: Floats
+
+
+@dataclass
+class _Cells:
+    covariance: Covariance
+    likelihood: Gaussian
+    source: Source
+    cells: list[Indices]
+    landmarks: Indices
+    spare: int
+    poll: Callable[[], None]
+
+    def solve(self, kind: type[np.floating]) -> list[_Solved]:
+        covariance, rank = self.covariance, len(self.landmarks)
+        anchors = covariance.embed(self.source(self.landmarks, kind))
+        root = covariance.radial(anchors, anchors).astype(float)
+        root.flat[:: rank + 1] += 0.03 * covariance.noise  # what this leaves out stays in B
+        invert_factor(root)
+        root = np.tril(root).astype(kind)
+        width = rank + len(covariance.linear) + 1
+        room = self.spare // (2 * root.itemsize * width * len(self.cells[0]))
+        kept: dict[int, _Block] = {}
+
+        def gather(share: range) -> Iterator[tuple[Floats, Floats]]:
+            for cell in share:
+                block, normal = self._block(self.cells[cell], anchors, root, with_normal=True)
+                if cell < room:
+                    kept[cell] = block
+                yield normal, block.features.T @ block.dual
+
+        shares = [range(first, len(self.cells), SHARES) for first in range(SHARES)]
+        normal, right = _total(iter(in_parallel(lambda s: _total(gather(s)), shares)))
+        normal.flat[:: width + 1] += 1 + 4 * np.finfo(kind).eps * normal.diagonal()
+        invert_factor(normal)
+        normal = np.tril(normal)
+        weights, factor = normal.T @ (normal @ right), normal.astype(kind)
+
+        def finish(cell: int) -> _Solved:
+            self.poll()
+            rows = self.cells[cell]
+            block = kept.pop(cell, None) or self._block(rows, anchors, root, with_normal=False)[0]
+            dual = block.dual - block.divided @ weights.astype(kind)
+            blas.multiply_by_triangle(block.divided, factor, transpose=True)
+            explained = np.einsum("ij,ij->i", block.divided, block.divided)
+            diagonal = np.maximum(block.diagonal - explained, 1e-4 * block.diagonal)
+            # The cell's own rows carry the whole kernel, so its part of low rank comes off here.
+            on_landmarks = root.T @ (weights[:rank] - block.features[:, :rank].T @ dual)
+            centres, coef = np.r_[self.landmarks, rows], np.vstack([on_landmarks, dual])
+            return _Solved(rows, dual, diagonal, centres, coef, weights[rank:])
+
+        return in_parallel(finish, range(len(self.cells)))
+
+    def _block(
+        self, rows: Indices, anchors: list[Floats], root: Floats, *, with_normal: bool
+    ) -> tuple[_Block, Floats]:
+        self.poll()
+        covariance, given = self.covariance, self.source(rows, root.dtype.type)
+        embedded = covariance.embed(given)
+        features = np.hstack([covariance.radial(embedded, anchors), covariance.regressors(given)])
+        blas.multiply_by_triangle(features[:, : len(root)], root, transpose=True)
+        matrix = covariance.radial(embedded, embedded)
+        blas.add_square(matrix, features[:, : len(root)], -1.0)
+        dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
+        divided, normal = (
+            features.copy(),
+            np.zeros((with_normal * features.shape[1],) * 2, root.dtype),
+        )
+        blas.premultiply_by_triangle(divided, matrix)
+        if with_normal:
+            blas.add_square(normal, divided.T)
+        blas.premultiply_by_triangle(divided, matrix, transpose=True)
+        return _Block(features, divided, dual, diagonal), normal
+
+
+def _total(pairs: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Sums in float64."""
+    first = second = np.zeros(())
+    for a, b in pairs:
+        first, second = np.add(first, a, dtype=float), np.add(second, b, dtype=float)
+    return first, second
+
+
+def _divide_by(
+    matrix: Floats, covariance: Covariance, likelihood: Gaussian, rows: Indices
+) -> tuple[Floats, Floats]:
+    """With the noise added: inv(matrix) t and diag(inv(matrix)). It leaves inv(L) in `matrix`."""
+    targets, variances = likelihood.ridge(rows, covariance.noise)
+    covariance.add_noise(matrix, variances, likelihood.data.groups_of(rows))
+    invert_factor(matrix)
+    dual, diagonal = np.array(targets, matrix.dtype, order="C"), np.zeros(len(rows))
+    blas.premultiply_by_triangle(dual, matrix)
+    blas.premultiply_by_triangle(dual, matrix, transpose=True)
+    for part in spans(len(rows), 128):
+        corner = np.tril(matrix[part, part])
+        diagonal[part] += np.einsum("ij,ij->j", corner, corner)
+        before = matrix[part, : part.start]
+        diagonal[: part.start] += np.einsum("ij,ij->j", before, before)
+    return dual, diagonal
+
+
+def _divide(
+    covariance: Covariance, source: Source, rows: Indices, size: int, random: np.random.Generator
+) -> tuple[Cuts, list[Indices]]:
+    """Cells of at most `size` rows. Only their leading directions are held for all the rows."""
+    embed = covariance.terms[0].embed
+    sample = embed(source(rows[:: 1 + len(rows) // size], np.float64))
+    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:DIRECTIONS]
+    points: NDArray = np.empty((len(rows), len(axes)), np.float32)
+    onto = axes.T.astype(np.float32)
+    in_parallel(
+        lambda part: np.matmul(embed(source(rows[part], np.float32)), onto, out=points[part]),
+        spans(len(rows), min(_STRIP, 2 * size)),
+    )
+    cuts, cells = divide(points, -(-len(rows) // size), random)
+    return replace(cuts, normals=cuts.normals @ axes), [rows[cell] for cell in cells]

@@ -1,0 +1,59 @@
+"""Rows as a Python caller holds them: a frame, an array, a sparse matrix, a dict or dicts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from boxkernel.table.frames import from_frame
+from boxkernel.table.table import Table
+
+
+def as_rows(X: Any) -> Any:
+    """A data frame, a two-dimensional array, or a CSR matrix."""
+    if sparse.issparse(X):
+        rows = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        return sparse.csr_matrix(rows)
+    if isinstance(X, Mapping):
+        is_one_row = all(np.ndim(value) == 0 for value in X.values())
+        X = pd.DataFrame([X] if is_one_row else dict(X))
+    elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        X = pd.DataFrame(list(X))
+    if hasattr(X, "columns"):
+        if 0 in X.shape:
+            raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
+        return X
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
+        X = np.array(X, dtype=object)  # or else the numbers beside the text would become text
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def has_names(rows: Any) -> bool:
+    """Whether the columns are named as scikit-learn understands it: all by text."""
+    return hasattr(rows, "columns") and all(isinstance(name, str) for name in names_of(rows))
+
+
+def names_of(frame: Any) -> list[Any]:
+    return list(getattr(frame, "column_names", frame.columns))  # Arrow's columns are its arrays
+
+
+def as_table(rows: Any, sparse_names: list[str] | None = None) -> Table:
+    """Of rows from `as_rows`. A sparse matrix's columns go by index, unless they are named."""
+    if not sparse.issparse(rows):
+        return from_frame(rows)
+    lines = np.arange(rows.shape[0])
+    return Table("X", {}, lines, line_word="row", matrix=rows, matrix_names=sparse_names)
+
+
+def renamed(table: Table, names: list[str]) -> Table:
+    """The same columns under other names, in order."""
+    new = dict(zip(table.columns, names, strict=True))
+    return replace(
+        table,
+        columns={new[name]: cells for name, cells in table.columns.items()},
+        nominal=frozenset(new[name] for name in table.nominal),
+    )

@@ -1,0 +1,66 @@
+"""Labels and categories, which people and programs spell in more than one way."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
+
+import numpy as np
+
+from boxkernel.runtime.wording import quoted
+from boxkernel.table.notes import note
+from boxkernel.table.numbers import is_plain_number
+from boxkernel.table.table import Table, fold
+
+# A time has as many decimals as the unit in which it was stored.
+_IDLE_DECIMALS = re.compile(r"(?:(:\d\d)\.0+|(:\d\d\.\d*[1-9])0+)(?!\d)")
+
+
+def canonical(text: str) -> str:
+    """What is left of a text without case, spacing or a full stop; of a number, its value."""
+    if len(text) < 100 and is_plain_number(text) and abs(number := Decimal(text)) < 1e99:
+        return str(int(number)) if number == int(number) else repr(float(text))
+    return fold(_IDLE_DECIMALS.sub(r"\1\2", text)).removesuffix(".") or text
+
+
+class Vocabulary:
+    """Finds a text's place among known ones: as it is spelt, or else by its canonical form."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self.known: list[str] = []
+        self._exact: dict[str, int] = {}
+        self._loose: dict[str, int] = {}
+        for text in known:
+            self.add(text)
+
+    def add(self, text: str) -> int:
+        place = self._exact[text] = len(self.known)
+        self._loose.setdefault(canonical(text), place)
+        self.known.append(text)
+        return place
+
+    def find(self, text: str) -> int | None:
+        return self._exact[text] if text in self._exact else self._loose.get(canonical(text))
+
+
+def distinct_values(table: Table, name: str) -> list[str]:
+    """A column's values, each in its commonest spelling.
+
+    Short codes that differ in case stay apart if each recurs, as the genotypes AA and Aa do. So
+    do all declared categories.
+    """
+    texts, codes = table.levels(name)
+    if name in table.nominal:
+        return sorted(texts)
+    counts = Counter(dict(zip(texts, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
+    vocabulary, merged = Vocabulary(), []
+    for text, count in counts.most_common():
+        place = vocabulary.find(text)
+        if place is None or (len(text) <= 2 and text.isalpha() and count >= 3):
+            vocabulary.add(text)
+        else:
+            merged.append(f"{quoted(text)} as {quoted(vocabulary.known[place])}")
+    if merged and len(vocabulary.known) <= len(table) / 2:
+        more = ", and others alike" if len(merged) > 3 else ""
+        note(f"In the column {quoted(name)}, read {', '.join(merged[:3])}{more}.")
+    return sorted(vocabulary.known)

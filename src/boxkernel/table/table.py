@@ -1,0 +1,301 @@
+"""A table as it was read: named columns of cells, and the line that each row came from."""
+
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import warn
+from boxkernel.runtime.wording import listed, quoted
+from boxkernel.table.notes import TableWarning
+from boxkernel.table.numbers import MISSING, SECONDS, is_number, readings, shown_mark
+
+_KEPT_AS_TYPED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_duration)
+_DECIMAL_MARKS = Message(Setting("decimal", "."), " or ", Setting("decimal", ","))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells stay text until their column's role is known, so labels keep their spelling.
+
+    A sparse file keeps its numeric columns in `matrix`. Where `matrix_names` is None, they are
+    named by their index, as in LIBSVM text, and any index that is absent is a column of zeros.
+    """
+
+    source: str
+    columns: dict[str, pa.Array]
+    lines: np.ndarray
+    line_word: str = "line"
+    has_header: bool = True
+    decimal: str | None = "."  # for cells such as 1,234; None where the file does not show it
+    missing: tuple[str, ...] = ()  # words for a missing cell, beside the usual ones
+    matrix: sparse.csr_matrix | None = None
+    matrix_names: list[str] | None = None
+    order: list[str] | None = None  # of all the names, where a file mixes the two kinds of column
+    # What the file declares, which wins over what its cells suggest.
+    nominal: frozenset[str] = frozenset()  # categories, each just as it is spelt
+    amounts: frozenset[str] = frozenset()  # numbers that are not classes
+    texts: frozenset[str] = frozenset()  # text, even where it looks like numbers
+    flaws: Mapping[str, str] = field(default_factory=dict)  # why a column is not a feature
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # as strptime takes them
+    target: str | None = None
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def names(self) -> list[str]:
+        """In the file's order."""
+        return self.order or [*self.columns, *self.matrix_positions]
+
+    @property
+    def is_file(self) -> bool:
+        """Whether the options for reading a file apply, which a caller's own rows do not have."""
+        return self.source != "X"
+
+    def where(self, row: int, name: str) -> str:
+        return f"{self.source}, {self.line_word} {self.lines[row]}, column {quoted(name)}"
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(
+            self,
+            columns={name: cells.take(rows) for name, cells in self.columns.items()},
+            lines=self.lines[rows],
+            matrix=None if self.matrix is None else self.matrix[rows],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
+    @cached_property
+    def matrix_positions(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.matrix_names or [])}
+
+    @cached_property
+    def _folded(self) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for name in (*self.columns, *self.matrix_positions):
+            found[fold(name)] = None if fold(name) in found else name
+        return found
+
+    def find(self, name: str) -> str | None:
+        """The table's own spelling of a column name, whatever its letter case and spacing."""
+        if name in self.columns or name in self.matrix_positions:
+            return name
+        if self.matrix is not None and self.matrix_names is None and _is_index(name):
+            return name
+        return self._folded.get(fold(name))
+
+    def require(self, name: str, option: str | Setting) -> str:
+        """The column that an option names, by its name or else by its position from 1."""
+        if (found := self.find(name)) is not None:
+            return found
+        names, advice = self.names, ""
+        if _is_index(name) and 1 <= int(name) <= len(names):
+            return names[int(name) - 1]
+        if self.has_header and (close := get_close_matches(name[:100], names, 1, 0.7)):
+            advice = f" Did you mean {quoted(close[0])}?"
+        elif self.is_file and not self.has_header:
+            options = (Setting("header", True), " and ", Setting("skip"))
+            advice = Message(" No header was found; see ", *options, ".")
+        problem = f"{self.source} has no column {quoted(name)} ("
+        raise ValueError(Message(problem, option, f"). Its columns are {self.overview()}.", advice))
+
+    def require_all(self, lists: Sequence[str], option: str | Setting) -> list[str]:
+        """The columns that an option lists. A comma parts names unless it belongs to one."""
+        parts = (p for text in lists for p in ([text] if self.find(text) else text.split(",")))
+        return list(dict.fromkeys(self.require(part.strip(), option) for part in parts))
+
+    def overview(self) -> str:
+        """The columns, for a message. A target is most often the first or the last of them."""
+        names = self.names
+        kept = names if len(names) <= 20 else names[:16] + names[-4:]
+        shown = [
+            quoted(name) if self.has_header else f"{name} (such as {quoted(self.typed(name)[0])})"
+            for name in kept
+        ]
+        if len(kept) < len(names):
+            shown.insert(16, f"{len(names) - len(kept):,} more")
+        return ", ".join(shown)
+
+    def matrix_position(self, name: str) -> int:
+        return int(name) if self.matrix_names is None else self.matrix_positions[name]
+
+    def cells(self, name: str) -> pa.Array:
+        if name in self.columns:
+            return self.columns[name]
+        assert self.matrix is not None
+        j = self.matrix_position(name)
+        return pa.array(self.matrix[:, j : j + 1].toarray().ravel(), from_pandas=True)
+
+    def typed(self, name: str) -> list[str]:
+        """A column's cells as they were typed."""
+        return self.cells(name).cast(pa.large_string()).fill_null("").to_pylist()
+
+    def levels(
+        self, name: str, known: Collection[str] | None = None
+    ) -> tuple[list[str], np.ndarray]:
+        """A column's distinct texts, and each row's place among them: -1 for a missing cell.
+
+        A word such as NA is no gap where it is a declared category, or else one of the `known`.
+        """
+        if known is None:
+            known = set(MISSING) - {"", "?"} if name in self.nominal else ()
+        coded = self.cells(name).cast(pa.large_string()).dictionary_encode()
+        texts = coded.dictionary.to_pylist()
+        gaps = {*MISSING}.difference(known).union(self.missing)
+        if numbers := {readings(word)[0] for word in self.missing if is_number(word)}:
+            # -999 may have been saved as -999.0.
+            gaps |= {text for text in texts if readings(text)[self.decimal == ","] in numbers}
+        kept = np.array([*(text not in gaps for text in texts), False])
+        places = np.where(kept, kept.cumsum() - 1, -1)
+        return list(compress(texts, kept)), places[coded.indices.fill_null(-1).to_numpy()]
+
+    def parse(self, name: str, unit: str = "") -> tuple[np.ndarray, np.ndarray]:
+        """A column's values, NaN where there is none, and which rows hold a word instead."""
+        if len(self.columns) <= len(self):
+            return self._parse(name, unit)
+        # In a wide table the calls cost more than the cells, and each column is asked for twice.
+        if (name, unit) not in self._parsed:
+            self._parsed[name, unit] = self._parse(name, unit)
+        return self._parsed[name, unit]
+
+    @cached_property
+    def _parsed(self) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _parse(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        values = self._parse_plain(name, unit)
+        words = np.zeros(len(self), bool)
+        if values is None:
+            values, words = self._parse_typed(name, unit)
+        if self.missing:
+            values = np.where(
+                np.isin(values, [readings(word)[0] for word in self.missing]), np.nan, values
+            )
+        return values, words | np.isinf(values)
+
+    def numbers(self, name: str, unit: str = "", advice: str = "") -> np.ndarray:
+        """A column's values. A word among them is an error that names its line."""
+        values, words = self.parse(name, unit)
+        if words.any():
+            rows, texts = np.flatnonzero(words), self.typed(name)
+            strays = list(dict.fromkeys(texts[row] for row in rows))
+            others = f" ({len(rows):,} cells hold {listed(strays, 5)})" if len(rows) > 1 else ""
+            problem = f"{self.where(rows[0], name)}: {quoted(strays[0])} is not a finite number"
+            naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
+            raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
+        return values
+
+    def _parse_plain(self, name: str, unit: str) -> np.ndarray | None:
+        """The quick way, for columns that are typed or hold nothing but plain numbers."""
+        cells = self.cells(name)
+        if pa.types.is_duration(cells.type):
+            return self._durations(name, unit)
+        if not pa.types.is_large_string(cells.type):
+            return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        if self.decimal == ",":
+            cells = pc.replace_substring(cells, ",", ".")
+        gaps = pc.is_in(cells, self._gap_words).to_numpy(zero_copy_only=False)
+        if gaps.any():  # not if_else, which garbles a slice of strings in older releases of Arrow
+            cells = cells.take(pa.array(np.arange(len(cells)), mask=gaps))
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return None
+
+    @cached_property
+    def _gap_words(self) -> pa.Array:
+        return pa.array([*MISSING, *self.missing], pa.large_string())
+
+    def _durations(self, name: str, unit: str) -> np.ndarray:
+        """Durations in `unit`, however finely they are stored."""
+        cells = self.cells(name)
+        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if unit in SECONDS:
+            return ticks / float(SECONDS[unit] / SECONDS[cells.type.unit])
+        warn(
+            f"The column {quoted(name)} of {self.source} holds durations where plain numbers are "
+            f"expected. They are counted in {cells.type.unit}, which training may not have been.",
+            TableWarning,
+        )
+        return ticks
+
+    def _parse_typed(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        texts, codes = self.levels(name)
+        pairs = [readings(text, unit) for text in texts]
+        mark = shown_mark(pairs) or self.decimal
+        point, comma = np.array([*pairs, (np.nan, np.nan)])[codes].T
+        values = comma if mark == "," else point
+        words = np.isnan(values) & (codes >= 0)
+        unsure = np.isfinite(point) & np.isfinite(comma) & (point != comma)
+        if mark is None and unsure.any() and not words.any():
+            row = int(unsure.argmax())
+            doubt = f"{quoted(texts[codes[row]])} may be {point[row]:.15g} or {comma[row]:.15g}"
+            problem = f"{self.where(row, name)}: {doubt}. Give the decimal mark: "
+            raise ValueError(Message(problem, _DECIMAL_MARKS, "."))
+        percent = np.array([*(text.endswith("%") for text in texts), False])[codes]
+        bare = ~percent & (np.abs(values) > 1)
+        if bare.any() and percent.sum() > bare.sum():
+            row = int(bare.argmax())
+            warn(
+                f"{self.where(row, name)}: {quoted(texts[codes[row]])} lacks the % of the other "
+                f"cells, so it is read as {values[row]:,.0%}.",
+                TableWarning,
+            )
+        return values, words
+
+
+def _is_index(name: str) -> bool:
+    return name.isascii() and name.isdigit() and len(name) <= 10
+
+
+def fold(name: str) -> str:
+    name = name.replace("_x000D_", " ")  # a workbook's carriage return, as some programs leave it
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def distinct_names(names: Sequence[str], source: str) -> list[str]:
+    """Column names, with blank and repeated ones named as pandas names them."""
+    check_limit(len(names), MAX_COLUMNS, owner=source, unit="columns")
+    taken: dict[str, int] = {}
+    for j, typed in enumerate(names):
+        name = stem = typed.strip() or f"Unnamed: {j}"
+        while name in taken:
+            taken[stem] += 1
+            name = f"{stem}.{taken[stem]}"
+        taken[name] = 0
+    return list(taken)
+
+
+def text_cells(texts: Iterable[str | None]) -> pa.Array:
+    return pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
+
+
+def typed_cells(values: Any) -> pa.Array:
+    """A column of Parquet or of a data frame: numbers and durations stay, and all else is text."""
+    try:
+        cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return text_cells([None if value is None else str(value) for value in values])
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if any(test(cells.type) for test in _KEPT_AS_TYPED):
+        return cells
+    if not pa.types.is_boolean(cells.type):
+        with suppress(pa.ArrowException):
+            return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    return text_cells([None if value is None else str(value) for value in cells.to_pylist()])

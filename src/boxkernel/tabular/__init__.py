@@ -1,1 +1,0 @@
-"""Tables of cells, and how their columns become numbers."""

@@ -1,0 +1,190 @@
+"""The figures of one model's folds, under the names that the command line's JSON gives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from boxkernel.selection.intervals import paired_interval
+from boxkernel.workflow.measures import (
+    ACCURACY,
+    RMSE,
+    Estimate,
+    Scoring,
+    area_under_roc,
+    average_precision,
+    estimate,
+    log_loss,
+)
+from boxkernel.workflow.outcomes import Answers, Outcome, constant_guess, pooled
+from boxkernel.workflow.plan import ValidationPlan
+
+_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_THRESHOLDS_IF_RARE = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's outcomes on the folds of a plan, to be judged by `measure`."""
+
+    plan: ValidationPlan
+    outcomes: Sequence[Outcome]
+    measure: Scoring
+    threshold: float | None = None
+
+    @cached_property
+    def folds(self) -> list[Answers]:
+        return [outcome.answers for outcome in self.outcomes]
+
+    @cached_property
+    def guesses(self) -> list[Answers]:
+        return [constant_guess(self.plan, fold) for fold in self.plan.folds]
+
+    @cached_property
+    def whole(self) -> Answers:
+        return pooled(self.folds)
+
+    @cached_property
+    def score(self) -> Estimate:
+        return estimate(self.measure, self.folds, self.plan)
+
+    @cached_property
+    def constant(self) -> Estimate:
+        """The score of a constant guess."""
+        return estimate(self.measure, self.guesses, self.plan)
+
+    def lead_over(self, other: Estimate, level: float = 0.95) -> tuple[float, float, float]:
+        """By how much this score exceeds another of the same folds, and that lead's interval."""
+        leads = self.score.parts - other.parts
+        leads = leads[~np.isnan(leads)]
+        if not len(leads):
+            return np.nan, -np.inf, np.inf
+        return paired_interval(leads, self.plan.test_share, level)
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether it is better than a constant guess, beyond the noise."""
+        # Under five folds a 95% interval is so wide that no model could pass.
+        level = 0.95 if len(self.score.parts) >= 5 else 0.8
+        return self.lead_over(self.constant, level)[1] > 0
+
+    @cached_property
+    def importance(self) -> np.ndarray | None:
+        """For each column, the mean over folds of what shuffling it loses."""
+        found = [outcome.importance for outcome in self.outcomes if outcome.importance is not None]
+        return np.mean(found, axis=0) if found else None
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        outcomes = self.outcomes
+        sizes = [each.support_vectors for each in outcomes if each.support_vectors is not None]
+        return (self._classification() if self.plan.test.labels else self._regression()) | {
+            "scoring": self.measure.name,
+            "score": self.score.value,
+            "score_std": self.score.spread,
+            "constant_score": self.constant.value,
+            "beats_constant": self.beats_constant,
+            # The median, since the first fit also loads or compiles the solver.
+            "seconds": np.median([outcome.seconds for outcome in outcomes]),
+            "support_vectors": np.mean(sizes) if sizes else None,
+            "tuned": [outcome.tuned for outcome in outcomes if outcome.tuned],
+        }
+
+    def _both(self, measure: Scoring) -> tuple[Estimate, float]:
+        if measure is self.measure:
+            return self.score, self.constant.value
+        own, constant = (estimate(measure, f, self.plan) for f in (self.folds, self.guesses))
+        return own, constant.value
+
+    def _regression(self) -> dict[str, Any]:
+        whole, (rmse, constant) = self.whole, self._both(RMSE)
+        errors, variance = (
+            whole.truth - whole.predicted,
+            np.cov(whole.truth, aweights=whole.weights, ddof=0),
+        )
+        return {
+            "rmse": -rmse.value,
+            "rmse_std": rmse.spread,
+            "fold_scores": list(-rmse.folds),
+            "baseline_rmse": -constant,
+            "mae": whole.mean(np.abs(errors)),
+            "r2": 1 - whole.mean(errors**2) / float(variance) if np.ptp(whole.truth) else None,
+        }
+
+    def _classification(self) -> dict[str, Any]:
+        whole, labels, (accuracy, constant) = (
+            self.whole,
+            self.plan.test.labels,
+            self._both(ACCURACY),
+        )
+        confusion = np.zeros((len(labels), len(labels)))
+        np.add.at(confusion, (whole.truth, whole.predicted), whole.weights)
+        with np.errstate(invalid="ignore"):
+            precision, recall = (confusion.diagonal() / confusion.sum(axis) for axis in (0, 1))
+        rows = np.bincount(whole.truth, minlength=len(labels))
+        return {
+            "accuracy": accuracy.value,
+            "accuracy_std": accuracy.spread,
+            "fold_scores": list(accuracy.folds),
+            "majority_rate": constant,
+            "balanced_accuracy": np.nanmean(recall),
+            **self._ranking(),
+            "log_loss": None if whole.probabilities is None else log_loss(whole),
+            "classes": labels,
+            "per_class": {
+                label: {"precision": precision[k], "recall": recall[k], "rows": rows[k]}
+                for k, label in enumerate(labels)
+            },
+            "confusion_matrix": confusion.astype(int if self.plan.test.weights is None else float),
+            "threshold": self.threshold,
+            "thresholds": self._thresholds(),
+        }
+
+    def _ranking(self) -> dict[str, Any]:
+        """How well the scores order the rows: for two classes, and for more if one is rare."""
+        plan, event = self.plan, self.plan.event
+        found = dict.fromkeys(("event", "auc", "macro_auc", "average_precision"))
+        if event is None and plan.rare is None:
+            return found
+        area, precision = (
+            estimate(measure(event), self.folds, plan).value
+            for measure in (area_under_roc, average_precision)
+        )
+        if event is None:
+            return found | {"macro_auc": area, "average_precision": precision}
+        return found | {
+            "event": plan.test.labels[event],
+            "auc": area,
+            "average_precision": precision,
+        }
+
+    def _thresholds(self) -> list[dict[str, float]] | None:
+        """For each threshold on the second class, the events caught and the false alarms."""
+        whole, event = self.whole, self.plan.event
+        if event is None or whole.probabilities is None:
+            return None
+        usual = np.array(_THRESHOLDS if self.plan.rare is None else _THRESHOLDS_IF_RARE)
+        tried = set((usual if event == 1 else 1 - usual).round(2).tolist())
+        tried |= set() if self.threshold is None else {self.threshold}
+        is_event, weights = whole.truth == event, whole.weights / self.plan.repeats
+        table = []
+        for threshold in sorted(tried):
+            flagged = (whole.probabilities[:, 1] >= threshold) == bool(event)
+            caught, missed, false = (
+                weights[rows].sum()
+                for rows in (flagged & is_event, ~flagged & is_event, flagged & ~is_event)
+            )
+            table.append(
+                {
+                    "threshold": threshold,
+                    "flagged": whole.mean(flagged),
+                    "caught": caught,
+                    "missed": missed,
+                    "false_alarms": false,
+                    "recall": caught / (caught + missed) if is_event.any() else np.nan,
+                    "precision": caught / (caught + false) if flagged.any() else np.nan,
+                }
+            )
+        return table

@@ -1,0 +1,139 @@
+"""One fold: a model is trained, and its answers on the test rows are kept for every later use."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boxkernel.fitting.folds import Fold
+from boxkernel.workflow.importance import column_importance, usual_scoring
+from boxkernel.workflow.plan import ValidationPlan
+from boxkernel.workflow.table_model import TableModel, support_size
+from boxkernel.workflow.training import Recipe
+
+# Shuffling a column costs a prediction of every test row, for each repeat.
+MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED, _FEWEST_ROWS_SHUFFLED, _SHUFFLES = 200, 1000, 5, 3
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Classes are places in the test set's labels; `scores` and `probabilities` are rows by those."""
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray
+    scores: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: np.ndarray) -> "Answers":
+        return Answers(**{name: part[rows] for name, part in self.parts.items()})
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if part is not None}
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
+
+
+def pooled(folds: Sequence[Answers]) -> Answers:
+    names = folds[0].parts
+    return Answers(**{name: np.concatenate([getattr(f, name) for f in folds]) for name in names})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`importance` is what shuffling each column loses, where that was asked for and possible."""
+
+    answers: Answers
+    seconds: float
+    support_vectors: int | None
+    tuned: dict[str, Any]
+    importance: np.ndarray | None = None
+
+
+def run_fold(
+    recipe: Recipe,
+    plan: ValidationPlan,
+    fold: Fold,
+    *,
+    verbose: bool = False,
+    shuffle: bool = False,
+) -> Outcome:
+    train, test = fold
+    start = time.perf_counter()
+    model = recipe.fit(plan.train, train, verbose=verbose)
+    seconds = time.perf_counter() - start
+    X = plan.test.features(test, train)
+    importance = _importance(model, plan, test, recipe.seed) if shuffle else None
+    answers = _answers(model, X, plan, test)
+    return Outcome(answers, seconds, support_size(model.machine), model.tuned, importance)
+
+
+def _weights(plan: ValidationPlan, test: np.ndarray) -> np.ndarray:
+    return np.ones(len(test)) if plan.test.weights is None else plan.test.weights[test]
+
+
+def _answers(model: TableModel, X: Any, plan: ValidationPlan, test: np.ndarray) -> Answers:
+    truth, weights, reader = plan.test.y[test], _weights(plan, test), model.of_matrices()
+    if not model.target.classify:
+        return Answers(truth, reader.predict(X), weights)
+    known, shape = model.target.places(model.classes_), (len(test), len(plan.test.labels))
+    probabilities = None
+    if hasattr(reader, "predict_proba"):
+        probabilities = np.zeros(shape)
+        probabilities[:, known] = reader.predict_proba(X)
+    scores = probabilities
+    if hasattr(reader, "decision_function"):
+        own = reader.decision_function(X)
+        own = np.c_[-own, own] if own.ndim == 1 else own
+        lowest = own[np.isfinite(own)].min() - 1  # for a class that training lacks
+        scores = np.full(shape, lowest)
+        scores[:, known] = np.maximum(own, lowest)
+    return Answers(truth, model.target.places(reader.predict(X)), weights, scores, probabilities)
+
+
+def constant_guess(plan: ValidationPlan, fold: Fold) -> Answers:
+    """Always the training rows' commonest class, with their shares as probabilities; or their mean."""
+    train, test = fold
+    y, truth, weights = plan.train.y[train], plan.test.y[test], _weights(plan, test)
+    own = None if plan.train.weights is None else plan.train.weights[train]
+    if not plan.train.target.classify:
+        return Answers(truth, np.full(len(test), np.average(y, weights=own)), weights)
+    sizes = np.bincount(y, own, len(plan.test.labels))
+    probabilities = np.tile(sizes / sizes.sum(), (len(test), 1))
+    return Answers(
+        truth, np.full(len(test), sizes.argmax()), weights, 0 * probabilities, probabilities
+    )
+
+
+def importance_scoring(plan: ValidationPlan) -> str:
+    return usual_scoring(plan.train.y, classify=plan.train.target.classify)
+
+
+def _importance(
+    model: TableModel, plan: ValidationPlan, test: np.ndarray, seed: int
+) -> np.ndarray | None:
+    data = plan.test
+    if data.schema.form != "features" or len(data.schema.names) > MOST_COLUMNS_SHUFFLED:
+        return None
+    if model.target.classify:
+        test = test[np.isin(data.y[test], model.target.places(model.classes_))]
+    rows = np.random.default_rng(seed).permutation(test)[:_MOST_ROWS_SHUFFLED]
+    if len(rows) < _FEWEST_ROWS_SHUFFLED or np.ptp(data.y[rows]) == 0:
+        return None
+    found = column_importance(
+        model,
+        data.X[rows],
+        data.answers(rows),
+        scoring=importance_scoring(plan),
+        sample_weight=None if data.weights is None else data.weights[rows],
+        repeats=_SHUFFLES,
+        seed=seed,
+    )
+    return found.losses.mean(axis=1)

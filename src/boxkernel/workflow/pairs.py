@@ -1,0 +1,66 @@
+"""A precomputed matrix in a file: which of its columns belongs to each of its rows."""
+
+import numpy as np
+
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import counted, listed
+from boxkernel.table.columns import examine
+from boxkernel.table.notes import note
+from boxkernel.table.table import Table
+
+
+def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
+    """Each row's column, among the `plain` ones or else the sparse ones that are not `unused`."""
+    n = len(table)
+    if table.matrix is not None and table.matrix_names is None:
+        names = [str(j) for j in _indices(table)]
+    elif table.matrix is not None:
+        names = [name for name in table.matrix_positions if name not in unused]
+    elif len(plain) == n + 1 and sorted(table.typed(plain[0])) == sorted(plain[1:]):
+        names = table.typed(plain[0])  # rows and columns are named alike, in whatever order
+    elif len(plain) == n + 1 and _names_rows(table, plain[0]):
+        note(f"Left out as the names of the rows: {listed(plain[:1])}.")
+        names = plain[1:]
+    else:
+        names = plain
+    if len(names) != n:
+        problem = (
+            f"A precomputed matrix has a column for each row, beside the target, but "
+            f"{table.source} has {counted(n, 'row')} and {counted(len(names), 'such column')}. "
+        )
+        options = (Setting("drop"), ", and see ", Setting("header", True))
+        raise ValueError(Message(problem, "Leave out others with ", *options, "."))
+    return names
+
+
+def _names_rows(table: Table, name: str) -> bool:
+    column = examine(table, name)
+    return not column.is_numeric or column.flaw in ("an identifier", "a row number")
+
+
+def _indices(table: Table) -> range | list[int]:
+    """In LIBSVM's precomputed form, `0:i` says that a row's own column is i.
+
+    So the rows may be shuffled, or be only some of those that the columns stand for.
+    """
+    assert table.matrix is not None
+    last, first = int(table.matrix.indices.max(initial=0)), table.numbers("0")
+    if not first.any():
+        return range(1, last + 1)
+    is_number = (first >= 1) & (first <= last) & (first == np.rint(first))
+    if last + 1 == len(table):
+        return range(last + 1)  # a square matrix written with indices from 0
+    if not is_number.all():
+        raise ValueError(
+            f"{table.where(int(is_number.argmin()), '0')}: a training row of a precomputed matrix "
+            f"begins with 0:i, where i is its number, from 1 to {last:,}."
+        )
+    is_repeat = np.ones(len(table), bool)
+    is_repeat[np.unique(first, return_index=True)[1]] = False
+    if is_repeat.any():
+        row = int(is_repeat.argmax())
+        raise ValueError(
+            f"{table.where(row, '0')}: an earlier row has the number {first[row]:.0f} too. Each "
+            "training row of a precomputed matrix needs its own."
+        )
+    return first.astype(int).tolist()

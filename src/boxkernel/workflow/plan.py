@@ -1,0 +1,148 @@
+"""Which rows train and which are tested: the folds of one table, or a second table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from boxkernel.fitting.folds import Fold
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import counted, listed, quoted
+from boxkernel.table.notes import note
+from boxkernel.table.table import Table
+from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.scorers import event_of, rare_class
+from boxkernel.workflow.training import can_learn_from, folds_of
+
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class ValidationPlan:
+    """Each fold names rows of `train` and rows of `test`, which are one set in cross-validation."""
+
+    train: Dataset
+    test: Dataset
+    folds: list[Fold]
+    repeats: int = 1
+
+    @property
+    def has_test_file(self) -> bool:
+        return self.test is not self.train
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.folds) // self.repeats
+
+    @property
+    def event(self) -> int | None:
+        """Of two classes, the place of the one to be caught."""
+        return event_of(self.train) if len(self.test.labels) == 2 else None
+
+    @property
+    def rare(self) -> int | None:
+        data = self.train
+        return rare_class(data.y, data.weights) if data.target.classify else None
+
+    @property
+    def test_share(self) -> float:
+        """Test rows over training rows, by which folds that share training rows are correlated."""
+        if self.has_test_file:
+            return 0.0
+        tested, trained = (sum(len(fold[side]) for fold in self.folds) for side in (1, 0))
+        return tested / trained
+
+    def column_of(self, role: str) -> str | None:
+        """The column that gives "the groups", "the times" or "the weights"."""
+        return next((n for n, why in self.train.schema.left_out.items() if why == role), None)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return {
+            "data": self.train.source,
+            "target": self.train.target.name,
+            "task": "classify" if self.train.target.classify else "regress",
+            "n_rows": len(self.train.y),
+            "n_features": len(self.train.schema.names),
+            "test": self.test.source if self.has_test_file else None,
+            "n_test_rows": len(self.test.y),
+            "folds": None if self.has_test_file else self.n_folds,
+            "repeats": self.repeats,
+            **{role: self.column_of(f"the {role}s") for role in ("group", "time", "weight")},
+        }
+
+    def __str__(self) -> str:
+        size = f"{self.train.source} ({counted(len(self.train.y), 'row')})"
+        if self.has_test_file:
+            return f"{size}, tested on {self.test.source} ({counted(len(self.test.y), 'row')})"
+        times = f"{self.repeats} times " if self.repeats > 1 else ""
+        by = " and ".join(filter(None, map(self.column_of, ("the groups", "the times"))))
+        return f"{size}, {times}{self.n_folds}-fold cross-validation" + (by and f" by {by}")
+
+
+def cross_validation(
+    data: Dataset, n_folds: int = DEFAULT_FOLDS, repeats: int = 1, seed: int = 0
+) -> ValidationPlan:
+    if data.times is not None and repeats > 1:
+        raise ValueError(
+            Message(
+                "Folds by ", Setting("time"), " are always the same, so ", Setting("repeats"),
+                " does not apply.",
+            )
+        )  # fmt: skip
+    _check_enough(data, n_folds)
+    rows = np.arange(len(data.y))
+    folds = [fold for k in range(repeats) for fold in folds_of(data, rows, n_folds, seed + k)]
+    if data.times is not None:
+        folds = _with_a_past(data, folds)
+    for train, _ in folds:
+        if not can_learn_from(data, train):
+            raise ValueError(_one_class(data, train))
+    sizes = zip(data.labels, np.bincount(data.y) if data.labels else (), strict=True)
+    if small := [label for label, size in sizes if size < n_folds]:
+        note(f"With fewer rows than folds, {listed(small)} can be scored only roughly.")
+    return ValidationPlan(data, data, folds, repeats)
+
+
+def _check_enough(data: Dataset, n_folds: int) -> None:
+    """The earliest time is never tested, so times make one fold fewer than groups do."""
+    if data.times is not None:
+        kind, count = "time", len(np.unique(data.times))
+    elif data.groups is not None:
+        kind, count = "group", len(np.unique(data.groups))
+    else:
+        return
+    if (most := count - (kind == "time")) < n_folds:
+        advice = Message(" Give ", Setting("cv", most), ".") if most >= 2 else ""
+        found = f" names {counted(count, kind)}, too few for {n_folds} folds."
+        raise ValueError(Message(Setting(kind), found, advice))
+
+
+def _with_a_past(data: Dataset, folds: list[Fold]) -> list[Fold]:
+    usable = [fold for fold in folds if can_learn_from(data, fold[0])]
+    lack = "rows of two classes" if data.target.classify else "rows"
+    lack += " in other groups" * (data.groups is not None)
+    if len(usable) < 2:
+        cause = f", fewer than two folds have earlier {lack} to learn from."
+        raise ValueError(Message("Under ", Setting("time"), cause))
+    if len(usable) < len(folds):
+        note(f"Skipped {counted(len(folds) - len(usable), 'fold')} with no earlier {lack}.")
+    return usable
+
+
+def _one_class(data: Dataset, train: np.ndarray) -> str:
+    if not data.target.classify:
+        return "Outside one fold, every row has the weight 0."
+    label = data.labels[np.bincount(data.y[train]).argmax()]
+    return (
+        f"Outside one fold, every row is of the class {quoted(label)}. Cross-validation needs at "
+        f"least two {'rows' if data.groups is None else 'groups'} in each of two classes."
+    )
+
+
+def on_test_table(data: Dataset, table: Table) -> ValidationPlan:
+    test = data.held_out(table)
+    if new := test.labels[len(data.labels) :]:
+        note(f"Training has no rows of {listed(new)}, so those test rows count as errors.")
+    tested = np.arange(len(test.y)) if test.weights is None else np.flatnonzero(test.weights)
+    return ValidationPlan(data, test, [(np.arange(len(data.y)), tested)])

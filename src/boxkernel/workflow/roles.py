@@ -1,0 +1,99 @@
+"""Columns that describe the rows and are never features: their groups, times and weights."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import quoted
+from boxkernel.table.columns import FEW_LEVELS, names_an_identifier, own_unit
+from boxkernel.table.notes import note
+from boxkernel.table.spelling import Vocabulary, distinct_values
+from boxkernel.table.table import Table
+from boxkernel.table.times import read_times
+
+_INDIVIDUAL = re.compile(r"(subject|patient|participant|person|customer|user)\W?(#|no|nr)?", re.I)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The column for each of "group", "time" and "weight" that has one."""
+
+    columns: dict[str, str]
+
+    @classmethod
+    def named(cls, table: Table, taken: Collection[str], **names: str | None) -> Self:
+        """`taken` are the target and the columns that are asked for as features."""
+        given = {role: name for role, name in names.items() if name is not None}
+        columns = {role: table.require(name, Setting(role)) for role, name in given.items()}
+        for role, name in columns.items():
+            if name in taken:
+                problem = f" sets {quoted(name)} aside, so it cannot be the target or a feature."
+                raise ValueError(Message(Setting(role), problem))
+        return cls(columns)
+
+    @classmethod
+    def of_test_table(cls, table: Table, left_out: Mapping[str, str]) -> Self:
+        """Rows that are only scored are not split, so of all roles they have a use for weights."""
+        name = next((name for name, why in left_out.items() if why == "the weights"), None)
+        return cls({"weight": found} if name and (found := table.find(name)) else {})
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why each of the columns is left out."""
+        return {name: f"the {role}s" for role, name in self.columns.items()}
+
+    def read(self, table: Table) -> dict[str, Any]:
+        """The rows' `groups`, `times` and `weights`, as far as they have them."""
+        found: dict[str, Any] = {"weights": table.weights}
+        for role, name in self.columns.items():
+            if (gaps := table.levels(name)[1] < 0).any():
+                problem = f"{table.where(int(gaps.argmax()), name)}: the cell is missing, but "
+                raise ValueError(Message(problem, Setting(role), " needs one in every row."))
+            values = found[f"{role}s"] = _READERS[role](table, name)
+            if role != "weight" and values.min() == values.max():
+                problem = f"The column {quoted(name)} is the same in every row, so "
+                raise ValueError(Message(problem, Setting(role), " cannot part the rows by it."))
+        if found["weights"] is not None and not found["weights"].any():
+            raise ValueError(f"Every row of {table.source} has the weight 0.")
+        return found
+
+
+def _groups(table: Table, name: str) -> np.ndarray:
+    texts, codes = table.levels(name)
+    vocabulary = Vocabulary(distinct_values(table, name))
+    return np.array([vocabulary.find(text) for text in texts])[codes]
+
+
+def _weights(table: Table, name: str) -> np.ndarray:
+    """The column's, times any that the file gives its rows."""
+    weights, words = table.parse(name, own_unit(table, name))
+    if (faults := words | ~(weights >= 0)).any():
+        row = int(faults.argmax())
+        problem = f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is no weight. "
+        raise ValueError(Message(problem, Setting("weight"), " needs finite numbers from 0 up."))
+    return weights if table.weights is None else weights * table.weights
+
+
+_READERS = {"group": _groups, "time": read_times, "weight": _weights}
+
+
+def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -> None:
+    """Note the first identifier that repeats: folds that part its rows give flattering scores."""
+    for name in names:
+        is_identifier = names_an_identifier(name) or _INDIVIDUAL.fullmatch(name)
+        if not is_identifier and not left_out.get(name, "").startswith("an identifier"):
+            continue
+        texts, codes = table.levels(name)
+        repeats = np.sum(codes >= 0) - len(texts)
+        is_kind = len(texts) <= FEW_LEVELS and name not in left_out and repeats > 20 * len(texts)
+        if len(texts) > 1 and repeats >= max(2, len(table) / 20) and not is_kind:
+            problem = (
+                f"The identifier {quoted(name)} has {len(texts):,} values in {len(table):,} rows. "
+                "If rows that share one belong together, scores are too good unless "
+            )
+            note(Message(problem, Setting("group", name), " keeps them in one fold."))
+            return

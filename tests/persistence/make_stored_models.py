@@ -1,0 +1,108 @@
+"""Write the small model files that every later release must open, and what they predict.
+
+    python -m tests.persistence.make_stored_models
+
+They go to stored/VERSION. Once a version is released, its folder is never written again.
+"""
+
+import json
+import tempfile
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+
+import boxkernel
+from boxkernel.cli import main
+from boxkernel.cli.options import MACHINES
+from boxkernel.persistence.records import RECORDS
+from tests.forms import plants, saved
+
+STORED = Path(__file__).with_name("stored")
+ESTIMATORS = [kind for kinds in MACHINES.values() for kind in kinds.values()]
+
+# No random numbers, whose streams may change with NumPy.
+X = np.sin(np.arange(72.0) ** 1.5).reshape(24, 3)
+NEW = np.cos(np.arange(18.0) ** 1.5).reshape(6, 3)
+VALUES = X[:, 0] + X[:, 1] ** 2
+LABELS = np.array(["low", "middle", "high"], dtype=object)[np.argsort(np.argsort(VALUES)) // 8]
+
+
+def public_kinds():
+    """Each public class that has a record, apart from the search, which takes an estimator."""
+    for name, record in RECORDS.items():
+        module, kind = record.home.split(":")
+        is_public = record.fields is None and name != "KernelSearchCV" and find_spec(module)
+        if is_public and hasattr(import_module(module), kind):
+            yield name, record.kind
+
+
+def python_models():
+    box, frame = boxkernel.BoxKernelClassifier, plants(24)
+    for name, kind in public_kinds():
+        if not hasattr(kind, "predict"):
+            yield name, make_pipeline(kind(), box()).fit(X, LABELS)
+        elif is_classifier(kind()) or is_regressor(kind()):
+            yield name, kind().fit(X, LABELS if is_classifier(kind()) else VALUES)
+        else:
+            yield name, kind().fit(X)
+    encoded = make_pipeline(boxkernel.TableEncoder(drop=["kind"]), box())
+    yield "table-encoder", encoded.set_output(transform="pandas").fit(frame, frame.kind)
+    scaled = make_pipeline(MaxAbsScaler(), box()).set_output(transform="pandas")
+    yield "set-output", scaled.fit(X, LABELS)
+    yield "probability", box(probability=True).fit(X, LABELS)
+    yield "low-rank", box(rank=6).fit(X, LABELS)
+    yield "sparse", box().fit(sparse.csr_matrix(X.clip(0)), LABELS)
+    yield "metric", box(metric="seuclidean").fit(X, LABELS)
+    yield "precomputed", box(metric="precomputed").fit(cdist(X, X), LABELS)
+    yield "pipeline", make_pipeline(StandardScaler(), box()).fit(X, LABELS)
+    folds = KFold(3, shuffle=True, random_state=0)
+    yield "search", boxkernel.KernelSearchCV(box(), {"margin": [0.1, 1]}, cv=folds).fit(X, LABELS)
+
+
+def answers(name, model):
+    """Everything that a model says about the rows that suit it."""
+    frame = {"height": [-900, 700, None], "seeds": [5, 50_000, 7], "soil": ["clay", "peat", "löss"]}
+    rows = {"precomputed": cdist(NEW, X)}.get(name, NEW)
+    if name.startswith("table"):
+        rows = plants(3).assign(**frame, kind="tall")
+    methods = ["predict"]
+    if hasattr(model, "decision_function"):
+        methods += ["decision_function"]
+    if hasattr(getattr(model, "machine", model), "predict_proba"):
+        methods += ["predict_proba"]
+    if name == "AutoKernelRegressor":
+        methods += ["predict_interval"]
+    return {method: getattr(model, method)(rows).tolist() for method in methods}
+
+
+def write(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, model in python_models():
+        boxkernel.save(model, folder / f"{name}.model")
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch) / "plants"
+        for name, form, options in [
+            ("table", "index from pandas", "--target kind --probability"),
+            ("table-regression", "units", "--target seeds --task regress"),
+            ("table-sparse", "sparse arff", "--target kind --model svm --tune"),
+            ("table-weighted", "csv", "--target kind --weight seeds --probability --threshold 0.3"),
+            ("table-auto", "csv", "--target kind --model auto"),
+            ("table-text", "csv", "--target kind --keep soil --metric levenshtein"),
+        ]:
+            data.write_bytes(saved(plants(24), form))
+            assert main(["fit", str(data), *options.split(), "-o", f"{folder / name}.model"]) == 0
+    paths = sorted(folder.glob("*.model"))
+    lines = [f'"{p.stem}": {json.dumps(answers(p.stem, boxkernel.load(p)))}' for p in paths]
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    write(STORED / boxkernel.__version__)

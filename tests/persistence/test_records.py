@@ -1,0 +1,68 @@
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import preprocessing
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+
+import boxkernel
+from boxkernel import BoxKernelClassifier, load, save
+from boxkernel.persistence.records import RECORDS, Record
+from tests.persistence.make_stored_models import LABELS, NEW, X
+from tests.persistence.test_model_file import edit, members_of
+
+LISTED = [name for name, own in RECORDS.items() if own.fields is not None and not own.take_apart]
+SCALERS = [name for name, own in RECORDS.items() if own.home.startswith("sklearn.preprocessing")]
+
+
+@pytest.mark.parametrize("name", LISTED)
+def test_a_record_lists_all_that_its_class_is_made_of(name):
+    record = RECORDS[name]
+    parameters = inspect.signature(record.kind).parameters.keys()
+    assert record.fields.keys() <= parameters
+    assert record.is_foreign or parameters <= record.fields.keys()
+
+
+def test_every_public_estimator_has_a_record():
+    for kind in (getattr(boxkernel, name) for name in boxkernel.__all__):
+        if isinstance(kind, type) and issubclass(kind, BaseEstimator):
+            assert any(record.describes(kind) for record in RECORDS.values()), kind
+
+
+class Reshaped:
+    def __init__(self, words):
+        self.words = words
+
+
+def test_a_class_may_change_its_name_and_shape_under_its_record(tmp_path, monkeypatch):
+    path = tmp_path / "model"
+    save(BoxKernelClassifier(random_state=0).fit(X, LABELS).set_params(random_state=len), path)
+    record = Record(
+        f"{__name__}:Reshaped",
+        {"name": str},
+        take_apart=lambda value: ({"name": ".".join(value.words)}, {}),
+        put_together=lambda kind, fields, state: kind(fields["name"].split(".")),
+    )
+    monkeypatch.setitem(RECORDS, "Unsaved", record)
+    model, before = load(path), path.read_bytes()
+    assert model.random_state.words == ["builtins", "len"]
+    save(model, path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", SCALERS)
+def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, name):
+    path, frame = tmp_path / "model", pd.DataFrame(X, columns=list("abc"))
+    model = make_pipeline(getattr(preprocessing, name)(), BoxKernelClassifier())
+    save(model.set_output(transform="pandas").fit(frame, LABELS), path)
+    new = pd.DataFrame(NEW, columns=list("abc"))
+    pd.testing.assert_frame_equal(load(path)[0].transform(new), model[0].transform(new))
+    assert name != "MaxAbsScaler" or b"clip" not in members_of(path)["boxkernel.json"]
+
+    edit(path, '"copy": true', '"copy": true, "novelty": false')
+    assert np.array_equal(load(path).decision_function(new), model.decision_function(new))
+    edit(path, '"novelty": false', '"novelty": true')
+    with pytest.raises(ValueError, match=f"'novelty' of {name}.*Upgrade scikit-learn"):
+        load(path)

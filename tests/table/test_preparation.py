@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import pdist
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+
+from boxkernel.table.preparation import Preparation
+
+ORACLES = {
+    "standard": StandardScaler(),
+    "range": MinMaxScaler((-1, 1)),
+    "none": FunctionTransformer(),
+}
+
+
+def rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(3, 2, (50, 4)) * (rng.random((50, 4)) < [1, 0.8, 0.3, 0.1])
+    X[rng.random(X.shape) < 0.1] = np.nan
+    return X
+
+
+@pytest.mark.parametrize("scale", ORACLES)
+def test_numbers_are_prepared_from_the_training_rows_as_scikit_learn_would(scale):
+    train, test = rows(0), rows(1)
+    expected = make_pipeline(SimpleImputer(strategy="median"), ORACLES[scale]).fit(train)
+    assert np.allclose(
+        Preparation(scale=scale).fit(train).transform(test), expected.transform(test)
+    )
+    np.testing.assert_array_equal(train, rows(0))
+
+
+@pytest.mark.parametrize("scale", ORACLES)
+def test_sparse_rows_stay_sparse_at_the_same_distances(scale):
+    X = np.c_[np.arange(50) % 3, rows(0)]
+    packed = sparse.csr_matrix(X)
+    prepared = Preparation(scale=scale, categorical=(0,)).fit_transform(packed)
+    assert prepared.nnz <= packed.nnz + 50
+    expected = Preparation(scale=scale, categorical=(0,)).fit_transform(X)
+    assert np.allclose(pdist(prepared.toarray()), pdist(expected))
+
+
+def test_categories_are_those_of_the_training_rows():
+    preparation = Preparation(categorical=(0,)).fit(np.array([[0], [2], [np.nan]]))
+    coded = preparation.transform(np.array([[np.nan], [0], [2], [1], [-1]]))
+    assert coded.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("scale", ORACLES)
+def test_constant_and_empty_columns_stay_finite(scale):
+    X = np.array([[0.1, np.nan]] * 3)
+    assert np.isfinite(Preparation(scale=scale).fit(X).transform(X + 1)).all()
