@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-lowest lint benchmark
+.PHONY: demo test test-quick test-lowest lint benchmark
 
 demo: $(VENV)/.core
 	$(BIN)/boxkernel evaluate sample:wdbc
@@ -11,6 +11,9 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2
+
+test-quick: $(VENV)/.test
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 # A quick selection of the tests, on the oldest version that pyproject.toml allows of each dependency.
 test-lowest: $(LOWEST)/.ready

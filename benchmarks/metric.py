@@ -12,6 +12,7 @@ import boxkernel
 from benchmarks.harness import Row, geometric_mean, real_set, timed
 from benchmarks.suite import Table
 from boxkernel import BoxKernelClassifier, MetricLearner
+from boxkernel.fitting.fitted import model_of
 
 NOISY = ("banana", "phoneme", "spambase", "satimage", "magic")
 BLENDED = ("churn", "credit", "hpc", "magic", "phoneme", "spambase")
@@ -36,8 +37,8 @@ def as_members(name: str) -> dict[str, float]:
     (X, y, _), (train,) = table, table.splits()
     seconds, model = timed(lambda: boxkernel.AutoKernelClassifier().fit(X[train], y[train]), 2)
     blend, logs = model.blend_, model.predict_log_proba(X[~train])
-    term = max(blend.members, key=lambda member: member.weight).terms[0]
-    Z = term.embed(blend.features(blend.features.extend(model.schema_.read(X))))
+    term = max(blend.members, key=lambda member: member.weight).expansion.terms[0]
+    Z = term.embed(blend.features(model_of(model).encoder.transform(X)))
 
     def brier(logits: np.ndarray) -> float:
         return ((softmax(logits, axis=1) - (y[~train, None] == model.classes_)) ** 2).sum(1).mean()

@@ -1,10 +1,10 @@
 import pytest
 
-from boxkernel.auto import metric_learner, plan
+from boxkernel.auto import members, metric_learner
 
 
 @pytest.fixture
 def few_steps(monkeypatch):
     """For tests of what does not depend on how well the metric is learnt."""
-    monkeypatch.setattr(plan, "_STEPS", 6)
+    monkeypatch.setattr(members, "_STEPS", 6)
     monkeypatch.setattr(metric_learner, "_STEPS", 6)

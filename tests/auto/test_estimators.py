@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import boxkernel
 from boxkernel import AutoKernelClassifier, AutoKernelRegressor, TableWarning
-from boxkernel.auto import plan, training
+from boxkernel.auto import members, training
 from boxkernel.runtime.memory import MemoryLimitError
 
 both = pytest.mark.parametrize("kind", [AutoKernelClassifier, AutoKernelRegressor])
@@ -50,7 +50,7 @@ def houses(rows, seed):
 @both
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass(kind, monkeypatch):
-    monkeypatch.setattr(plan, "_STEPS", 2)  # they fit over a hundred models
+    monkeypatch.setattr(members, "_STEPS", 2)  # they fit over a hundred models
     check_estimator(kind())
 
 
@@ -231,7 +231,7 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16e6
-    assert len(model.blend_.members[0].posterior.cuts.levels) > 1
+    assert len(model.blend_.members[0].expansion.cuts.levels) > 1
     assert model.score(*new) > 0.93
     with pytest.raises(MemoryLimitError, match="memory_limit"):
         kind(memory_limit="100kB").fit(X, y)

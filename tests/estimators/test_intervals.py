@@ -18,7 +18,7 @@ from boxkernel import (
     save,
 )
 from boxkernel.cli import main
-from boxkernel.model.intervals import half_width, ranked_errors
+from boxkernel.model.predictive import SymmetricErrors, ranked_errors
 from tests.data import ROOT
 
 FITS = {
@@ -74,7 +74,11 @@ def test_weighted_errors_follow_the_weighted_quantiles():
     random = np.random.default_rng(0)
     errors, weights = random.exponential(size=(4000, 2)), random.integers(1, 9, 4000)
     ranked = ranked_errors(errors, weights * 1e-3)
-    assert_allclose(half_width(ranked, 0.8), np.quantile(errors.repeat(weights, 0), 0.8, 0), 5e-3)
+    assert_allclose(
+        SymmetricErrors(ranked).quantile(np.array([0.9]))[..., 0],
+        np.quantile(errors.repeat(weights, 0), 0.8, 0),
+        5e-3,
+    )
     assert_array_equal(ranked_errors(-errors, np.full(4000, 0.1)), np.sort(errors, axis=0))
 
 
@@ -141,7 +145,7 @@ def test_a_file_of_the_first_release_uses_its_residuals_or_says_that_it_has_none
     widths = np.diff(model.predict_interval(X, 0.5))[0] / 2
     errors = np.sort(np.abs(model.loo_residuals_), axis=0)
     assert_allclose(widths.ravel(), errors[len(errors) // 2])
-    del model.loo_residuals_
+    del model.held_out_errors_
     with pytest.raises(ValueError, match=r"without the held-out errors.*Fit it again"):
         model.predict_interval(X)
 

@@ -143,11 +143,14 @@ def test_an_automatic_models_remainder_is_its_linear_part(options):
     logits = pd.Series(model.decision_function(X[:20])[4], model.classes_).sort_values()
     assert [reasons.rival, reasons.prediction] == logits.index[1:].tolist()
     assert reasons.score == pytest.approx(logits.diff().iloc[-1])
-    query, linear = model.schema_.read(X[4:5]), blend.intercept + model.class_shift_
+    query, linear = (
+        blend.features(model.schema_.read(X[4:5]).matrix),
+        blend.intercept + model.class_shift_,
+    )
     for member in blend.members:
-        (cell,), own = blend.cells_of(member, query), member.posterior
+        (cell,), own = member.expansion.cells_of(query), member.expansion
         assert (len(own.offsets) > 1) == bool(options)
-        linear += member.weight * (blend.features(query)[0] @ own.linear[cell] + own.offsets[cell])
+        linear += member.weight * (query[0] @ own.linear[cell] + own.offsets[cell])
     linear = pd.Series(linear, model.classes_)
     expected = linear[reasons.prediction] - linear[reasons.rival]
     assert reasons.remainder == pytest.approx(expected, abs=1e-6)

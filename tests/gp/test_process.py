@@ -9,8 +9,8 @@ from boxkernel.gp.cells import divide
 from boxkernel.gp.covariance import Covariance, Term, invert_factor
 from boxkernel.gp.learning import gradient
 from boxkernel.gp.likelihood import Gaussian, Observations, Softmax
-from boxkernel.gp.posterior import Sizes, solve
 from boxkernel.gp.prior import FeatureLayout, KernelSpec, Prior, TermSpec
+from boxkernel.gp.solving import Sizes, solve
 from boxkernel.kernels import Kernel
 
 DESIGN = FeatureLayout(np.array([0, 0, 0, 1, 2, 2]), np.array([0, 1, 1, 0, 0, 0], dtype=bool))
@@ -78,15 +78,15 @@ def test_scores_and_leave_one_out_match_a_dense_solve(sizes, noise, tolerance):
     every = np.r_[F, random.normal(size=(20, 6))]
     cells, K = posterior.cuts.cells_of(terms[0].embed(every)), radial(c, every, every)
     if sizes.rank:
-        marks = posterior.centres[: sizes.rank]
+        marks = posterior.landmarks
         own = K[np.ix_(marks, marks)] + 0.03 * noise * np.eye(sizes.rank)
         K = np.where(cells[:, None] == cells, K, K[:, marks] @ np.linalg.solve(own, K[marks]))
     K += linear(c, every, every)
     noisy, centred = K[:190, :190] + np.diag(noise / data.weights), data.targets - data.mean
     expected = K[190:, :190] @ np.linalg.solve(noisy, centred) + data.mean
     for row, cell, score in zip(every[190:, None], cells[190:], expected, strict=True):
-        part = posterior.part(cell)
-        found = radial(c, row, F[posterior.centres[part]]) @ posterior.coef[part]
+        centres, coef = posterior.cell(cell)
+        found = radial(c, row, F[centres]) @ coef
         found += row @ posterior.linear[cell] + posterior.offsets[cell]
         assert_allclose(found[0], score, atol=tolerance)
     for i in (0, 77, 189):

@@ -17,7 +17,6 @@ from sklearn.svm import SVC
 import boxkernel
 from boxkernel import BoxKernelClassifier, load, save
 from boxkernel.persistence import archive
-from boxkernel.workflow.table_model import TableModel
 from tests.persistence.make_stored_models import (
     ESTIMATORS,
     LABELS,
@@ -117,6 +116,17 @@ def test_the_files_of_each_release_still_predict(folder):
                 np.testing.assert_allclose(values, expected[method], 1e-7, 1e-9, err_msg=name)
 
 
+@pytest.mark.parametrize("name", ["command-line-cells", "command-line-errors", "regressor-cells"])
+def test_larger_files_of_format_1_keep_their_answers_when_saved_again(name, path):
+    """0.2.0 wrote these, with cells, level means, and categories that it read twice."""
+    folder = STORED.with_name("format_1")
+    rows, model = pd.read_csv(folder / "rows.csv"), load(folder / f"{name}.model")
+    save(model, path)
+    for method, expected in json.loads((folder / "answers.json").read_text())[name].items():
+        for copy in (model, load(path)):
+            assert getattr(copy, method)(rows) == pytest.approx(np.array(expected), rel=1e-9)
+
+
 def test_what_is_worked_out_on_demand_is_saved(path):
     ridge = boxkernel.KernelRidgeRegressor().fit(X, VALUES)
     rvm = boxkernel.RelevanceVectorRegressor(sigma=5.0).fit(X, VALUES + np.cos(np.arange(24)))
@@ -206,7 +216,7 @@ def test_truncated_and_foreign_files(path):
 @pytest.mark.parametrize(
     ("old", "new", "checksum", "message"),
     [
-        ('"format": 1', '"format": 2', False, "newer version of boxkernel.*Upgrade"),
+        ('"format": 2', '"format": 3', False, "newer version of boxkernel.*Upgrade"),
         ('"margin": 0.5', '"margin": 0.6', False, "checksum does not match"),
         ('"BoxKernelClassifier"', '"os.system"', True, "unknown class 'os.system'"),
         ('"BoxKernelClassifier"', '"save"', True, "unknown class 'save'"),
@@ -282,6 +292,6 @@ def test_a_changed_manifest_with_a_true_checksum_loads_or_is_refused(path, name)
         node[key] = values[rng.integers(len(values))]
         rewrite(path, members | {"boxkernel.json": json.dumps(manifest).encode()})
         try:
-            assert isinstance(load(path), BaseEstimator | TableModel)
+            assert isinstance(load(path), BaseEstimator)
         except ValueError as error:
             assert str(error).startswith(str(path))

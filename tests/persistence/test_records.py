@@ -9,11 +9,11 @@ from sklearn.pipeline import make_pipeline
 
 import boxkernel
 from boxkernel import BoxKernelClassifier, load, save
-from boxkernel.persistence.records import RECORDS, Record
+from boxkernel.persistence.records import RECORDS
 from tests.persistence.make_stored_models import LABELS, NEW, X
 from tests.persistence.test_model_file import edit, members_of
 
-LISTED = [name for name, own in RECORDS.items() if own.fields is not None and not own.take_apart]
+LISTED = [name for name, own in RECORDS.items() if own.fields is not None]
 SCALERS = [name for name, own in RECORDS.items() if own.home.startswith("sklearn.preprocessing")]
 
 
@@ -31,27 +31,6 @@ def test_every_public_estimator_has_a_record():
             assert any(record.describes(kind) for record in RECORDS.values()), kind
 
 
-class Reshaped:
-    def __init__(self, words):
-        self.words = words
-
-
-def test_a_class_may_change_its_name_and_shape_under_its_record(tmp_path, monkeypatch):
-    path = tmp_path / "model"
-    save(BoxKernelClassifier(random_state=0).fit(X, LABELS).set_params(random_state=len), path)
-    record = Record(
-        f"{__name__}:Reshaped",
-        {"name": str},
-        take_apart=lambda value: ({"name": ".".join(value.words)}, {}),
-        put_together=lambda kind, fields, state: kind(fields["name"].split(".")),
-    )
-    monkeypatch.setitem(RECORDS, "Unsaved", record)
-    model, before = load(path), path.read_bytes()
-    assert model.random_state.words == ["builtins", "len"]
-    save(model, path)
-    assert path.read_bytes() == before
-
-
 @pytest.mark.parametrize("name", SCALERS)
 def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, name):
     path, frame = tmp_path / "model", pd.DataFrame(X, columns=list("abc"))
@@ -62,6 +41,7 @@ def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, nam
     assert name != "MaxAbsScaler" or b"clip" not in members_of(path)["boxkernel.json"]
 
     edit(path, '"copy": true', '"copy": true, "novelty": false')
+    edit(path, '"format": 2', '"format": 1')  # which also held the options that were off
     assert np.array_equal(load(path).decision_function(new), model.decision_function(new))
     edit(path, '"novelty": false', '"novelty": true')
     with pytest.raises(ValueError, match=f"'novelty' of {name}.*Upgrade scikit-learn"):

@@ -42,9 +42,9 @@ def test_declared_values_are_distinct_and_are_no_gaps(table, values):
     rows = [f"{values[i % 2]},{values[i // 2]}" for i in range(4)]
     data = make_dataset(table(arff([f"z {kind}", f"c {kind}"], rows)))
     assert data.target.classes.tolist() == data.schema.categories["z"] == values
-    assert (data.X[:, 0].tolist(), data.y.tolist()) == ([0, 1, 0, 1], [0, 0, 1, 1])
+    assert (data.X.matrix[:, 0].tolist(), data.y.tolist()) == ([0, 1, 0, 1], [0, 0, 1, 1])
     later = table(f"z,w\n{values[1]},0\n{values[0]},0\n", header=True)
-    assert data.schema.matrix(later)[:, 0].tolist() == [1, 0]
+    assert data.schema.parse(later).matrix[:, 0].tolist() == [1, 0]
 
 
 def test_a_declared_value_may_be_spelt_loosely_or_be_missing(table):
@@ -116,7 +116,7 @@ def test_a_duration_is_the_same_in_any_unit(table, trained, later):
     )
     schema, frame = make_dataset(first).schema, waits(later)
     for new in (from_frame(frame), table(as_bytes(frame.to_parquet)), table(frame.to_csv())):
-        np.testing.assert_array_equal(schema.matrix(new)[:, 0], SECONDS)
+        np.testing.assert_array_equal(schema.parse(new).matrix[:, 0], SECONDS)
 
 
 @pytest.mark.parametrize("unit", ["ns", "ms"])
@@ -128,7 +128,7 @@ def test_a_duration_as_the_target_is_in_seconds(unit):
 def test_a_model_that_knows_no_unit_counts_as_stored_and_warns():
     schema = Schema(names=["wait"], file_columns=["wait"], has_header=True, target="")
     with pytest.warns(TableWarning, match="'wait' .*counted in ms"):
-        assert schema.matrix(from_frame(waits("ms")))[0, 0] == 30_000
+        assert schema.parse(from_frame(waits("ms"))).matrix[0, 0] == 30_000
 
 
 def test_a_time_as_a_category_is_the_same_in_any_unit():
@@ -137,7 +137,7 @@ def test_a_time_as_a_category_is_the_same_in_any_unit():
     )
     first, later = (frame.assign(wait=frame.wait.dt.as_unit(unit)) for unit in ("ns", "ms"))
     schema = make_dataset(from_frame(first), keep=["wait"]).schema
-    assert schema.matrix(from_frame(later))[:, 0].tolist() == [0, 1] * 3
+    assert schema.parse(from_frame(later)).matrix[:, 0].tolist() == [0, 1] * 3
 
 
 def test_a_frames_categories_are_categories():

@@ -24,7 +24,7 @@ PLANTS = plants()
 
 
 def assert_is_plants(data):
-    X = data.X.toarray() if sparse.issparse(data.X) else data.X
+    X = data.X.matrix.toarray() if sparse.issparse(data.X.matrix) else data.X.matrix
     columns = dict(zip(data.schema.names, X.T, strict=True))
     assert sorted(columns) == ["height", "seeds", "soil"]
     assert columns["height"].tolist() == PLANTS.height.tolist()
@@ -226,8 +226,8 @@ def test_libsvm_text_stays_sparse(dataset):
     dump_svmlight_file(X, np.arange(30) % 2, buffer, zero_based=False, comment="ours")
     data = dataset(buffer.getvalue() + b"+1 2000000000:1 # far\n0\n", "label")
     assert data.schema.names == [*"12345678", "2000000000"]
-    assert np.allclose(data.X[:30, :8].toarray(), X.toarray(), rtol=1e-14)
-    assert (data.X.nnz, data.labels) == (X.nnz + 1, ["0", "1"])
+    assert np.allclose(data.X.matrix[:30, :8].toarray(), X.toarray(), rtol=1e-14)
+    assert (data.X.matrix.nnz, data.labels) == (X.nnz + 1, ["0", "1"])
 
 
 ARFF = "@relation r\n@attribute x numeric\n@attribute y {a,b}\n@data\n"
@@ -304,7 +304,7 @@ def assert_result_or_refusal(table, content):
         assert type(error) is ValueError
         assert re.search(r"[/\\]data|The (target|column) ", str(error))
     else:
-        assert data.X.shape == (len(data.y), len(data.schema.names))
+        assert data.X.matrix.shape == (len(data.y), len(data.schema.names))
 
 
 @seeded

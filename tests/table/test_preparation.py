@@ -6,7 +6,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
-from boxkernel.table.preparation import Preparation
+from boxkernel import TableEncoder
+
+pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
 
 ORACLES = {
     "standard": StandardScaler(),
@@ -27,7 +29,7 @@ def test_numbers_are_prepared_from_the_training_rows_as_scikit_learn_would(scale
     train, test = rows(0), rows(1)
     expected = make_pipeline(SimpleImputer(strategy="median"), ORACLES[scale]).fit(train)
     assert np.allclose(
-        Preparation(scale=scale).fit(train).transform(test), expected.transform(test)
+        TableEncoder(scale=scale).fit(train).transform(test), expected.transform(test)
     )
     np.testing.assert_array_equal(train, rows(0))
 
@@ -36,14 +38,14 @@ def test_numbers_are_prepared_from_the_training_rows_as_scikit_learn_would(scale
 def test_sparse_rows_stay_sparse_at_the_same_distances(scale):
     X = np.c_[np.arange(50) % 3, rows(0)]
     packed = sparse.csr_matrix(X)
-    prepared = Preparation(scale=scale, categorical=(0,)).fit_transform(packed)
+    prepared = TableEncoder(scale=scale, categorical=(0,)).fit_transform(packed)
     assert prepared.nnz <= packed.nnz + 50
-    expected = Preparation(scale=scale, categorical=(0,)).fit_transform(X)
+    expected = TableEncoder(scale=scale, categorical=(0,)).fit_transform(X)
     assert np.allclose(pdist(prepared.toarray()), pdist(expected))
 
 
 def test_categories_are_those_of_the_training_rows():
-    preparation = Preparation(categorical=(0,)).fit(np.array([[0], [2], [np.nan]]))
+    preparation = TableEncoder(categorical=(0,)).fit(np.array([[0], [2], [np.nan]]))
     coded = preparation.transform(np.array([[np.nan], [0], [2], [1], [-1]]))
     assert coded.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0]]
 
@@ -51,4 +53,4 @@ def test_categories_are_those_of_the_training_rows():
 @pytest.mark.parametrize("scale", ORACLES)
 def test_constant_and_empty_columns_stay_finite(scale):
     X = np.array([[0.1, np.nan]] * 3)
-    assert np.isfinite(Preparation(scale=scale).fit(X).transform(X + 1)).all()
+    assert np.isfinite(TableEncoder(scale=scale).fit(X).transform(X + 1)).all()

@@ -35,7 +35,7 @@ def test_the_options_that_settle_a_stray_word(dataset):
         "3",
         "lost",
     ]
-    gaps = np.isnan(dataset(text, layout={"missing": ("lost", "-999")}).X[:, 1])
+    gaps = np.isnan(dataset(text, layout={"missing": ("lost", "-999")}).X.matrix[:, 1])
     assert np.flatnonzero(gaps).tolist() == sorted([4, *range(3, N, 4)])
 
 
@@ -52,7 +52,7 @@ def test_levels_with_a_word_among_them_are_categories_with_a_note(dataset, caplo
 @pytest.mark.parametrize("gap", ["", "?", "NA", " n/a "])
 def test_missing_cells(dataset, caplog, gap):
     data = dataset(csv(z=replaced(np.arange(N) / 7, 3, gap), c=replaced("uv" * 20, 5, gap)))
-    assert np.argwhere(np.isnan(data.X)).tolist() == [[3, 1], [5, 2]]
+    assert np.argwhere(np.isnan(data.X.matrix)).tolist() == [[3, 1], [5, 2]]
     assert "2 missing cells: 1 in 'z', 1 in 'c'" in caplog.text
 
 
@@ -172,14 +172,14 @@ def test_limits_on_classes_and_categories(dataset):
 
 def test_a_matrix_is_ordered_by_its_names_and_loses_unlabelled_rows(dataset):
     text = "name,r,p,q,y\np,13,11,12,a\nq,23,21,22,\nr,33,31,32,b\n"
-    assert dataset(text, form="pairs").X.tolist() == [[11, 13], [31, 33]]
+    assert dataset(text, form="pairs").X.matrix.tolist() == [[11, 13], [31, 33]]
     with pytest.raises(ValueError, match="3 rows and 2 such columns"):
         dataset(text, form="pairs", drop=["name", "p"])
 
 
 def test_a_matrix_in_libsvm_form(dataset):
     data = dataset("1 0:1 1:4 2:6\n2 0:2 1:6 2:9\n", "label", form="pairs")
-    assert data.X.tolist() == [[4, 6], [6, 9]]
+    assert data.X.matrix.tolist() == [[4, 6], [6, 9]]
 
 
 def precomputed(serials, first=1):
@@ -191,14 +191,14 @@ def precomputed(serials, first=1):
 @pytest.mark.parametrize("serials", [[3, 1, 5, 2, 4], [4, 1], [2, 3, 5]])
 def test_libsvm_rows_find_their_columns_by_their_numbers(dataset, table, serials):
     data = dataset(precomputed(serials), "label", form="pairs")
-    assert data.X.tolist() == [[10 * i + j for j in serials] for i in serials]
+    assert data.X.matrix.tolist() == [[10 * i + j for j in serials] for i in serials]
     new = table(precomputed([1, 2]).replace("0:1 ", "0:? "))
-    assert data.held_out(new).X.tolist() == [[10 * i + j for j in serials] for i in (1, 2)]
+    assert data.held_out(new).X.matrix.tolist() == [[10 * i + j for j in serials] for i in (1, 2)]
 
 
 def test_a_libsvm_matrix_may_count_from_0_in_place_of_numbering_its_rows(dataset):
     data = dataset(precomputed(range(1, 6), first=0), "label", form="pairs")
-    assert data.X[:, 0].tolist() == [11, 21, 31, 41, 51]
+    assert data.X.matrix[:, 0].tolist() == [11, 21, 31, 41, 51]
 
 
 @pytest.mark.parametrize(

@@ -2,32 +2,36 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.auto.examples import Examples
+from boxkernel.auto.distinct import DistinctRows
+from boxkernel.auto.importance import importances
 from boxkernel.auto.training import Trained, train
+from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
-from boxkernel.estimators.encoder import infer_schema, keep_columns, read_columns
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import check_targets, check_weights
-from boxkernel.fitting.problem import Folds
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
-from boxkernel.model.coding import probabilities
-from boxkernel.model.intervals import around, half_width
-from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.model.coding import Coding, Logits, Regression
+from boxkernel.model.predictive import Uncertainty
+from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.memory import Budget
-from boxkernel.table.inputs import as_rows
 from boxkernel.table.schema import Schema
 
 #: Added to a logit, this makes a probability exactly 0.
@@ -38,7 +42,9 @@ _NEVER = -1e4
 class AutoKernelMachine(BaseEstimator):
     """What the two automatic estimators share."""
 
-    categorical: Sequence[str | int] | str = ()
+    categorical: Columns = ()
+    drop: Columns = ()
+    keep: Columns = ()
     max_time: float | None = None
     memory_limit: int | str | None = None
     random_state: int | np.random.RandomState | None = None
@@ -60,19 +66,20 @@ class AutoKernelMachine(BaseEstimator):
 
         Where rows come in `groups`, such as a patient's visits, give each row's group. The model is
         then made for new groups, and whole groups are held out to weigh and calibrate it. `folds`
-        lists other (training, test) row numbers to use for that, as for a time series.
+        gives other rows to hold out: a splitter, or a list of (training, test) row numbers.
         """
         began = time.monotonic()
         with drafting(self) as draft:
             check_parameters(draft)
-            rows = as_rows(X)
-            weights = check_weights(sample_weight, rows.shape[0])
+            table = read_training(draft, X, tells_missing=False)
+            weights, random = (
+                check_weights(sample_weight, len(table)),
+                generator_of(self.random_state),
+            )
             targets, classes = draft._targets(y, weights)
-            matrix, random = draft._learn_columns(rows), generator_of(draft.random_state)
             trained = train(
-                matrix,
-                draft.schema_.categorical,
-                Examples.of(matrix, targets, classes, weights, random, groups, folds),
+                table,
+                DistinctRows.of(table.matrix, targets, classes, weights, random, groups, folds),
                 seed=int(random.integers(2**31)),
                 deadline=began + (draft.max_time or math.inf),
                 budget=Budget.of(draft.memory_limit),
@@ -95,37 +102,39 @@ class AutoKernelMachine(BaseEstimator):
         """y as numbers or as places among the classes, and how many classes there are."""
         raise NotImplementedError
 
-    def _learn_columns(self, rows: Any) -> Rows:
-        schema = infer_schema(rows, categorical=self.categorical)
-        matrix = schema.read(rows, usual_gaps=schema.names)
-        keep_columns(self, rows, schema, matrix)
-        return matrix
-
     def _keep(self, trained: Trained, random: np.random.Generator) -> None:
-        self.blend_, self.support_, names = trained.blend, trained.support, self.schema_.names
-        shares = dict(zip(names, self.blend_.importances(len(names), random), strict=True))
-        self.feature_importances_ = np.array(
-            [shares.get(n, 0.0) for n in self.schema_.file_columns]
-        )
+        self.effects_, self.blend_, schema = trained.effects, trained.blend, self.schema_
+        self.support_ = self.blend_.numbers
+        found = importances(self.blend_, self.effects_.origins(schema), random)
+        shares = dict(zip(schema.names, found, strict=True))
+        given = schema.names if schema.target else schema.file_columns
+        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in given])
+
+    def _fitted_coding(self) -> Coding:
+        raise NotImplementedError
+
+    def _uncertainty(self) -> Uncertainty | None:
+        return None
+
+    def __model__(self) -> Model:
+        check_is_fitted(self, "blend_")
+        encoder = Encoder.of(self, partial(read_rows, self), self.effects_)
+        return Model(encoder, self.blend_, self._fitted_coding(), self, self._uncertainty())
 
     def _scores(self, X: Any) -> Floats:
-        matrix = read_columns(self, X)
-        return self.blend_.scores(matrix)
+        return self.__model__().scores(X)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        given = tags.input_tags
-        given.allow_nan = given.categorical = given.string = given.sparse = True
-        return tags
+        return taking_tables(super().__sklearn_tags__())
 
 
 @estimator
 class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
     """Classify the rows of a raw table, with nothing to tune.
 
-    X is a pandas or polars frame, or an array, and may hold categories, gaps, skewed numbers and
-    identifiers. Several kernel machines each learn their own metric, and are blended by their
-    errors on held-out rows. Those rows also calibrate the probabilities.
+    X is a pandas or polars frame, or an array, and may hold categories, missing cells, skewed
+    numbers and identifiers. Several kernel machines each learn their own metric, and are blended by
+    their errors on held-out rows. Those rows also calibrate the probabilities.
 
     Attributes
     ----------
@@ -153,7 +162,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Without class weights, the likeliest is `predict`'s."""
-        return probabilities(self._scores(X), 1.0, self.class_count_ > 0)
+        scores = self._scores(X)
+        return self._fitted_coding().probabilities(scores)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
@@ -162,13 +172,16 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
 
     def decision_function(self, X: Any) -> Floats:
         """Logits, with the class weights; for two classes, the log odds of ``classes_[1]``."""
-        logits = self._scores(X) + self.class_shift_
-        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+        scores = self._scores(X)
+        return self._fitted_coding().decision(scores)
 
     def predict(self, X: Any) -> NDArray:
         """The class whose probability, times its class weight, is largest."""
-        logits = self._scores(X) + self.class_shift_
-        return self.classes_[logits.argmax(axis=1)]
+        scores = self._scores(X)
+        return self._fitted_coding().predict(scores)
+
+    def _fitted_coding(self) -> Logits:
+        return Logits(self.classes_, self.class_count_, 1.0, shifts=self.class_shift_)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
         self.classes_, codes = label_codes(self, y, len(weights))
@@ -200,17 +213,13 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
         """The expected target of each row."""
         return self._scores(X)[:, 0]
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Rows by (lower, upper), which hold about that share of the true values.
+    predict_interval = intervals.predict_interval
 
-        They are wider where held-out errors were larger.
-        """
-        matrix = read_columns(self, X)
-        reach, blend = half_width(self.spread_.errors, coverage), self.blend_
-        predictions, sizes = blend.scores(matrix)[:, 0], np.empty(matrix.shape[0])
-        for rows, features in blend.strips(blend.features.extend(matrix), np.arange(len(sizes))):
-            sizes[rows] = self.spread_.sizes(features, predictions[rows])
-        return around(predictions, sizes * reach)
+    def _fitted_coding(self) -> Regression:
+        return Regression(1, 1)
+
+    def _uncertainty(self) -> Uncertainty:
+        return partial(self.spread_.predictive, self.blend_)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
         y = check_targets(self, y, len(weights), numeric=True, several=False)

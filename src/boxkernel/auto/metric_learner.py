@@ -1,5 +1,6 @@
 """A learnt metric as a transformer, for any machine that measures Euclidean distance."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boxkernel.auto.examples import Examples
+from boxkernel.auto.distinct import DistinctRows
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import label_codes
@@ -22,14 +24,19 @@ from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.likelihood import Gaussian, Observations
 from boxkernel.gp.prior import MOST_MIXED, FeatureLayout, KernelSpec, Prior, TermSpec
 from boxkernel.kernels.products import dense
+from boxkernel.model.coding import Transformed
+from boxkernel.model.linear_map import LinearMap
+from boxkernel.model.scorer import Identity
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
+from boxkernel.table.scaling import deviations
 
 _MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
 _STEPS, _BATCH = 60, 352
 _MIXING, _MIXED_OF_MANY = 0.05, 50
 _FAINT = 0.1  # of a typical column's weight
+_REACH = 8.0  # standard deviations
 _MOST_CLASSES = 30  # whole numbers of more values than this are amounts
 
 
@@ -59,7 +66,7 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     feature_names_in_ : ndarray of str
         Only where X has named columns.
 
-    Examples
+    DistinctRows
     --------
     >>> X = np.random.default_rng(0).normal(size=(200, 10))
     >>> int(MetricLearner().fit(X, np.abs(X[:, 3]) > 1).feature_importances_.argmax())
@@ -87,12 +94,13 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Rows:
         """The rows in the learnt metric. Sparse rows stay sparse unless columns are mixed."""
+        return self.__model__().scores(X)
+
+    def __model__(self) -> Model:
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
-        if sparse.issparse(self.components_) or self.kind == "full":
-            return X @ self.components_.T
-        scales = self.components_.diagonal()
-        return X.multiply(scales).tocsr() if sparse.issparse(X) else X * scales
+        read = partial(validate_data, self, accept_sparse="csr", dtype=float, reset=False)
+        encoder = Encoder.of(self, read, LinearMap(self.components_, self.kind == "diagonal"))
+        return Model(encoder, Identity(), Transformed(self.n_features_in_), self)
 
     def _targets(self, y: Any, rows: int) -> tuple[NDArray, int]:
         y = check_targets(self, y, rows, numeric=False, several=False)
@@ -106,15 +114,11 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def _learn(self, rows: Rows, data: Observations, random: np.random.Generator) -> None:
         width, columns = rows.shape[1], _screen(rows, data)
         features = dense(rows[:, columns])
-        features -= features.mean(axis=0)
-        peaks = np.abs(features).max(axis=0)
-        features /= np.where(peaks > 0, peaks, 1.0)
-        # Standard deviations, but a rare large value must not put its row far from all others.
-        spreads = np.maximum(features.std(axis=0), 1 / 8)
-        features /= spreads
+        units = deviations(features, _REACH)
+        features = (features - features.mean(axis=0)) / np.where(units > 0, units, 1.0)
         full, scales, sizes = self.kind == "full", np.zeros(width), np.zeros(width)
         is_wide = len(columns) > MOST_MIXED
-        total = _STEPS * (1 + (full and is_wide))
+        total = 2 * _STEPS if full and is_wide else _STEPS
         with progress_bar("learning the metric", total, show=bool(self.verbose)) as bar:
             schedule = Schedule(_STEPS, _BATCH, lambda: bar.update() or True)
             term = _learn_term(features, data, schedule, random, mixes=full and not is_wide)
@@ -127,7 +131,7 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         weights *= weights / np.sqrt(
             weights**2 + _FAINT * np.average(weights**2, weights=weights**2)
         )
-        scales[columns] = np.divide(weights, spreads * peaks, out=0 * peaks, where=peaks > 0)
+        scales[columns] = np.divide(weights, units, out=0 * units, where=units > 0)
         sizes[columns] = weights**2 * features.var(axis=0)
         components = sparse.diags_array(scales).tocsr()
         if term.mixing is not None:
@@ -158,10 +162,10 @@ def _sample(
     if len(kept) > _MOST_READ:
         kept = np.sort(random.choice(kept, _MOST_READ, replace=False))
     X = X[kept].astype(float)
-    examples = Examples.of(X, y[kept], classes, weights[kept], random)
-    data, some = examples.data, slice(_MOST_ROWS)
+    distinct = DistinctRows.of(X, y[kept], classes, weights[kept], random)
+    data, some = distinct.data, slice(_MOST_ROWS)
     scatter = None if data.scatter is None else data.scatter[some]
-    return X[examples.index[some]], Observations(
+    return X[distinct.index[some]], Observations(
         data.targets[some], data.weights[some], None, scatter
     )
 
@@ -193,9 +197,9 @@ def _learn_term(
     *,
     mixes: bool,
 ) -> Term:
-    """With no linear part, which the next machine would not have."""
+    """Learn one kernel. It has no linear part, since the next machine would have none."""
     least_noise = 0.05 if data.targets.shape[1] > 1 else 1e-4
-    shape, width = TermSpec("cauchy", mixing=_MIXING * mixes), features.shape[1]
+    shape, width = TermSpec("cauchy", mixing=_MIXING if mixes else 0.0), features.shape[1]
     spec = KernelSpec("metric", (shape,), linear=False, least_noise=least_noise, rate=0.3)
     prior = Prior(spec, FeatureLayout(np.arange(width), np.zeros(width, dtype=bool)))
     return learn(prior, Gaussian(data), features, schedule, random).terms[0]

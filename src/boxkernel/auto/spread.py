@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boxkernel.model.intervals import ranked_errors
-from boxkernel.runtime.arrays import Floats
+from boxkernel.gp.blend import Blend
+from boxkernel.model.predictive import Predictive, SymmetricErrors, ranked_errors
+from boxkernel.runtime.arrays import Floats, Rows
 
 _KNOTS = 6
 _STEPS = 8
@@ -47,14 +48,17 @@ class Spread:
         logs = design @ coef + np.log(typical)
         coef[-1] += np.log(typical)
         spread = cls(knots, coef, np.array([logs.min(), logs.max()]), errors)
-        # A row's own error has pulled its size, so that pull is taken out again.
+        # Each row's error has moved its fitted size, so that influence is taken out again.
         leverages = (weights * np.einsum("ij,ij->i", design @ inverse, design)).clip(0, 0.5)
         scaled = errors / np.exp(logs - misfits * leverages / (1 - leverages))
         return replace(spread, errors=ranked_errors(scaled, weights))
 
-    def sizes(self, features: Floats, predictions: Floats) -> Floats:
-        """How large an error to expect for each row."""
-        return np.exp((_design(features, predictions, self.knots) @ self.coef).clip(*self.limits))
+    def predictive(self, blend: Blend, rows: Rows, mean: Floats) -> Predictive:
+        """The distribution of the targets of some encoded rows."""
+        logs = np.empty(len(mean))
+        for strip in blend.strips(len(mean)):
+            logs[strip] = _design(blend.features(rows[strip]), mean[strip], self.knots) @ self.coef
+        return Predictive(mean, np.exp(logs.clip(*self.limits)), SymmetricErrors(self.errors))
 
 
 def _design(features: Floats, predictions: Floats, knots: Floats) -> Floats:

@@ -13,24 +13,27 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from boxkernel.auto.blend import Blend, Member
-from boxkernel.auto.examples import Examples
+from boxkernel.auto.blending import blend_labels, blend_numbers
+from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.features import learn_features, learn_level_means
-from boxkernel.auto.plan import Plan, choose_specs, make_plan
+from boxkernel.auto.members import Workload, choose_specs, fit_workload
 from boxkernel.auto.spread import Spread
-from boxkernel.auto.weighing import weigh_labels, weigh_numbers
+from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Covariance
+from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.likelihood import Gaussian, Softmax
-from boxkernel.gp.posterior import LeftOut, Posterior, solve
 from boxkernel.gp.prior import KernelSpec, Prior
+from boxkernel.gp.solving import LeftOut, solve
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
+from boxkernel.table.effects import Effects
 from boxkernel.table.notes import TableWarning
+from boxkernel.table.schema import TypedTable
 
 MOST_SPARSE_COLUMNS = 2000
 _SAMPLE = 2**22  # cells, from which quantiles are taken
@@ -40,10 +43,10 @@ _FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
 
 
 class Trained(NamedTuple):
-    """`support` holds the caller's row numbers of the Blend's rows."""
+    """The parts of a fitted automatic model. A classifier has no `spread`."""
 
+    effects: Effects
     blend: Blend
-    support: Indices
     spread: Spread | None
 
 
@@ -59,37 +62,43 @@ class _OutOfTime(Exception):
 
 
 def train(
-    matrix: Rows,
-    categorical: list[int],
-    examples: Examples,
+    table: TypedTable,
+    distinct: DistinctRows,
     *,
     seed: int,
     deadline: float,
     budget: Budget,
     verbose: bool,
 ) -> Trained:
-    """Fit to a Schema's matrix. `deadline` is on the clock of time.monotonic."""
-    sites, outputs = examples.data.targets.shape
-    means, rows = learn_level_means(matrix[examples.index], categorical, examples.data)
+    """Fit to the distinct rows of a table. `deadline` is on the clock of time.monotonic."""
+    count, outputs = distinct.data.targets.shape
+    matrix, categorical = table[distinct.index].features(), table.schema.categorical
+    effects, rows = learn_level_means(matrix, categorical, distinct.data)
     columns = _usable_columns(rows, matrix.shape[1])
+    numbers = np.r_[np.setdiff1d(columns, categorical), matrix.shape[1] : rows.shape[1]]
+    few_levels = np.setdiff1d(
+        np.intersect1d(columns, categorical), [e.feature for e in effects.levels]
+    )
     sample = slice(max(min(_SAMPLE, budget.allowed // 64) // len(columns), 100))
-    features = learn_features(rows[sample], examples.copies[sample], columns, categorical, means)
-    specs = choose_specs(sites, outputs * (outputs > 1), recurring=examples.recurring)
+    features = learn_features(
+        rows[sample], distinct.copies[sample], numbers, few_levels.astype(np.intp), columns
+    )
+    specs = choose_specs(count, outputs * (outputs > 1), recurring=distinct.recurring)
     held = 12 * rows.nnz if sparse.issparse(rows) else rows.nbytes
-    plan = make_plan(specs, sites, len(features.scales), outputs, held, budget)
-    blend = Blend(features, rows, (), np.zeros(outputs))
-    total = len(specs) * (plan.steps + 1)
+    workload = fit_workload(specs, count, len(features.scales), outputs, held, budget)
+    blend = Blend(features, rows, distinct.index, (), np.zeros(outputs))
+    total = len(specs) * (workload.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
-        fit = _Fit(blend, examples, plan, seed, deadline, bar)
+        fit = _Fit(blend, distinct, workload, seed, deadline, bar)
         learnt = fit.learn_all()
         bar.set_description("solving")
         solved, used = fit.solve_all(learnt)
-    if used < sites or sum(own.steps for own in learnt) < len(specs) * plan.steps:
-        stopped = f", with {len(learnt)} of {len(specs)} members on {used:,} of {sites:,} rows."
+    if used < count or sum(member.steps for member in learnt) < len(specs) * workload.steps:
+        stopped = f", with {len(learnt)} of {len(specs)} members on {used:,} of {count:,} rows."
         reason = "The fit stopped because it reached ", Setting("max_time")
         warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
-    blend, spread = _weigh(replace(blend, rows=rows[:used]), examples, learnt, solved)
-    return Trained(blend, examples.index[:used], spread)
+    blend = replace(blend, rows=rows[:used], numbers=distinct.index[:used])
+    return Trained(effects, *_weigh(blend, distinct, learnt, solved))
 
 
 def _usable_columns(rows: Rows, width: int) -> Indices:
@@ -109,32 +118,32 @@ def _usable_columns(rows: Rows, width: int) -> Indices:
 
 @dataclass
 class _Fit:
-    """Each piece of work seeds its own generator, so threads and time limits change no draw."""
+    """Each piece of work seeds its member generator, so threads and time limits change no draw."""
 
     #: As yet without members.
     blend: Blend
-    examples: Examples
-    plan: Plan
+    distinct: DistinctRows
+    workload: Workload
     seed: int
     deadline: float
     bar: Any
 
-    def source(self, rows: Indices, kind: type[np.floating]) -> Floats:
-        return self.blend.features(self.blend.rows[rows], kind)
+    def source(self, rows: Indices, dtype: type[np.floating]) -> Floats:
+        return self.blend.features(self.blend.rows[rows], dtype)
 
     def likelihood(self, spec: KernelSpec) -> Gaussian:
-        return (Softmax if spec.softmax else Gaussian)(self.examples.data)
+        return (Softmax if spec.softmax else Gaussian)(self.distinct.data)
 
     def learn_all(self) -> list[_Learnt]:
         """Learning may take half the time. Members that got none of it are dropped."""
-        plan, halfway = self.plan, (time.monotonic() + self.deadline) / 2
-        exact = plan.pool <= plan.sizes.exact
-        pool = self.source(np.arange(plan.pool), np.float64 if exact else np.float32)
+        workload, halfway = self.workload, (time.monotonic() + self.deadline) / 2
+        exact = workload.pool <= workload.sizes.exact
+        pool = self.source(np.arange(workload.pool), np.float64 if exact else np.float32)
 
         def learn_one(number: int) -> _Learnt | None:
             if number and time.monotonic() > halfway:
                 return None
-            spec, steps = plan.specs[number], 0
+            spec, steps = workload.specs[number], 0
 
             def proceed() -> bool:
                 nonlocal steps
@@ -142,17 +151,17 @@ class _Fit:
                 self.bar.update()
                 return time.monotonic() < halfway
 
-            prior, likelihood = Prior(spec, self.blend.features.design), self.likelihood(spec)
-            schedule = Schedule(plan.steps, plan.batch, proceed)
+            prior, likelihood = Prior(spec, self.blend.features.layout), self.likelihood(spec)
+            schedule = Schedule(workload.steps, workload.batch, proceed)
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
             return _Learnt(spec, covariance, likelihood, steps)
 
-        return [own for own in in_parallel(learn_one, range(len(plan.specs))) if own]
+        return [member for member in in_parallel(learn_one, range(len(workload.specs))) if member]
 
-    def solve_all(self, learnt: list[_Learnt]) -> tuple[list[tuple[Posterior, LeftOut]], int]:
+    def solve_all(self, learnt: list[_Learnt]) -> tuple[list[tuple[CellExpansion, LeftOut]], int]:
         """Under a time limit, on ever more rows. The last round that ends in time is kept."""
-        counts = [len(self.examples.index)]
+        counts = [len(self.distinct.index)]
         while self.deadline < math.inf and counts[0] > _FIRST_ROWS:
             counts.insert(0, max(counts[0] // 4, _FIRST_ROWS))
         solved, used = self._solve_each(learnt, counts[0], checkpoint), counts[0]
@@ -168,61 +177,69 @@ class _Fit:
 
     def _solve_each(
         self, learnt: list[_Learnt], count: int, poll: Callable[[], None]
-    ) -> list[tuple[Posterior, LeftOut]]:
+    ) -> list[tuple[CellExpansion, LeftOut]]:
         work = partial(self._solve, count=count, poll=poll)
         # Many rows keep the cores busy with the cells of one member.
-        return in_parallel(work, learnt) if count <= self.plan.sizes.exact else [*map(work, learnt)]
+        return (
+            in_parallel(work, learnt)
+            if count <= self.workload.sizes.exact
+            else [*map(work, learnt)]
+        )
 
     def _solve(
-        self, own: _Learnt, count: int, poll: Callable[[], None]
-    ) -> tuple[Posterior, LeftOut]:
-        is_whole, folds = count == len(self.examples.index), self.examples.folds
+        self, member: _Learnt, count: int, poll: Callable[[], None]
+    ) -> tuple[CellExpansion, LeftOut]:
+        is_whole, folds = count == len(self.distinct.index), self.distinct.folds
 
-        def on(rows: Indices, likelihood: Gaussian) -> tuple[Posterior, LeftOut]:
-            random = np.random.default_rng([self.seed, self.plan.specs.index(own.spec), 1])
+        def on(rows: Indices, likelihood: Gaussian) -> tuple[CellExpansion, LeftOut]:
+            random = np.random.default_rng([self.seed, self.workload.specs.index(member.spec), 1])
             return solve(
-                own.covariance, likelihood, self.source, rows, self.plan.sizes, random, poll
+                member.covariance, likelihood, self.source, rows, self.workload.sizes, random, poll
             )
 
-        likelihood = own.likelihood if is_whole else self.likelihood(own.spec)
-        posterior, left_out = on(np.arange(count), likelihood)
+        likelihood = member.likelihood if is_whole else self.likelihood(member.spec)
+        expansion, left_out = on(np.arange(count), likelihood)
         scores = np.full(left_out.scores.shape, np.nan)
         for fold in reversed(folds or ()):  # the latest times first
-            trained, tested = (sites[sites < count] for sites in fold)
+            trained, tested = (rows[rows < count] for rows in fold)
             if len(trained) and np.isfinite(scores[:, 0]).sum() < _ENOUGH_IN_FOLDS:
-                without = on(trained, deepcopy(likelihood))[0]  # as settled, so on the same scale
-                member = Member(own.spec.name, 1.0, own.covariance.terms, without)
-                scores[tested] = self.blend.scores_of(member, self.blend.rows[tested])
+                without = on(trained, deepcopy(likelihood))[0]  # a copy keeps the scores' scale
+                alone = replace(self.blend, members=(Member(member.spec.name, 1.0, without),))
+                scores[tested] = alone.scores(self.blend.rows[tested])
         self.bar.update(is_whole)
-        return posterior, left_out._replace(scores=scores) if np.isfinite(
-            scores
-        ).any() else left_out
+        has_folds = np.isfinite(scores).any()
+        return expansion, left_out._replace(scores=scores) if has_folds else left_out
 
 
 def _weigh(
-    blend: Blend, examples: Examples, learnt: list[_Learnt], solved: list[tuple[Posterior, LeftOut]]
+    blend: Blend,
+    distinct: DistinctRows,
+    learnt: list[_Learnt],
+    solved: list[tuple[CellExpansion, LeftOut]],
 ) -> tuple[Blend, Spread | None]:
-    cases, weights = examples.cases_at(np.isfinite(solved[0][1].scores[:, 0]), _ENOUGH)
-    scores = np.array([examples.held_out(left_out, cases) for _, left_out in solved])
-    targets = examples.case_targets[cases]
+    cases, weights = distinct.cases_at(np.isfinite(solved[0][1].scores[:, 0]), _ENOUGH)
+    scores = np.array([distinct.held_out(left_out, cases) for _, left_out in solved])
+    targets = distinct.case_targets[cases]
     spread = None
     if scores.shape[2] > 1:
-        weighing = weigh_labels(scores, targets, weights, [own.spec.softmax for own in learnt])
+        blending = blend_labels(
+            scores, targets, weights, [member.spec.softmax for member in learnt]
+        )
     else:
-        weighing = weigh_numbers(scores, targets, weights)
-        predictions = weighing.weights @ scores[..., 0]
+        blending = blend_numbers(scores, targets, weights)
+        predictions = blending.weights @ scores[..., 0]
         some = slice(None, None, 1 + len(cases) * len(blend.features.scales) // _SAMPLE)
-        features = blend.features(blend.rows[examples.case_sites[cases[some]]])
+        features = blend.features(blend.rows[distinct.case_rows[cases[some]]])
         spread = Spread.of(
             features, predictions[some], (targets - predictions)[some], weights[some]
         )
     members = tuple(
-        Member(own.spec.name, float(weight), own.covariance.terms, posterior.times(factor, shift))
-        for own, (posterior, _), weight, factor, shift in zip(
-            learnt, solved, *weighing[:3], strict=True
+        Member(member.spec.name, float(weight), expansion.times(factor, shift))
+        for member, (expansion, _), weight, factor, shift in zip(
+            learnt, solved, *blending[:3], strict=True
         )
         if weight > 1e-4
     )
     total = sum(member.weight for member in members)
     members = tuple(replace(member, weight=member.weight / total) for member in members)
-    return replace(blend, members=members, intercept=weighing.intercept), spread
+    return replace(blend, members=members, intercept=blending.intercept), spread

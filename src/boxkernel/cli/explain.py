@@ -8,36 +8,31 @@ import numpy as np
 import pandas as pd
 
 from boxkernel.cli.console import Console, Section
-from boxkernel.cli.files import layout_of
+from boxkernel.cli.files import layout_of, load_model
 from boxkernel.cli.scores import amount, difference, is_error, short_name
 from boxkernel.explanation.explanation import Explanation, Reasons, sample_size
-from boxkernel.explanation.subject import Subject, check_model
+from boxkernel.explanation.subject import Subject
+from boxkernel.fitting.fitted import Model
+from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
-from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_table
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.table import Table
 from boxkernel.workflow.roles import Roles
-from boxkernel.workflow.table_model import TableModel
-from boxkernel.workflow.target import labelled_rows
+from boxkernel.workflow.target import Target, labelled_rows
 
 _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
 
 
 def run(args: Namespace, console: Console) -> None:
-    model = load(args.model_file)
-    with blaming(args.model_file, ValueError, MemoryError):
-        model = TableModel.around(check_model(model))
-    table, doubts = (
-        model.schema.align(read_table(args.data, layout_of(args, model.schema))),
-        Doubts(),
-    )
+    model, doubts = load_model(args.model_file, "explained"), Doubts()
+    table = model.schema.align(read_table(args.data, layout_of(args, model.schema)))
     if beyond := [row for row in args.rows if row > len(table)]:
         raise ValueError(
             f"--rows names {beyond[0]}, but {table.source} has {counted(len(table), 'row')}."
         )
-    subject = Subject(model.of_matrices(), model.schema.matrix(table, doubts))
+    subject = Subject.of(model, model.schema.parse(table, doubts))
     doubts.note(table.source)
     figures: dict[str, Any] = {"scoring": None, "importance": [], "rows": []}
     sections, chosen = [], args.rows or list(range(1, len(table) + 1)) * (len(table) <= _FEW)
@@ -67,7 +62,7 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
     """On the labelled rows, if the table has the target; and a sentence that says which."""
     model, y, weights = subject.model, None, None
     name = (
-        table.find(model.target.name)
+        table.find(model.schema.target)
         if args.target is None
         else table.require(args.target, "--target")
     )
@@ -76,9 +71,9 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
     if name and (args.target or (table.levels(name)[1] >= 0).any()):
         rows = labelled_rows(table, name)
         table, subject = table.take(rows), replace(subject, matrix=subject.matrix[rows])
-        y, labels = replace(model.target, name=name).read(table)
-        if model.target.classify:
-            y = np.array([*model.classes_, *labels[len(model.classes_) :]], dtype=object)[y]
+        y, labels = Target(name, model.labels).read(table)
+        if isinstance(model.coding, Classes):
+            y = np.array([*model.coding.labels, *labels[len(model.labels) :]], dtype=object)[y]
         weights = Roles.of_test_table(table, model.schema.left_out).read(table).get("weights")
     count = counted(sample_size(subject), "row")
     about = f"Each column was shuffled five times over {count}, and the answers scored against "
@@ -97,31 +92,33 @@ def _importance(ranking: Explanation, top: int, remarks: list[str]) -> Section:
     return Section("Which columns matter", rows, ["column", change, ""], [*more, *remarks])
 
 
-def _as_typed(reasons: Reasons, model: TableModel) -> Reasons:
+def _as_typed(reasons: Reasons, model: Model) -> Reasons:
     """With the labels as the training file spelt them."""
-    if not model.target.classify:
+    if not isinstance(model.coding, Classes):
         return reasons
-    labels = dict(zip(model.classes_, model.target.labels, strict=True))
+    labels = dict(zip(model.coding.labels, model.labels, strict=True))
     return replace(reasons, prediction=labels[reasons.prediction], rival=labels[reasons.rival])
 
 
-def _reasons(own: Reasons, place: str, top: int) -> list[Section]:
-    if own.rival is None:
-        title = f"{place} is predicted at {amount(own.score)}"
+def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
+    if reasons.rival is None:
+        title = f"{place} is predicted at {amount(reasons.score)}"
     else:
-        lead = f"whose score leads that of {quoted(str(own.rival))} by {amount(own.score)}"
-        title = f"{place} is predicted as {quoted(str(own.prediction))}, {lead}"
-    sections, carried = [], own.training_rows
-    if len(own.columns):
-        rows = [[name, _cell(v), _signed(e)] for name, v, e in own.columns[:top].itertuples()]
-        rows += _rest(own.columns["effect"][top:], "other column")
-        start = f"The effects start from {amount(own.baseline)}, the score of {own.background}."
+        lead = f"whose score leads that of {quoted(str(reasons.rival))} by {amount(reasons.score)}"
+        title = f"{place} is predicted as {quoted(str(reasons.prediction))}, {lead}"
+    sections, carried = [], reasons.training_rows
+    if len(reasons.columns):
+        rows = [[name, _cell(v), _signed(e)] for name, v, e in reasons.columns[:top].itertuples()]
+        rows += _rest(reasons.columns["effect"][top:], "other column")
+        start = (
+            f"The effects start from {amount(reasons.baseline)}, the score of {reasons.background}."
+        )
         sections.append(Section(title, rows, ["column", "value", "effect"], [start]))
         title = f"{place}: the training rows that carry that score"
     if len(carried):
         rows = [[str(k), amount(s, 3), _signed(c)] for k, s, c in carried[:top].itertuples()]
         rows += _rest(carried["contribution"][top:], "other row")
-        rows.append(["intercept and linear part", "", _signed(own.remainder)])
+        rows.append(["intercept and linear part", "", _signed(reasons.remainder)])
         where = "training line" if carried.index.name == "line" else "training row, from 0"
         sections.append(Section(title, rows, [where, "similarity", "contribution"]))
     return sections or [Section(title, [])]

@@ -4,8 +4,12 @@ import os
 import sys
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 
 from boxkernel.cli.options import MACHINES
+from boxkernel.fitting.fitted import Model, model_of
+from boxkernel.persistence.archive import blaming
+from boxkernel.persistence.model_file import load
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_table
 from boxkernel.table.schema import Schema
@@ -67,6 +71,14 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
         time=args.time,
         weight=args.weight,
     )
+
+
+def load_model(path: str, purpose: str) -> Model:
+    """The Model in a file, made to take tables."""
+    estimator = load(path)
+    with blaming(path, ValueError, MemoryError):
+        model = model_of(estimator, purpose)
+        return replace(model, encoder=model.encoder.of_tables())
 
 
 def check_output(path: str | None, kind: str, *inputs: str | None) -> None:

@@ -7,6 +7,7 @@ from boxkernel.cli.console import Console
 from boxkernel.cli.files import check_output, read_training
 from boxkernel.cli.recipes import chosen_recipe
 from boxkernel.cli.summary import model_figures, model_section, relevance_section
+from boxkernel.fitting.fitted import model_of
 from boxkernel.persistence.model_file import save
 
 
@@ -21,9 +22,10 @@ def run(args: Namespace, console: Console) -> None:
     seconds = time.perf_counter() - start
     model.lines = table.lines[data.rows]
     save(model, args.output)
+    fitted = model_of(model)
     title = f"Saved {args.output}, fitted in {seconds:.2f} s"
     console.answer(
-        {"output": args.output, "seconds": seconds, **model_figures(model)},
-        [model_section(model, title), *relevance_section(model)],
+        {"output": args.output, "seconds": seconds, **model_figures(fitted)},
+        [model_section(fitted, title), *relevance_section(fitted)],
         as_json=args.json,
     )

@@ -12,26 +12,26 @@ from typing import Any
 import numpy as np
 
 from boxkernel.cli.console import Console, printable
-from boxkernel.cli.files import check_output, check_standard_output, layout_of
+from boxkernel.cli.files import check_output, check_standard_output, layout_of, load_model
+from boxkernel.fitting.fitted import Model
+from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.atomic import replacing
-from boxkernel.persistence.model_file import load
 from boxkernel.readers.reading import read_batches
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.numbers import is_number
-from boxkernel.workflow.table_model import TableModel, check_threshold
+from boxkernel.workflow.table_model import check_threshold
+from boxkernel.workflow.target import Target
 
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.output, "CSV", args.data, args.model_file)
     check_standard_output(args.data, args.model_file)
-    model = load(args.model_file)
-    with _trusting(args.model_file):
-        model = TableModel.around(model)
-        _check_options(model, args)
-    if args.threshold is not None:
-        model = replace(model, threshold=args.threshold)
+    model = load_model(args.model_file, "used to predict")
+    _check_options(model, args)
+    if args.threshold is not None and isinstance(model.coding, Classes):
+        model = replace(model, coding=replace(model.coding, threshold=args.threshold))
     batches = _batches(model, args, console)
     if args.output is None:
         for rows in batches:
@@ -46,14 +46,14 @@ def run(args: Namespace, console: Console) -> None:
     console.note(f"Predicted {counted(n_lines - 1, 'row')}, for {args.output}.")
 
 
-def _check_options(model: TableModel, args: Namespace) -> None:
-    check_threshold(args.threshold, model.target)
-    if (args.proba or args.threshold is not None) and not hasattr(model, "predict_proba"):
-        advice = "Fit it with --probability" if model.target.classify else "It is a regression"
+def _check_options(model: Model, args: Namespace) -> None:
+    check_threshold(args.threshold, Target(model.training.get("target", ""), model.labels))
+    if (args.proba or args.threshold is not None) and not model.has_probabilities:
+        advice = "Fit it with --probability" if model.labels else "It is a regression"
         raise ValueError(f"{args.model_file} gives no probabilities. {advice}.")
-    if args.interval is not None and not hasattr(model, "predict_interval"):
+    if args.interval is not None and model.uncertainty is None:
         advice = "Fit it with --model auto, ridge or rvm"
-        if model.target.classify:
+        if model.labels:
             advice = "It predicts classes, for which there is --proba"
         raise ValueError(f"{args.model_file} gives no intervals. {advice}.")
 
@@ -63,21 +63,21 @@ def _trusting(model_file: str) -> AbstractContextManager[None]:
     return blaming(model_file, ValueError, MemoryError)
 
 
-def _batches(model: TableModel, args: Namespace, console: Console) -> Iterator[list[Any]]:
+def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[Any]]:
     """Rows of output. The header comes with the first batch, so a refused file prints nothing."""
-    doubts, n_rows = Doubts(), 0
+    schema, doubts, n_rows = model.schema, Doubts(), 0
     on_screen = args.output is None and sys.stdout.isatty()
     with console.progress("Predicting", "rows", show=not on_screen) as bar:
-        for table in read_batches(args.data, layout_of(args, model.schema)):
-            aligned = model.schema.align(table)
+        for table in read_batches(args.data, layout_of(args, schema)):
+            aligned = schema.align(table)
             if list(aligned.columns) != list(table.columns):
                 console.note("With no header to go by, columns were matched by position.")
             named = table if table.has_header else aligned
             ids = named.require_all(args.id, "--id")
             columns = [(name, list(map(as_text, named.typed(name)))) for name in ids]
             with _trusting(args.model_file):
-                X = model.schema.matrix(aligned, doubts)
-                answers = _predictions(model.of_matrices(), X, args)
+                X = schema.parse(aligned, doubts)
+                answers = _predictions(model, X, args)
             if clash := [name for name, _ in answers if name in ids]:
                 raise ValueError(f"--id names {listed(clash)}, which the output has already.")
             columns += answers
@@ -88,24 +88,27 @@ def _batches(model: TableModel, args: Namespace, console: Console) -> Iterator[l
     doubts.note(table.source)
 
 
-def _predictions(model: TableModel, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:
-    predicted = model.predict(X)
-    if model.target.classify:
-        labels = np.array([as_text(label) for label in model.target.labels], dtype=object)
-        columns = [("prediction", labels[np.searchsorted(model.classes_, predicted)].tolist())]
-    elif predicted.ndim == 1:
-        columns = [("prediction", _figures(predicted))]
-    else:
-        columns = [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
-    if args.proba:
-        probabilities = zip(model.target.labels, model.predict_proba(X).T, strict=True)
-        columns += [(f"probability_{label}", _figures(chance)) for label, chance in probabilities]
-    if args.interval is not None:
-        if predicted.ndim > 1:
+def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:
+    rows, coding = model.encoder.transform(X), model.coding
+    scores = model.scorer.scores(rows)
+    if isinstance(coding, Classes):
+        labels = np.array([as_text(label) for label in model.labels], dtype=object)
+        columns = [("prediction", labels[coding.winners(scores)].tolist())]
+        if args.proba:
+            by_class = zip(model.labels, coding.probabilities(scores).T, strict=True)
+            columns += [(f"probability_{label}", _figures(values)) for label, values in by_class]
+        return columns
+    predicted = coding.predict(scores)
+    if predicted.ndim > 1:
+        if args.interval is not None:
             raise ValueError("--interval needs a model of one target.")
-        lower, upper = model.predict_interval(X, args.interval).T
-        columns += [("lower", _figures(lower)), ("upper", _figures(upper))]
-    return columns
+        return [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
+    found = {"prediction": predicted}
+    if args.interval is not None and model.uncertainty:
+        found["lower"], found["upper"] = (
+            model.uncertainty(rows, predicted).interval(args.interval).T
+        )
+    return [(name, _figures(values)) for name, values in found.items()]
 
 
 def _figures(values: np.ndarray) -> list[str]:

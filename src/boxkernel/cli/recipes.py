@@ -45,8 +45,8 @@ def new_machine(name: str, data: Dataset) -> Any:
 
 def takes(machine: Any, parameter: str) -> bool:
     """A machine that always has probabilities honours --probability as it is."""
-    has_chances = parameter == "probability" and hasattr(machine, "predict_proba")
-    return has_chances or parameter in machine.get_params()
+    always = parameter == "probability" and hasattr(machine, "predict_proba")
+    return always or parameter in machine.get_params()
 
 
 def chosen_recipe(
@@ -59,8 +59,10 @@ def chosen_recipe(
     if prepares_itself(machine):
         lacking += [flag(p) for p in ("tune", "scale") if getattr(args, p)]
     if lacking:
-        own = ", ".join(flag(p) for p in PARAMETERS if p in machine.get_params())
-        raise ValueError(f"--model {name} has no {' or '.join(lacking)}. Its options are {own}.")
+        options = ", ".join(flag(p) for p in PARAMETERS if p in machine.get_params())
+        raise ValueError(
+            f"--model {name} has no {' or '.join(lacking)}. Its options are {options}."
+        )
     return name, recipe_for(name, args, data, probability=probability)
 
 
@@ -93,5 +95,7 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
 
 def _in_targets_unit(machine: Any, data: Dataset) -> dict[str, float]:
     """An SVM's defaults suit a target that varies by about 1. On prices they give a constant."""
-    own, unit = machine.get_params(), float(f"{data.y.std():.2g}") or 1.0
-    return {name: own[name] * unit for name in ("C", "epsilon", "tol") if "epsilon" in own}
+    defaults, unit = machine.get_params(), float(f"{data.y.std():.2g}") or 1.0
+    return {
+        name: defaults[name] * unit for name in ("C", "epsilon", "tol") if "epsilon" in defaults
+    }

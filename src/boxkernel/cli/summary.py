@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
+from boxkernel.fitting.fitted import Model
 from boxkernel.runtime.wording import listed
-from boxkernel.selection.pipelines import unwrap
+from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import Schema
 from boxkernel.table.strings import StringMetric
-from boxkernel.workflow.table_model import TableModel, support_size
+from boxkernel.workflow.table_model import support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _NEVER_SHOWN = ("random_state", "categorical")
@@ -19,28 +19,21 @@ _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
 
-def machine_of(model: Any) -> Any:
-    """The estimator at the heart of a table model, a search or a pipeline."""
-    return model.machine if isinstance(model, TableModel) else unwrap(model)[1]
-
-
-def model_figures(model: Any) -> dict[str, Any]:
-    machine = machine_of(model)
+def model_figures(model: Model) -> dict[str, Any]:
+    machine, encoder = model.estimator, model.encoder
     kind = type(machine).__name__
     parameters = {name: _named(value) for name, value in machine.get_params().items()}
     figures = {
         "model": next((name for name, kinds in MACHINES.items() if kind in kinds.values()), None),
         "estimator": kind,
-        "task": "classify" if is_classifier(machine) else "regress",
+        "task": "classify" if model.labels else "regress",
         "parameters": parameters,
         "support_vectors": support_size(machine),
-        "probabilities": hasattr(machine, "predict_proba"),
-        "intervals": hasattr(
-            model if isinstance(model, TableModel) else machine, "predict_interval"
-        ),
+        "probabilities": model.has_probabilities,
+        "intervals": model.uncertainty is not None,
         "classes": getattr(machine, "classes_", None),
-        "n_features": getattr(model, "n_features_in_", None),
-        "features": getattr(model, "feature_names_in_", None),
+        "n_features": encoder.width,
+        "features": encoder.names,
     }
     if hasattr(machine, "relevance_"):
         figures["relevance"] = _relevance(model)
@@ -51,35 +44,30 @@ def model_figures(model: Any) -> dict[str, Any]:
     for name in ("sigma", "gap", "n_iter", "kernel_error"):
         value = getattr(machine, f"{name}_", None)
         figures[name] = None if value is None else np.max(value)  # the worst over the classes
-    if isinstance(model, TableModel):
-        figures |= {
-            "target": model.target.name,
-            "classes": model.target.labels or None,
-            "n_rows": model.n_rows,
-            "n_features": len(model.schema.names),
-            "categories": model.schema.categories,
-            "left_out": model.schema.left_out,
-            "scale": getattr(
-                model.pipeline[0], "scale", "automatic" if "members" in figures else "none"
-            ),
-            "tuned": model.tuned,
-            "threshold": model.threshold,
-        }
-    return figures
+    if (schema := encoder.schema) is not None:
+        figures |= {"categories": schema.categories, "left_out": schema.left_out}
+        unscaled = "automatic" if "members" in figures else "none"
+        figures["scale"] = getattr(_preparation(model), "scale", unscaled)
+    return figures | dict(model.training)
 
 
-def _relevance(model: Any) -> dict[str, float]:
+def _preparation(model: Model) -> Preparation | None:
+    return next((step for step in model.encoder.parts() if isinstance(step, Preparation)), None)
+
+
+def _relevance(model: Model) -> dict[str, float]:
     """Each column's share, largest first. A category's share is that of its levels together."""
-    values = machine_of(model).relevance_
-    if isinstance(model, TableModel):
-        values = np.bincount(model.pipeline[0].origins(), values)
-    names = getattr(model, "feature_names_in_", range(1, len(values) + 1))
+    values, names = model.estimator.relevance_, model.encoder.names
+    if preparation := _preparation(model):
+        values = np.bincount(model.schema.origins[preparation.sources()], values)
+        names = np.array(model.schema.names)
+    names = np.arange(len(values)) + 1 if names is None else names
     shares = values / (values.sum() or 1)
     return {str(names[j]): shares[j] for j in np.argsort(-shares, kind="stable")}
 
 
-def relevance_section(model: Any) -> list[Section]:
-    if not hasattr(machine_of(model), "relevance_"):
+def relevance_section(model: Model) -> list[Section]:
+    if not hasattr(model.estimator, "relevance_"):
         return []
     shares = list(_relevance(model).items())
     rows = [[name, f"{share:.1%}"] for name, share in shares[:_MOST_COLUMNS_SHOWN]]
@@ -98,8 +86,8 @@ def settings_text(settings: dict[str, Any]) -> str:
     )
 
 
-def model_section(model: Any, title: str) -> Section:
-    figures, machine = model_figures(model), machine_of(model)
+def model_section(model: Model, title: str) -> Section:
+    figures, machine = model_figures(model), model.estimator
     defaults = type(machine)().get_params()
     settings = {
         name: value
@@ -150,10 +138,10 @@ def _gap_text(figures: dict[str, Any], machine: Any) -> str | None:
     return f"{gap:.2g} (the objective is within this share of its optimum)"
 
 
-def column_section(model: Any) -> list[Section]:
+def column_section(model: Model) -> list[Section]:
     """The columns that `predict` needs, where the model knows them by name."""
-    names = list(getattr(model, "feature_names_in_", ()))
-    schema = model.schema if isinstance(model, TableModel) else None
+    schema, named = model.encoder.schema, model.encoder.names
+    names = [] if named is None else schema.names if schema else list(named)
     rows = [[name, _kind(name, schema)] for name in names[:_MOST_COLUMNS_SHOWN]]
     more = len(names) - len(rows)
     remarks = [f"And {more:,} more, which --json lists."] if more else []
@@ -165,8 +153,6 @@ def column_section(model: Any) -> list[Section]:
 def _kind(name: str, schema: Schema | None) -> str:
     if schema is None:
         return "number"
-    if name in schema.categories:
-        return f"one of {listed(schema.categories[name], 8)}"
-    if name in schema.units:
-        return f"number, in {schema.units[name]}"
-    return {"features": "number", "pairs": "value for a training row", "text": "text"}[schema.form]
+    return {"pairs": "value for a training row", "text": "text"}.get(schema.form) or str(
+        schema.column(name)
+    )

@@ -10,13 +10,10 @@ from boxkernel.estimators.base import Machine, unfitted
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.adaptive_ridge import PENALTIES
+from boxkernel.fitting.folds import Folds, check_folds
 from boxkernel.fitting.formulation import Path, Starts
-from boxkernel.fitting.inputs import check_folds
-from boxkernel.fitting.problem import Folds
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.table import Pairs
-from boxkernel.model.coding import Classes
-from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.cores import own_cores
 
 
@@ -36,21 +33,6 @@ def path_of(machine: Any) -> Path | None:
     return machine._settings().formulation.path if isinstance(machine, Machine) else None
 
 
-def weights_of(machine: Machine) -> tuple[Rows, Floats]:
-    """The coefficients (machines by support vectors, perhaps sparse) and the intercepts."""
-    return machine._weights()
-
-
-def classes_of(machine: Any) -> Classes:
-    """The Coding by which a fitted classifier reads its machines' scores."""
-    return machine._classes()
-
-
-def machine_scores(machine: Machine, X: Any) -> Floats:
-    """Rows by machines, before any Coding has read them."""
-    return machine._apply(X, lambda scores: scores)
-
-
 def fit_path(
     machine: Machine,
     X: Any,
@@ -68,7 +50,7 @@ def fit_path(
     of the machine as it is. `known` holds the pairs of X, if they are measured already. `changes`
     are to the Settings, such as a share of the memory, and do not show in the parameters.
     """
-    first, began, folds = unfitted(machine), time.monotonic(), check_folds(folds, X)
+    first, began, folds = unfitted(machine), time.monotonic(), check_folds(folds, X, y)
     settings = replace(first._settings(), **changes or {})
     path, fits = settings.formulation.path, len(values) or 1
     with own_cores():

@@ -1,6 +1,7 @@
 """Adaptive ridge regression: the one machine that is linear in the inputs, and has no kernel."""
 
 import time
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,11 @@ from boxkernel.estimators.contract import BaseEstimator, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
+from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.settings import Limits
+from boxkernel.model.coding import Regression
+from boxkernel.model.scorer import Linear
 from boxkernel.runtime.arrays import Floats
 from boxkernel.solvers.solution import Solution
 
@@ -75,8 +79,12 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
+        return self.__model__().scores(X)[:, 0]
+
+    def __model__(self) -> Model:
         check_is_fitted(self)
-        return check_rows(self, X, FEATURES, fitting=False) @ self.coef_ + self.intercept_
+        encoder = Encoder.of(self, partial(check_rows, self, kernel=FEATURES, fitting=False))
+        return Model(encoder, Linear(self.coef_, self.intercept_), Regression(1, 1), self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -23,24 +23,27 @@ from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.fit import Fit, Previous
+from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.folds import Folds, check_folds
 from boxkernel.fitting.formulation import Formulation
-from boxkernel.fitting.inputs import check_folds, check_rows
+from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.low_rank import LowRankProblem
-from boxkernel.fitting.problem import Folds, Problem
+from boxkernel.fitting.problem import Problem
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.measure import Lookup
 from boxkernel.kernels.table import Pairs
 from boxkernel.kernels.tiles import Tiler
 from boxkernel.model.coding import Coding
 from boxkernel.model.expansion import Expansion
+from boxkernel.model.predictive import Uncertainty
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.cores import own_cores
 
-Model = TypeVar("Model")
+Estimator = TypeVar("Estimator")
 Value = TypeVar("Value")
 
 
-def unfitted(model: Model) -> Model:
+def unfitted(model: Estimator) -> Estimator:
     """A copy without the fit. It keeps what scikit-learn has attached, such as its requests."""
     draft = object.__new__(type(model))
     vars(draft).update((n, v) for n, v in vars(model).items() if n[-1] != "_" and n != "_cache")
@@ -48,7 +51,7 @@ def unfitted(model: Model) -> Model:
 
 
 @contextmanager
-def drafting(model: Model) -> Iterator[Model]:
+def drafting(model: Estimator) -> Iterator[Estimator]:
     """Yields a copy to fit, which becomes the model only if no error or Ctrl-C comes between."""
     draft = unfitted(model)
     with own_cores():
@@ -64,7 +67,7 @@ class Measured(NamedTuple):
 
 
 class Machine(BaseEstimator):
-    """A subclass supplies `_formulation` and `_settings`, and extends `_keep` as it needs."""
+    """A subclass supplies `_formulation`, `_settings` and `_fitted_coding`, and extends `_keep`."""
 
     sparse_coef_: Rows
     n_iter_: Any
@@ -86,6 +89,19 @@ class Machine(BaseEstimator):
         """The parameters, checked and in the words of `fitting`."""
         raise NotImplementedError
 
+    def _fitted_coding(self) -> Coding:
+        """The Coding that the fitted attributes describe."""
+        raise NotImplementedError
+
+    def _uncertainty(self) -> Uncertainty | None:
+        """None for a machine that gives no intervals."""
+        return None
+
+    def __model__(self) -> Model:
+        self._check_fitted()
+        encoder = Encoder.of(self, partial(check_rows, self, kernel=self.kernel_, fitting=False))
+        return Model(encoder, self._expansion(), self._fitted_coding(), self, self._uncertainty())
+
     def _prepare(self, settings: Settings, X: Any, y: Any, weights: Any, **more: Any) -> Problem:
         """The data, checked and bound to the kernel."""
         return fitting.prepare(settings, self, X, y, weights, **more)
@@ -100,14 +116,13 @@ class Machine(BaseEstimator):
 
     def _weights(self) -> tuple[Rows, Floats]:
         """The coefficients (machines by support vectors) and the intercepts, as in the Fit."""
-        return self.sparse_coef_ if "sparse_coef_" in vars(
-            self
-        ) else self.dual_coef_, self.intercept_
+        is_sparse = "sparse_coef_" in vars(self)
+        return self.sparse_coef_ if is_sparse else self.dual_coef_, self.intercept_
 
     def _fit(self, X: Any, y: Any, weights: Any, folds: Folds | None = None) -> Self:
         began, previous = time.monotonic(), vars(self).get("_cache", {}).get("previous")
         with drafting(self) as draft:
-            settings, folds = draft._settings(), check_folds(folds, X)
+            settings, folds = draft._settings(), check_folds(folds, X, y)
             problem = draft._prepare(settings, X, y, weights)
             starts = fitting.warm_starts(settings, problem, previous)
             fit = fitting.solve(settings, problem, starts, began, folds)

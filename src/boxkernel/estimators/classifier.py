@@ -1,6 +1,6 @@
 """Kernel machines for labels."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,12 @@ from boxkernel.distributed import computed
 from boxkernel.estimators.base import KernelMachine
 from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.fitting.fit import Fit
+from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import plain_targets
-from boxkernel.fitting.problem import Folds
 from boxkernel.model.coding import Classes, OneAgainstAll
 from boxkernel.runtime.arrays import Floats
+
+Kind = TypeVar("Kind", bound=Classes)
 
 
 def _asked_for(model: Any) -> bool:
@@ -32,25 +34,25 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, folds: Folds | None = None) -> Self:
         """Fit to the rows X and their labels y. A weight of k counts as k copies of a row.
 
-        `folds` lists the (training, test) row numbers on which ``probability=True`` calibrates,
-        where random folds would mislead, as with repeated measurements or a time series.
+        ``probability=True`` calibrates on random folds, which mislead for repeated measurements or
+        a time series. Give `folds` there: a splitter, or a list of (training, test) row numbers.
         """
         return self._fit(X, y, sample_weight, folds)
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each class; for two classes one score, positive for ``classes_[1]``."""
-        return self._apply(X, self._classes().decision)
+        return self._apply(X, self._fitted_coding().decision)
 
     def predict(self, X: Any) -> NDArray:
         """The class with the highest score."""
-        return self._apply(X, self._classes().predict)
+        return self._apply(X, self._fitted_coding().predict)
 
     @available_if(_asked_for)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Without class weights, the likeliest is `predict`'s."""
         if not hasattr(self, "temperature_"):
             raise NotFittedError("Call fit with probability=True before predict_proba.")
-        return self._apply(X, self._classes().probabilities)
+        return self._apply(X, self._fitted_coding().probabilities)
 
     @available_if(lambda model: bool(model.predict_proba))
     def predict_log_proba(self, X: Any) -> Floats:
@@ -67,7 +69,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         super()._keep(fit)
         self.__dict__.update(class_attributes(fit))
 
-    def _classes(self) -> Classes:
+    def _fitted_coding(self) -> Classes:
         self._check_fitted()
         return classes_from(self.__dict__, self._coding)
 
@@ -84,7 +86,7 @@ def class_attributes(fit: Fit) -> dict[str, Any]:
     return found
 
 
-def classes_from(attributes: dict[str, Any], kind: type[Classes]) -> Classes:
-    """The reverse."""
-    calibration = attributes.get("temperature_", 1.0), attributes.get("class_offset_")
+def classes_from(attributes: dict[str, Any], kind: type[Kind]) -> Kind:
+    """The Coding that `class_attributes` came from."""
+    calibration = attributes.get("temperature_"), attributes.get("class_offset_")
     return kind(attributes["classes_"], attributes["class_count_"], *calibration)

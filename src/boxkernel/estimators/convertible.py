@@ -1,15 +1,16 @@
 """The three methods by which skl2onnx converts an estimator that nobody has registered with it."""
 
 from functools import partial
-from importlib import import_module
 from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
 
 
 def _export() -> Any:
-    """It is a layer above, and needs optional packages, so only a call from skl2onnx loads it."""
-    return import_module("boxkernel.export.foreign")
+    """It needs optional packages, so only a call from skl2onnx loads it."""
+    from boxkernel.export import foreign
+
+    return foreign
 
 
 def convertible(cls: Class) -> Class:

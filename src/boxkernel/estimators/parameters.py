@@ -106,6 +106,10 @@ _CALLABLE: Test = (callable, "a callable")
 _POSITIVE: Test = (_positive, "a finite number above 0")
 _FLAG: Test = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 _STATE: Test = (lambda value: isinstance(value, np.random.RandomState), "a RandomState")
+_COLUMNS: Test = (
+    lambda value: value is None or isinstance(value, str | Integral) or np.iterable(value),
+    "a list of columns",
+)
 _WEIGHTS: Test = (_class_weights, "a dict of finite weights of at least 0")
 
 RULES: dict[str, Rule] = {
@@ -186,9 +190,15 @@ RULES: dict[str, Rule] = {
         "A factor on the weight of each class's rows. It moves predictions, and not probabilities.",
     ),
     "categorical": Rule(
-        (lambda value: value is None or np.isscalar(value) or np.iterable(value), "columns"),
+        _COLUMNS,
         "list of str or int",
         "Columns to read as categories although they hold numbers, by name or position from 0.",
+    ),
+    "drop": Rule(_COLUMNS, "list of str or int", "Columns to leave out."),
+    "keep": Rule(
+        _COLUMNS,
+        "list of str or int",
+        "Columns to use although they look like identifiers or constants.",
     ),
     "probability": Rule(
         _FLAG, "bool", "Whether to calibrate `predict_proba`, at the cost of five more fits."

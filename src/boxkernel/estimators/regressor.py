@@ -24,13 +24,16 @@ class KernelRegressor(RegressorMixin, KernelMachine):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
-        self._check_fitted()
-        return self._apply(X, Regression(len(self.intercept_), self.target_ndim_).predict)
+        return self._apply(X, self._fitted_coding().predict)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R squared of `predict`."""
         y, predicted, sample_weight = computed(y, self.predict(X), sample_weight)
         return r2_score(y, predicted, sample_weight=sample_weight)
+
+    def _fitted_coding(self) -> Regression:
+        self._check_fitted()
+        return Regression(len(self.intercept_), self.target_ndim_)
 
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)

@@ -4,13 +4,13 @@ from typing import Any
 
 from numpy.random import RandomState
 
+from boxkernel.estimators import intervals
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.ridge import LeastSquaresSVM, Ridge
-from boxkernel.model.coding import Regression
-from boxkernel.model.intervals import around, check_coverage, half_width, ranked_errors
-from boxkernel.runtime.arrays import Floats
+from boxkernel.model.predictive import Predictive, SymmetricErrors, Uncertainty
+from boxkernel.runtime.arrays import Floats, Rows
 
 
 def _leave_one_out(model: Any) -> Floats:
@@ -48,27 +48,20 @@ class KernelRidgeRegressor(KernelRegressor):
 
     @on_demand
     def held_out_errors_(self) -> Floats:
-        """A model from release 0.1.0 has at most its residuals, and not its rows' weights."""
-        if "loo_residuals_" in vars(self) and not self._cache.get("deferred"):
-            return ranked_errors(self.loo_residuals_[self.support_])
-        return self._deferred("held_out_errors_", "a fit by this release")
+        """The sizes of the errors on rows left out, in rising order."""
+        return self._deferred("held_out_errors_", "a new fit, as the model was saved without them")
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Rows by (lower, upper), which hold the share `coverage` of new targets.
+    predict_interval = intervals.predict_interval
 
-        The width is the same for every row: that quantile of `held_out_errors_`. Several targets
-        give rows by targets by (lower, upper).
-        """
-        self._check_fitted()
-        check_coverage(coverage)
+    def _uncertainty(self) -> Uncertainty:
+        return self._held_out
+
+    def _held_out(self, rows: Rows, mean: Floats) -> Predictive:
         if not hasattr(self, "held_out_errors_"):
             raise ValueError(
-                "This model was saved without the held-out errors that intervals need, as "
-                "boxkernel 0.1.0 did for some. Fit it again."
+                "The model was saved without the held-out errors of its intervals. Fit it again."
             )
-        widths = half_width(self.held_out_errors_, coverage)
-        coding = Regression(len(self.intercept_), self.target_ndim_)
-        return self._apply(X, lambda scores: around(coding.predict(scores), widths))
+        return SymmetricErrors(self.held_out_errors_).predictive(rows, mean)
 
     def _formulation(self) -> Ridge:
         return Ridge(self.alpha, self.fit_intercept, self.spectrum)

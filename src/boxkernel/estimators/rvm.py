@@ -4,19 +4,18 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 
+from boxkernel.estimators import intervals
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.regressor import KernelRegressor
 from boxkernel.fitting.fit import Fit
-from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.relevance import Relevance, covariance_factors
 from boxkernel.fitting.settings import Settings
-from boxkernel.model.coding import LogOdds
+from boxkernel.model.coding import Classes, LogOdds
 from boxkernel.model.expansion import Expansion
-from boxkernel.model.intervals import around, check_coverage
-from boxkernel.runtime.arrays import Floats
+from boxkernel.model.predictive import NormalErrors, Predictive, Uncertainty
+from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import warn
 from boxkernel.solvers.evidence.relevance import solve_classification, solve_regression
 
@@ -58,9 +57,17 @@ class RelevanceVectorRegressor(KernelRegressor):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean at the rows X, and if asked the standard deviation of a new target there."""
-        mean = super().predict(X)
         if not return_std:
-            return mean
+            return super().predict(X)
+        predictive = self.__model__().predictive(X)
+        return predictive.mean, predictive.std
+
+    predict_interval = intervals.predict_interval
+
+    def _uncertainty(self) -> Uncertainty:
+        return self._posterior
+
+    def _posterior(self, rows: Rows, mean: Floats) -> Predictive:
         if (leverage := self.leverage_.max()) > 0.25:
             warn(
                 f"The model has {leverage:.2g} effective parameters for each training row, so it "
@@ -72,18 +79,8 @@ class RelevanceVectorRegressor(KernelRegressor):
             parts = parts.reshape(len(parts), *self.covariance_factor_.shape[:2])
             return np.hypot(np.hypot.reduce(parts, axis=2), self.noise_std_)
 
-        deviations = self._remember("deviations", self._deviations)
-        std = deviations.apply(check_rows(self, X, self.kernel_, fitting=False), total)
-        return mean, std.reshape(mean.shape)
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Rows by (lower, upper): the central share `coverage` of the posterior of a new target.
-
-        Several targets give rows by targets by (lower, upper).
-        """
-        deviations = ndtri((1 + check_coverage(coverage)) / 2)
-        mean, std = self.predict(X, return_std=True)
-        return around(mean, deviations * std)
+        std = self._remember("deviations", self._deviations).apply(rows, total)
+        return Predictive(mean, std.reshape(mean.shape), NormalErrors())
 
     def _deviations(self) -> Expansion:
         """Its scores are independent parts of the fitted function's error."""
@@ -97,10 +94,8 @@ class RelevanceVectorRegressor(KernelRegressor):
 
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)
-        self.log_evidence_, self.covariance_factor_ = (
-            -fit.each("objective"),
-            covariance_factors(fit),
-        )
+        self.log_evidence_ = -fit.each("objective")
+        self.covariance_factor_ = covariance_factors(fit)
         self.noise_std_, self.leverage_ = fit.each("noise"), fit.each("leverage")
 
 
@@ -134,7 +129,11 @@ class RelevanceVectorClassifier(KernelClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each machine's probability, scaled to sum to 1. Under class weights it is calibrated."""
-        return self._apply(X, self._classes().probabilities)
+        return self._apply(X, self._fitted_coding().probabilities)
+
+    def _fitted_coding(self) -> Classes:
+        coding = super()._fitted_coding()
+        return replace(coding, temperature=coding.temperature or 1.0)
 
     def _formulation(self) -> Relevance:
         return Relevance(solve_classification)

@@ -3,25 +3,24 @@
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_outlier_detector
 
 from boxkernel.explanation.shapley import shapley_values
 from boxkernel.explanation.subject import Subject
-from boxkernel.explanation.terms import contest, scores_of, terms_of
+from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.inputs import check_weights
+from boxkernel.model.coding import Classes, Contest, NoTarget
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected, warn
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.table.notes import notes_withheld
-from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.dataset import Answered
 from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.scorers import (
     checked_scorer,
@@ -29,6 +28,7 @@ from boxkernel.workflow.scorers import (
     positive_class,
     scorer_for,
 )
+from boxkernel.workflow.target import Target
 
 # Importance takes five predictions for each cell of its sample, so a wide table gives fewer rows.
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 300, 2000, 40_000
@@ -94,14 +94,20 @@ class Explanation:
             rows = self._sample()
             matrix, weights = subject.matrix[rows], self._weights
             with _quietly():
-                losses = column_importance(
-                    subject.model,
-                    matrix,
-                    subject.model.predict(matrix) if self._y is None else self._y[rows],
-                    scoring=self._scorer,
-                    sample_weight=None if weights is None else weights[rows],
-                    seed=self._seed,
-                ).losses
+                y = (
+                    subject.model.coding.predict(subject.scores(matrix))
+                    if self._y is None
+                    else self._y[rows]
+                )
+            losses = column_importance(
+                subject.model,
+                matrix,
+                subject.rows_of,
+                y,
+                scoring=self._scorer,
+                sample_weight=None if weights is None else weights[rows],
+                seed=self._seed,
+            )
         table = {"loss": losses.mean(axis=1), "std": losses.std(axis=1)}
         frame = pd.DataFrame(table, pd.Index(names, name="column"))
         return frame.sort_values("loss", ascending=False, kind="stable")
@@ -110,21 +116,14 @@ class Explanation:
         """The reasons for the row at that position in X. `target` picks one of several targets."""
         subject, model = self._subject, self._subject.model
         number = _position(number, subject.matrix.shape[0], "X has", "row")
-        row, machine = subject.matrix[[number]], model.machine
+        targets = 1 if isinstance(model.coding, Classes) else model.coding.machines
         with _quietly():
-            prepared, prediction = subject.prepared(row), model.predict(row)[0]
-            scores = scores_of(machine, prepared)[0]
-            if model.target.classify:
-                _position(target, 1, "The model has", "target")
-                winner = np.flatnonzero(machine.classes_ == prediction)[0]
-                place, direction = contest(machine, scores, int(winner))
-                rival = machine.classes_[place]
-            elif is_outlier_detector(machine):
-                rival, direction = -prediction, np.array([float(prediction)])
-            else:
-                target = _position(target, len(scores), "The model has", "target")
-                prediction, rival, direction = scores[target], None, np.eye(len(scores))[target]
-            numbers, similarities, contributions = terms_of(machine, prepared, direction)
+            encoded = model.encoder.transform(subject.rows_of(subject.matrix[[number]]))
+            (scores,) = model.scorer.scores(encoded)
+        contest = model.coding.contest(
+            scores, _position(target, targets, "The model has", "target")
+        )
+        numbers, similarities, contributions = model.scorer.terms(encoded, contest.direction)
         lines = model.lines
         index = (
             pd.Index(numbers, name="row")
@@ -132,19 +131,19 @@ class Explanation:
             else pd.Index(lines[numbers], name="line")
         )
         carried = pd.DataFrame({"similarity": similarities, "contribution": contributions}, index)
-        score = float(scores @ direction)
+        score = float(scores @ contest.direction + contest.constant)
         remainder = score - float(contributions.sum())
         return Reasons(
-            prediction,
-            rival,
+            contest.prediction,
+            contest.rival,
             score,
-            *self._effects(number, direction, score),
+            *self._effects(number, contest, score),
             _largest_first(carried, "contribution"),
             remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
         )
 
     def _effects(
-        self, number: int, direction: Floats, score: float
+        self, number: int, contest: Contest, score: float
     ) -> tuple[pd.DataFrame, float, str]:
         subject, effects, baseline, what = self._subject, np.empty(0), score, "the row itself"
         row = subject.matrix[[number]]
@@ -155,7 +154,7 @@ class Explanation:
                 warn("A column's effect is measured against other rows, and there are none.")
 
             def scored(rows: Any) -> Floats:
-                return scores_of(subject.model.machine, subject.prepared(rows)) @ direction
+                return subject.scores(rows) @ contest.direction + contest.constant
 
             with _quietly():
                 random = np.random.default_rng(self._seed)
@@ -166,35 +165,35 @@ class Explanation:
         return _largest_first(frame, "effect"), baseline, what
 
     def _usual_scoring(self) -> str:
-        model, y = self._subject.model, self._y
-        if not model.target.classify and not is_outlier_detector(model.machine):
+        coding, y = self._subject.model.coding, self._y
+        if not isinstance(coding, Classes | NoTarget):
             return usual_scoring(np.empty(0), classify=False)
-        if y is None or not model.target.classify or len(np.unique(y)) < 2:
+        if y is None or not isinstance(coding, Classes) or len(np.unique(y)) < 2:
             return "accuracy"
-        return usual_scoring(np.r_[y, model.classes_], classify=True)
+        return usual_scoring(np.r_[y, coding.labels], classify=True)
 
     def _chosen_scorer(self, name: str) -> Any:
-        """Checked, and aimed at the class that matters, as it is in `evaluate`."""
+        """The named score, checked and aimed at the class that matters, as in `evaluate`."""
         model, y = self._subject.model, self._y
-        if is_outlier_detector(model.machine):
+        coding = model.coding
+        if isinstance(coding, NoTarget):
             return scorer_for(name)
-        if needs_probabilities(name) and not hasattr(model, "predict_proba"):
+        if needs_probabilities(name) and not model.has_probabilities:
             needs = " needs a classifier that was fitted with ", Setting("probability", True), "."
             raise ValueError(Message(Setting("scoring", name), *needs))
-        if model.target.classify:
-            known = model.classes_ if y is None else np.r_[model.classes_, y]
-            y = pd.Index(model.classes_).get_indexer(known)
-        target = replace(model.target, name=model.target.name or "y")
-        answers = np.arange(3.0) if y is None else y
-        data = Dataset("X", model.schema, target, None, answers, target.labels)
+        classes = coding.labels if isinstance(coding, Classes) else np.empty(0)
+        if len(classes):
+            y = pd.Index(classes).get_indexer(classes if y is None else np.r_[classes, y])
+        target = Target(model.training.get("target", "y"), model.labels)
+        data = Answered(target=target, y=np.arange(3.0) if y is None else y, labels=model.labels)
         checked_scorer(name, data)
         place = positive_class(name, data)
-        return scorer_for(name, None if place is None else model.classes_[place])
+        return scorer_for(name, None if place is None else classes[place])
 
     def _sample(self) -> Indices:
         """Each class keeps its share of the rows, and at least one."""
         count = self._subject.matrix.shape[0]
-        by_class = self._y is not None and self._subject.model.target.classify
+        by_class = self._y is not None and bool(self._subject.model.labels)
         order = np.random.default_rng(self._seed).permutation(count)
         groups = pd.Series(0, order).groupby(np.asarray(self._y)[order] if by_class else 0 * order)
         shares = groups.cumcount() / groups.transform("size")
@@ -244,7 +243,10 @@ def explain(
     >>> explanation.row(0).columns.index[0]
     'x2'
     """
-    return Explanation(Subject.of(model, X), y, sample_weight, scoring, random_state)
+    fitted = model_of(model, "explained")
+    if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
+        warn("The model resamples its rows, so training rows go by their place in that sample.")
+    return Explanation(Subject.of(fitted, X), y, sample_weight, scoring, random_state)
 
 
 def sample_size(subject: Subject) -> int:
@@ -259,15 +261,15 @@ def _checked_answers(y: Any, subject: Subject) -> np.ndarray:
         raise ValueError(f"y needs an answer for each of {counted(count, 'row')}, not {y.shape}.")
     if pd.isna(y).any():
         raise ValueError("y has missing answers. Leave those rows out, or give no y.")
-    if not model.target.classify:
+    if not isinstance(model.coding, Classes):
         return y
-    places = pd.Index(model.classes_.tolist()).get_indexer(pd.Index(y.ravel().tolist()))
+    places = pd.Index(model.coding.labels.tolist()).get_indexer(pd.Index(y.ravel().tolist()))
     if len(unknown := pd.unique(y.ravel()[places < 0])):
         raise ValueError(
             f"The answers hold {listed(list(map(str, unknown)), 5)}, but the model's classes are "
-            f"{listed(model.target.labels)}."
+            f"{listed(model.labels)}."
         )
-    return model.classes_[places]
+    return model.coding.labels[places]
 
 
 def _position(given: int, count: int, owner: str, noun: str) -> int:
@@ -289,6 +291,6 @@ def _largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The caller's rows have been remarked on once, and the rest are of our own making."""
-    with notes_withheld(), redirected(lambda warning: None):
+    """Drop warnings. The caller's rows have had theirs, and all other rows are made up here."""
+    with redirected(lambda warning: None):
         yield

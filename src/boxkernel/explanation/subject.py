@@ -1,5 +1,6 @@
-"""Any model with its rows in one form: a TableModel, and a matrix with the caller's own columns."""
+"""A Model with the rows to explain, as a matrix that has one column for each of the caller's."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,142 +9,114 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import _safe_indexing
 
 from boxkernel.distributed import computed
-from boxkernel.estimators.encoder import read_columns
-from boxkernel.explanation.terms import KINDS
+from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Floats
-from boxkernel.runtime.warning import redirected, warn
-from boxkernel.selection.pipelines import unwrap
-from boxkernel.table.notes import notes_withheld
-from boxkernel.table.schema import Schema
-from boxkernel.workflow.table_model import TableModel
-from boxkernel.workflow.target import Target
+from boxkernel.model.expansion import Expansion
+from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.runtime.warning import redirected
+from boxkernel.table.schema import TypedTable
 
 _FEW = 10  # rows: too few to stand for the usual ones
 
 
 @dataclass(frozen=True)
 class Subject:
-    """`model` predicts from `matrix`. Where `source` is set, a cell names a row of that instead.
+    """The columns of `matrix` can be shuffled, and `rows_of` turns the result into model input.
 
-    So a frame for a foreign encoder can be shuffled by column, and still keep its own types.
+    Where only a foreign encoder understands the cells, the matrix holds row numbers instead.
     """
 
-    model: TableModel
-    matrix: Any
-    source: Any = None
+    model: Model
+    matrix: Rows
+    rows_of: Callable[[Rows], Any]
+    #: The columns that can be explained. Items and matrices over pairs of rows have none.
+    names: list[str]
+    #: A row's values as the caller knows them.
+    cells: Callable[[int], list[Any]]
+    holds_numbers: bool = True
 
     @classmethod
-    def of(cls, model: Any, X: Any) -> "Subject":
-        """For a Python caller's rows."""
-        steps, machine = unwrap(check_model(model))
-        if isinstance(machine, TableModel):
-            return cls(machine.of_matrices(), machine.schema.read(X))
-        if hasattr(first := [*steps, machine][0], "schema_"):
-            return cls(TableModel.around(model).of_matrices(), read_columns(first, X))
-        (X,) = computed(X)
+    def of(cls, model: Model, X: Any) -> "Subject":
+        """For any rows that the model takes."""
+        if (schema := model.encoder.schema) is None:
+            return cls._of_plain_rows(model, *computed(X))
+        if schema.form != "features" or _is_pairwise(model):
+            return cls._of_whole_rows(model, schema.read(X))
+        table = X if isinstance(X, TypedTable) else model.encoder.read(X)
+        return cls(model, table.matrix, table.with_values, schema.names, table.cells)
+
+    @classmethod
+    def _of_whole_rows(cls, model: Model, items: Any) -> "Subject":
+        """For rows that have no columns to explain."""
+        numbers = np.arange(items.shape[0] if hasattr(items, "shape") else len(items))[:, None]
+        return cls(model, numbers, partial(_items, items), [], lambda row: [], False)
+
+    @classmethod
+    def _of_plain_rows(cls, model: Model, X: Any) -> "Subject":
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
         X = sparse.csr_matrix(X, dtype=float) if sparse.issparse(X) else X
         with redirected(lambda warning: None):
-            model.predict(X[:1])  # for its own refusals, which name the cause
-        is_frame, width = isinstance(X, pd.DataFrame), getattr(first, "n_features_in_", 0)
+            model.scores(X[:1])  # its own refusals name the cause best
+        is_frame, width = isinstance(X, pd.DataFrame), model.encoder.width or 0
+        if _is_pairwise(model) or not (is_frame or width):
+            return cls._of_whole_rows(model, X)
         names = list(map(str, X.columns)) if is_frame else [f"x{j}" for j in range(width)]
-        if width and not is_frame and (sparse.issparse(X) or _is_numeric(X)):
-            return cls(_table_model(names, steps, machine), X if sparse.issparse(X) else dense(X))
-        if is_frame and _is_numeric(X) and all(hasattr(s, "inverse_transform") for s in steps):
-            naming = FunctionTransformer(partial(pd.DataFrame, columns=X.columns))
-            return cls(_table_model(names, [naming, *steps], machine), dense(X))
-        if is_frame or width:
-            X = X if is_frame else pd.DataFrame(np.asarray(X, dtype=object))
-            take = partial(_cells, X, as_array=not is_frame)
-        else:  # items, each taken whole
-            take = partial(_items, X)
-        numbers = np.tile(np.arange(len(X), dtype=float)[:, None], max(len(names), 1))
-        return cls(_table_model(names, [FunctionTransformer(take), *steps], machine), numbers, X)
+        # A step with a way back takes only numbers, so it will not miss a frame's own types.
+        is_numeric = not is_frame or all(hasattr(s, "inverse_transform") for s in _steps(model))
+        if sparse.issparse(X) or (is_numeric and _has_only_numbers(X)):
+            matrix = X if sparse.issparse(X) else dense(X)
+            rows_of: Any = partial(pd.DataFrame, columns=X.columns) if is_frame else lambda m: m
+            return cls(model, matrix, rows_of, names, lambda i: dense(matrix[[i]])[0].tolist())
+        frame = X if is_frame else pd.DataFrame(np.asarray(X, dtype=object))
+        numbers = np.tile(np.arange(len(frame), dtype=float)[:, None], len(names))
+        rows_of = partial(_cells, frame, as_array=not is_frame)
+        return cls(model, numbers, rows_of, names, lambda i: frame.iloc[i].tolist(), False)
 
-    @property
-    def names(self) -> list[str]:
-        """The columns that can be explained. A matrix over pairs of rows has none."""
-        is_plain = self.model.schema.form == "features"
-        pairwise = get_tags(self.model.machine).input_tags.pairwise and len(self.steps) <= 1
-        return self.model.schema.names if is_plain and not pairwise else []
+    def scores(self, matrix: Rows) -> Floats:
+        return self.model.scores(self.rows_of(matrix))
 
-    @property
-    def steps(self) -> list[Any]:
-        return unwrap(self.model.pipeline)[0]
-
-    def prepared(self, matrix: Any) -> Any:
-        """Rows as the machine takes them."""
-        with notes_withheld():
-            for step in self.steps:
-                matrix = step.transform(matrix)
-        return matrix
-
-    def cells(self, row: int) -> list[Any]:
-        """A row's values, with None for a category that training did not see, and NaN for a gap."""
-        if self.source is not None:
-            return self.source.iloc[row].tolist()
-        schema, values = self.model.schema, dense(self.matrix[[row]])[0].tolist()
-        for j in schema.categorical:
-            if not np.isnan(values[j]):
-                values[j] = [*schema.categories[schema.names[j]], None][int(values[j])]
-        return values
-
-    def background(self) -> tuple[Any, str]:
+    def background(self) -> tuple[Rows, str]:
         """The rows to set a row against, and what they are."""
-        schema, is_sparse = self.model.schema, sparse.issparse(self.matrix)
-        is_few, shape = self.matrix.shape[0] < _FEW, (1, len(schema.names))
-        if is_few and schema.allows_gaps and is_sparse:
-            return sparse.csr_matrix(shape), "a row of zeros"
-        if is_few and schema.allows_gaps:
+        schema, is_sparse = self.model.encoder.schema, sparse.issparse(self.matrix)
+        is_few, shape = self.matrix.shape[0] < _FEW, (1, len(self.names))
+        if is_few and schema and schema.allows_missing:
+            if is_sparse:
+                return sparse.csr_matrix(shape), "a row of zeros"
             return np.full(shape, np.nan), "a row with every cell missing"
-        if is_few and self.source is None and (rows := self._support_vectors()) is not None:
+        if is_few and self.holds_numbers and (rows := self._support_vectors()) is not None:
             return sparse.csr_matrix(rows) if is_sparse else dense(rows), "the support vectors"
         return self.matrix, "the rows given"
 
-    def _support_vectors(self) -> Any:
-        """In the caller's own units, if every step has a true way back."""
+    def _support_vectors(self) -> Rows | None:
+        """The support vectors in the caller's units, if every step has a true way back."""
+        if not isinstance(self.model.scorer, Expansion):
+            return None
         with suppress(AttributeError, ValueError), redirected(lambda warning: None):
-            rows = vectors = self.model.machine.support_vectors_
-            for step in self.steps[::-1]:
+            rows = vectors = self.model.scorer.centres
+            for step in _steps(self.model)[::-1]:
                 rows = step.inverse_transform(rows)
-            some = dense(self.prepared(rows[:_FEW]))
+            some = dense(self.model.encoder.transform(self.rows_of(dense(rows[:_FEW]))))
             return rows if len(some) and np.allclose(some, dense(vectors[:_FEW])) else None
         return None
 
 
-def check_model(model: Any) -> Any:
-    """The model, unless it is unfitted or ends in no machine of ours."""
-    machine = unwrap(model)[1]
-    machine = machine.machine if isinstance(machine, TableModel) else machine
-    if hasattr(machine, "fit"):
-        check_is_fitted(machine)
-    if not isinstance(machine, KINDS):
-        raise ValueError(
-            f"Only a model that ends in one of boxkernel's fitted machines can be explained, and "
-            f"this one ends in a {type(machine).__name__}."
-        )
-    if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
-        warn("The model resamples its rows, so training rows go by their place in that sample.")
-    return model
+def _steps(model: Model) -> list[Any]:
+    return [step for step in model.encoder.steps if not isinstance(step, Encoder)]
 
 
-def _table_model(names: list[str], steps: list[Any], machine: Any) -> TableModel:
-    schema = Schema(names=names, allows_gaps=False, file_columns=names, has_header=False, target="")
-    target = Target("", list(map(str, getattr(machine, "classes_", ()))))
-    pipeline = Pipeline([(f"step{k}", step) for k, step in enumerate([*steps, machine])])
-    return TableModel(schema=schema, target=target, pipeline=pipeline).of_matrices()
+def _is_pairwise(model: Model) -> bool:
+    scorer = model.scorer
+    return (
+        isinstance(scorer, Expansion) and scorer.kernel.comparison.precomputed and not _steps(model)
+    )
 
 
-def _is_numeric(X: Any) -> bool:
-    kinds = X.dtypes if isinstance(X, pd.DataFrame) else [np.asarray(X).dtype]
-    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
+def _has_only_numbers(X: Any) -> bool:
+    dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [np.asarray(X).dtype]
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
 
 
 def _cells(frame: pd.DataFrame, numbers: Floats, *, as_array: bool = False) -> Any:

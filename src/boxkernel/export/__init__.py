@@ -20,8 +20,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     onnx.ModelProto
         A model that was fitted on an array has one input `X` of doubles. One that encodes a table
         has a vector for each column that it uses, under that column's name: doubles with NaN for
-        a gap, or strings with "" for a gap. The outputs are `prediction` and, where the model has
-        `decision_function` and `predict_proba`, `scores` and `probabilities`.
+        a missing cell, or strings with "" for one. The outputs are `prediction`, and `scores` and
+        `probabilities` if the model has `decision_function` and `predict_proba`.
     """
     if find_spec("onnx") is None:
         raise ImportError('Export needs the package onnx: pip install "boxkernel[onnx]".')

@@ -1,34 +1,23 @@
-"""The automatic model as a graph: `auto.features` and `auto.blend`, step for step."""
-
-from functools import reduce
+"""The automatic model as a graph: `gp.features` and `gp.blend`, step for step."""
 
 import numpy as np
 
-from boxkernel.auto.blend import Blend, Member
-from boxkernel.auto.features import Features
-from boxkernel.export.graph import Tensor, beside, picked, where
+from boxkernel.export.graph import Tensor, beside, picked
 from boxkernel.export.kernels import FORMULAS, expansion, squared_distances, squares
+from boxkernel.gp.blend import Blend
 from boxkernel.gp.cells import Cuts
 from boxkernel.gp.covariance import Term
-from boxkernel.gp.posterior import Posterior
+from boxkernel.gp.expansion import CellExpansion
+from boxkernel.gp.features import Features
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
 
 
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
-    """Rows by outputs, for a Schema's matrix."""
-    f = _features(blend.features, _extended(blend.features, matrix))
-    parts = [_member(blend, member, f) * member.weight for member in blend.members]
+    """Rows by outputs, for encoded rows."""
+    f = _features(blend.features, matrix)
+    parts = [_member(blend, member.expansion, f) * member.weight for member in blend.members]
     return sum(parts, matrix.zeros() + blend.intercept)
-
-
-def _extended(features: Features, matrix: Tensor) -> Tensor:
-    parts = [matrix]
-    for means in features.means:
-        codes, last = matrix.columns([means.column]).filled(-1), len(means.table) - 1
-        places = where(codes < 0, last, codes.at_most(last)).cast(np.int64)
-        parts.append(picked(means.table, places))
-    return beside(parts)
 
 
 def _features(features: Features, rows: Tensor) -> Tensor:
@@ -40,8 +29,8 @@ def _features(features: Features, rows: Tensor) -> Tensor:
         parts.append(u.columns(features.sources).at_least(features.lows).at_most(features.highs))
     if len(features.levels):
         parts.append(rows.columns(features.categories).equals(features.levels).cast())
-    if len(features.gaps):
-        parts.append(rows.columns(features.gaps).then("IsNaN").cast())
+    if len(features.incomplete):
+        parts.append(rows.columns(features.incomplete).then("IsNaN").cast())
     return beside(parts) * features.scales + features.shifts
 
 
@@ -50,50 +39,43 @@ def _embedded(term: Term, f: Tensor) -> Tensor:
     return scaled if term.mixing is None else scaled @ term.mixing
 
 
-def _member(blend: Blend, member: Member, f: Tensor) -> Tensor:
-    posterior = member.posterior
-    if len(posterior.offsets) > 1:
-        return _in_cells(blend, member, f)
-    centres = blend.features(blend.rows[posterior.centres])
-    scores = f @ posterior.linear[0] + posterior.offsets[0]
-    for term in member.terms:
-        kernel, coef = Kernel(term.kernel, 1.0), term.amplitude * posterior.coef.T
+def _member(blend: Blend, fit: CellExpansion, f: Tensor) -> Tensor:
+    if len(fit.offsets) > 1:
+        return _in_cells(blend, fit, f)
+    centres = blend.features(blend.rows[fit.centres])
+    scores = f @ fit.linear[0] + fit.offsets[0]
+    for term in fit.terms:
+        kernel, coef = Kernel(term.kernel, 1.0), term.amplitude * fit.coef.T
         scores += expansion(_embedded(term, f), kernel, term.embed(centres), coef, 0 * coef[:, 0])
     return scores
 
 
-def _in_cells(blend: Blend, member: Member, f: Tensor) -> Tensor:
+def _in_cells(blend: Blend, fit: CellExpansion, f: Tensor) -> Tensor:
     """A row meets the landmarks, which all cells share, and the other centres of its own cell."""
-    posterior, embedded = member.posterior, [_embedded(term, f) for term in member.terms]
-    cell = _cell_of(posterior.cuts, embedded[0])
-    landmarks, own, coef = _tables(posterior)
-    f.graph.require(8 * own.size * sum(len(term.inputs) for term in member.terms))
-    shared, local = (blend.features(blend.rows[rows.ravel()]) for rows in (landmarks, own))
+    embedded = [_embedded(term, f) for term in fit.terms]
+    cell = _cell_of(fit.cuts, embedded[0])
+    landmarks, (centres, coef) = fit.landmarks, _padded(fit)
+    f.graph.require(8 * centres.size * sum(len(term.inputs) for term in fit.terms))
+    shared, local = (blend.features(blend.rows[rows.ravel()]) for rows in (landmarks, centres))
     values = []
-    for term, z in zip(member.terms, embedded, strict=True):
+    for term, z in zip(fit.terms, embedded, strict=True):
         kernel = Kernel(term.kernel, 1.0)
-        differences = picked(term.embed(local).reshape(*own.shape, -1), cell) - z.layer()
-        far = [squared_distances(z, term.embed(shared), kernel)] if len(landmarks) else []
-        d2 = beside([*far, squares(differences)])
+        differences = picked(term.embed(local).reshape(*centres.shape, -1), cell) - z.layer()
+        far = squared_distances(z, term.embed(shared), kernel)
+        d2 = beside([far, squares(differences)])
         values.append(FORMULAS[term.kernel](d2, kernel) * term.amplitude)
     regressors = beside([sum(values[1:], values[0]), f])
-    weights = picked(np.concatenate([coef, posterior.linear], axis=1), cell)
-    return (regressors.layer() @ weights).columns(0) + picked(posterior.offsets, cell)
+    weights = picked(np.concatenate([coef, fit.linear], axis=1), cell)
+    return (regressors.layer() @ weights).columns(0) + picked(fit.offsets, cell)
 
 
-def _tables(posterior: Posterior) -> tuple[Indices, Indices, Floats]:
-    """The landmarks, each cell's other centres, and its coefficients on both, padded with 0."""
-    parts = [posterior.part(cell) for cell in range(len(posterior.offsets))]
-    landmarks = reduce(np.intersect1d, (posterior.centres[part] for part in parts))
-    others = [np.setdiff1d(posterior.centres[part], landmarks) for part in parts]
-    own = np.zeros((len(parts), max(1, *map(len, others))), dtype=np.intp)
-    coef = np.zeros((len(parts), len(landmarks) + own.shape[1], posterior.coef.shape[1]))
-    for cell, (part, rows) in enumerate(zip(parts, others, strict=True)):
-        own[cell, : len(rows)], listed = rows, np.r_[landmarks, rows]
-        order = np.argsort(listed)
-        places = order[np.searchsorted(listed, posterior.centres[part], sorter=order)]
-        np.add.at(coef[cell], places, posterior.coef[part])
-    return landmarks, own, coef
+def _padded(fit: CellExpansion) -> tuple[Indices, Floats]:
+    """Each cell's centres, and its coefficients on the landmarks and on those, padded with 0."""
+    sizes = np.diff(fit.starts)
+    filled = np.arange(sizes.max()) < sizes[:, None]
+    centres, coef = np.zeros(filled.shape, np.intp), np.zeros((*filled.shape, fit.coef.shape[1]))
+    centres[filled], coef[filled] = fit.centres, fit.coef
+    return centres, np.concatenate([fit.landmark_coef, coef], axis=1)
 
 
 def _cell_of(cuts: Cuts, z: Tensor) -> Tensor:

@@ -1,13 +1,72 @@
-"""The Codings of `model.coding` as graphs: from the machines' scores to classes and chances."""
+"""The Codings of `model.coding` as graphs: from the machines' scores to the model's answers."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from boxkernel.export.graph import Tensor, where
-from boxkernel.model.coding import Classes, FirstAmongEquals, LogOdds, OneAgainstOne
+from boxkernel.model.coding import (
+    Classes,
+    Coding,
+    FirstAmongEquals,
+    Logits,
+    LogOdds,
+    NoTarget,
+    OneAgainstOne,
+    Regression,
+    Transformed,
+)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Matrices by the name of their output. With `labels`, a prediction is a place among them."""
+
+    tensors: dict[str, Tensor]
+    #: The columns of each, or None for an output that is to be a vector.
+    widths: dict[str, int | None]
+    labels: np.ndarray | None = None
+
+
+def answers(coding: Coding, scores: Tensor) -> Answers:
+    """What `predict`, `decision_function` and `predict_proba` give, or else `transform`."""
+    if isinstance(coding, Classes):
+        return _of_classes(coding, scores)
+    if isinstance(coding, NoTarget):
+        tensors = {"prediction": scores > 0, "scores": scores}
+        return Answers(tensors, dict.fromkeys(tensors), np.array([-1, 1]))
+    assert isinstance(coding, Regression)
+    name = "transformed" if isinstance(coding, Transformed) else "prediction"
+    return Answers({name: scores}, {name: coding.count if coding.ndim > 1 else None})
+
+
+def _of_classes(coding: Classes, scores: Tensor) -> Answers:
+    ranking, count = class_scores(coding, scores), len(coding.labels)
+    decision, width = _decision(coding, scores, ranking)
+    tensors = {"prediction": ranking.argmax(), "scores": decision}
+    if coding.temperature is not None:
+        tensors["probabilities"] = probabilities(coding, scores, ranking)
+    if coding.threshold is not None:
+        tensors["prediction"] = tensors["probabilities"].columns([1]) >= coding.threshold
+    widths = {"prediction": None, "scores": width, "probabilities": count}
+    return Answers(tensors, widths, coding.labels)
+
+
+def _decision(coding: Classes, scores: Tensor, ranking: Tensor) -> tuple[Tensor, int | None]:
+    """`Classes.decision`, and its width."""
+    if len(coding.labels) == 2:
+        return ranking.columns([1]) - ranking.columns([0]), None
+    if isinstance(coding, OneAgainstOne) and coding.by_pairs:
+        return -scores, coding.machines
+    if isinstance(coding, FirstAmongEquals):
+        ranking = class_scores(coding.with_ties_broken(), scores)
+    return ranking, len(coding.labels)
 
 
 def class_scores(coding: Classes, scores: Tensor) -> Tensor:
     """A column for each class, whose first maximum is the prediction."""
+    if isinstance(coding, Logits):
+        return scores + coding.shifts
     if isinstance(coding, FirstAmongEquals):
         scores = where(scores.equals(0), 1e-300, scores)
     if len(coding.labels) == 2:
@@ -23,7 +82,9 @@ def class_scores(coding: Classes, scores: Tensor) -> Tensor:
 def probabilities(coding: Classes, scores: Tensor, ranking: Tensor) -> Tensor:
     """`ranking` holds the `class_scores`."""
     logits, several = ranking, len(coding.labels) > 2
-    if several and isinstance(coding, LogOdds):
+    if isinstance(coding, Logits):
+        logits = scores
+    elif several and isinstance(coding, LogOdds):
         logits = ranking.at_most(0) - ((-abs(ranking)).then("Exp") + 1).then("Log")
     elif several and isinstance(coding, OneAgainstOne) and coding.present.sum() > 1:
         logits = _worst_results(coding, scores, ranking)
@@ -40,8 +101,8 @@ def _contests(classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each class and each of its rivals: the rival, their machine, and the class's sign."""
     machines = np.zeros((classes, classes), dtype=int)
     machines[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
-    own, rivals = (part.reshape(classes, -1) for part in np.nonzero(~np.eye(classes, dtype=bool)))
-    return rivals, (machines + machines.T)[own, rivals], np.sign(own - rivals)
+    each, rivals = (part.reshape(classes, -1) for part in np.nonzero(~np.eye(classes, dtype=bool)))
+    return rivals, (machines + machines.T)[each, rivals], np.sign(each - rivals)
 
 
 def _votes(coding: OneAgainstOne, scores: Tensor) -> Tensor:

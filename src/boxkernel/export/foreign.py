@@ -10,9 +10,9 @@ from onnx import helper
 from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 
+from boxkernel.export.columns import input_dtype, read_columns, read_numbers
 from boxkernel.export.graph import ML, ML_OPSET, Graph, Tensor, beside, numbered
 from boxkernel.export.model import Chain, Port, storable
-from boxkernel.export.tables import read_columns, read_numbers
 
 _OLDEST_OPSET = 13
 _ALIAS, _ZIPPED = "Boxkernel", "output_probability"
@@ -107,7 +107,5 @@ def _rows(chain: Chain, inputs: list[Any], graph: Graph) -> Tensor:
         X = beside([tensor.cast() for tensor in tensors])
         return read_numbers(schema, X) if schema else X
     given = dict(zip(schema.file_columns, tensors, strict=True))
-    columns = [
-        given[name].cast(object if name in schema.categories else float) for name in schema.names
-    ]
+    columns = [given[name].cast(input_dtype(schema.column(name))) for name in schema.names]
     return read_columns(schema, columns)

@@ -1,4 +1,4 @@
-"""A whole model as one graph: its inputs, its steps, its machine and its outputs."""
+"""A whole model as one graph: its inputs, its encoder, its scores and its outputs."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,19 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 from onnx import helper
-from sklearn.utils.validation import check_is_fitted
 
-import boxkernel
-from boxkernel.auto.estimators import AutoKernelMachine
-from boxkernel.estimators.encoder import TableEncoder
+from boxkernel import __version__
+from boxkernel.export.coding import Answers, answers
+from boxkernel.export.columns import TEXT_OPSET, input_dtype, is_matrix, read_columns, read_numbers
 from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered
-from boxkernel.export.machines import Answers, answers
+from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
-from boxkernel.export.tables import TEXT_OPSET, is_matrix, read_columns, read_numbers
+from boxkernel.fitting.fitted import Model, answers_as_its_model, model_of
 from boxkernel.runtime.warning import warn
-from boxkernel.selection.pipelines import unwrap
 from boxkernel.table.schema import Schema
-from boxkernel.workflow.table_model import TableModel, check_threshold
 
 
 class Port(NamedTuple):
@@ -31,32 +28,24 @@ class Port(NamedTuple):
 
 @dataclass(frozen=True)
 class Chain:
-    """A model taken apart. If it has a `schema`, the steps take the matrix that this reads."""
+    """A Model with its encoder as a flat list of steps, which follow the `schema` if it has one."""
 
+    model: Model
     schema: Schema | None
     steps: list[Any]
-    machine: Any
-    threshold: float | None = None
 
     @classmethod
-    def of(cls, model: Any) -> "Chain":
-        steps, machine = unwrap(model)
-        if not hasattr(machine, "fit"):
-            raise ValueError(f"Only a fitted model can be exported, not {machine!r:.60}.")
-        check_is_fitted(machine)
-        if hasattr(machine, "cv_results_"):
-            raise ValueError("This search cannot be exported: refit=False left it no model.")
-        threshold = None
-        if isinstance(machine, TableModel):
-            if machine.schema.form == "text":
-                raise ValueError("This model cannot be exported: it compares strings by edits.")
-            check_threshold(threshold := machine.threshold, machine.target)
-            schema, (own, machine) = machine.schema, unwrap(machine.pipeline)
-            steps = [*steps, schema, *own]
-        *steps, machine = (part for step in (*steps, machine) for part in _parts(step))
-        if steps and isinstance(steps[0], Schema):
-            return cls(steps[0], steps[1:], machine, threshold)
-        return cls(None, steps, machine, threshold)
+    def of(cls, estimator: Any) -> "Chain":
+        model = model_of(estimator, "exported", transformers=True)
+        if not answers_as_its_model(model.estimator):
+            raise ValueError(
+                f"This model cannot be exported: {type(model.estimator).__name__} does not predict "
+                "as one of boxkernel's machines."
+            )
+        schema, steps = model.encoder.schema, model.encoder.parts()
+        if schema and schema.form == "text":
+            raise ValueError("This model cannot be exported: it compares strings by edits.")
+        return cls(model, schema, [step for step in steps if step is not schema])
 
     def outputs(self, X: Tensor) -> dict[str, Port]:
         """From the rows that the first step takes."""
@@ -65,7 +54,7 @@ class Chain:
         def answer(rows: Tensor) -> dict[str, Tensor]:
             for step in self.steps:
                 rows = transformed(step, rows)
-            found.append(self._answers(rows))
+            found.append(answers(self.model.coding, scores_of(self.model.scorer, rows)))
             return found[0].tensors
 
         ports = {}
@@ -78,18 +67,6 @@ class Chain:
             ports[name] = Port(tensor, dtype, width)
         return ports
 
-    def _answers(self, rows: Tensor) -> Answers:
-        if not hasattr(self.machine, "predict"):
-            result = transformed(self.machine, rows)
-            origins = getattr(self.machine, "origins", None)
-            width = len(origins()) if origins else self.machine.n_features_in_
-            return Answers({"transformed": result}, {"transformed": width})
-        found = answers(self.machine, rows)
-        if self.threshold is not None:
-            chances = found.tensors["probabilities"].columns([1])
-            found.tensors["prediction"] = chances >= self.threshold
-        return found
-
 
 def exported(model: Any) -> onnx.ModelProto:
     """See `to_onnx`."""
@@ -97,18 +74,17 @@ def exported(model: Any) -> onnx.ModelProto:
     schema = chain.schema
     graph = Graph(numbered(set(schema.names) if schema else ()))
     if schema is None or is_matrix(schema):
-        X, first = Tensor(graph, "X"), [*chain.steps, chain.machine][0]
-        width = len(schema.file_columns) if schema else getattr(first, "n_features_in_", None)
+        X, width = Tensor(graph, "X"), chain.model.encoder.width
         inputs, X = [Port(X, float, width)], read_numbers(schema, X) if schema else X
     else:
         graph.opset = TEXT_OPSET if schema.categories else OPSET
-        kinds = (object if name in schema.categories else float for name in schema.names)
+        kinds = (input_dtype(schema.column(name)) for name in schema.names)
         inputs = [Port(Tensor(graph, n), k, None) for n, k in zip(schema.names, kinds, strict=True)]
         X = read_columns(schema, [port.tensor.layer() for port in inputs])
     taken = {port.tensor.name for port in inputs}
     outputs = [_named(port, name, taken) for name, port in chain.outputs(X).items()]
     given, returned = (list(map(_described, ports)) for ports in (inputs, outputs))
-    title = type(chain.machine).__name__
+    title = type(chain.model.estimator).__name__
     whole = helper.make_graph(graph.nodes, title, given, returned, graph.constants)
     opsets = {"": graph.opset} | {
         node.domain: ML_OPSET for node in graph.nodes if node.domain == ML
@@ -119,15 +95,8 @@ def exported(model: Any) -> onnx.ModelProto:
         ir_version=helper.find_min_ir_version_for(imports),  # so that older runtimes load it
         opset_imports=imports,
         producer_name="boxkernel",
-        producer_version=boxkernel.__version__,
+        producer_version=__version__,
     )
-
-
-def _parts(step: Any) -> list[Any]:
-    """A step that reads raw tables is a Schema, and then what takes that Schema's matrix."""
-    if type(step) is TableEncoder:
-        return [step.schema_, step.preparation_]
-    return [step.schema_, step] if isinstance(step, AutoKernelMachine) else [step]
 
 
 def storable(labels: np.ndarray) -> np.ndarray:

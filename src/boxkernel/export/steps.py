@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn import preprocessing
 
-from boxkernel.auto.metric_learner import MetricLearner
-from boxkernel.export.graph import Tensor, beside, where
-from boxkernel.export.tables import read_numbers
+from boxkernel.export.columns import read_numbers
+from boxkernel.export.graph import Tensor, beside, picked, where
+from boxkernel.model.linear_map import LinearMap
+from boxkernel.table.effects import Effects
 from boxkernel.table.preparation import MISSING_CATEGORY, Preparation
 from boxkernel.table.schema import Schema
 
@@ -17,16 +18,17 @@ from boxkernel.table.schema import Schema
 def transformed(step: Any, X: Tensor) -> Tensor:
     """step.transform(X). A subclass may transform in another way, so the class has to match."""
     if type(step) not in STEPS:
-        names = ", ".join(kind.__name__ for kind in STEPS if kind not in (Schema, Preparation))
+        names = ", ".join(kind.__name__ for kind in STEPS if kind.__module__.startswith("sklearn"))
         raise ValueError(
             f"This model cannot be exported: its step {type(step).__name__} is none of "
-            f"TableEncoder, {names}. skl2onnx.to_onnx converts many more, and boxkernel's too."
+            f"TableEncoder, MetricLearner, {names}. skl2onnx.to_onnx converts many more, and "
+            "boxkernel's too."
         )
     return STEPS[type(step)](step, X)
 
 
 def _prepared(step: Preparation, X: Tensor) -> Tensor:
-    origins, count, parts = step.origins(), len(step.fill_), []
+    origins, count, parts = step.sources(), len(step.fill_), []
     if count:
         parts.append((X.columns(origins[:count]).filled(step.fill_) - step.offset_) / step.scale_)
     if step.seen_:
@@ -35,9 +37,18 @@ def _prepared(step: Preparation, X: Tensor) -> Tensor:
     return beside(parts)
 
 
-def _learnt(step: MetricLearner, X: Tensor) -> Tensor:
+def _with_effects(step: Effects, X: Tensor) -> Tensor:
+    parts = [X]
+    for effects in step.levels:
+        codes, last = X.columns([effects.feature]).filled(-1), len(effects.table) - 1
+        places = where(codes < 0, last, codes.at_most(last)).cast(np.int64)
+        parts.append(picked(effects.table, places))
+    return beside(parts)
+
+
+def _learnt(step: LinearMap, X: Tensor) -> Tensor:
     """Columns are scaled, and those few that are mixed need a product."""
-    components = sparse.coo_array(step.components_)
+    components = sparse.coo_array(step.components)
     apart = components.row != components.col
     if not len(mixed := np.union1d(components.row[apart], components.col[apart])):
         return X * components.diagonal()
@@ -71,7 +82,8 @@ def _normalised(step: Any, X: Tensor) -> Tensor:
 STEPS: dict[type, Callable[[Any, Tensor], Tensor]] = {
     Preparation: _prepared,
     Schema: read_numbers,
-    MetricLearner: _learnt,
+    LinearMap: _learnt,
+    Effects: _with_effects,
     preprocessing.StandardScaler: _standardised,
     preprocessing.MinMaxScaler: lambda s, X: _clipped(s, X * s.scale_ + s.min_, *s.feature_range),
     preprocessing.MaxAbsScaler: lambda s, X: _clipped(s, X / s.scale_, -1, 1),

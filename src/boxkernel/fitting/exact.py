@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.distributed import is_dask
-from boxkernel.fitting.calibration import draw_folds
+from boxkernel.fitting.folds import Folds, calibration_folds
 from boxkernel.fitting.formulation import Formulation, Starts
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.fitting.long_fits import forecast, with_stand_ins
 from boxkernel.fitting.plan import Shape
-from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
+from boxkernel.fitting.problem import HeldOut, Problem, Support
 from boxkernel.fitting.settings import Settings, generator_of
 from boxkernel.fitting.targets import encode
 from boxkernel.fitting.training_set import TrainingSet
@@ -106,7 +106,7 @@ class ExactProblem(Problem):
     ) -> Iterator[HeldOut]:
         codes, cold = self.data.targets, [None] * coding.machines
         if folds is None:
-            drawn = draw_folds(codes, generator_of(settings.random_state))
+            drawn = calibration_folds(codes, generator_of(settings.random_state))
             parts = [[(rows, self.weights[rows]) for rows in fold] for fold in drawn]
         else:
             parts = [[self.data.part(rows) for rows in fold] for fold in folds]

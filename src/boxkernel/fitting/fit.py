@@ -9,9 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.fitting.calibration import calibrate
 from boxkernel.fitting.exact import ExactProblem
+from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.formulation import Starts
 from boxkernel.fitting.low_rank import LowRankProblem
-from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
+from boxkernel.fitting.problem import HeldOut, Problem, Support
 from boxkernel.fitting.settings import Limits, Settings
 from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.kernels.products import dense

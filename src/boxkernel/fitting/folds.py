@@ -1,10 +1,19 @@
-"""Folds for cross-validation: shuffled, with groups kept whole, or running forward in time."""
+"""Folds of rows: shuffled, with groups kept whole, running forward in time, or the caller's."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-Fold = tuple[np.ndarray, np.ndarray]
+from boxkernel.runtime.arrays import Indices
+from boxkernel.runtime.messages import Message, Setting
+
+#: Row numbers: those to train on, and those to test.
+Fold = tuple[Indices, Indices]
+Folds = Sequence[Fold]
+FOLDS = 5
 
 
 def make_folds(
@@ -35,9 +44,50 @@ def make_folds(
         fold_of = _deal_rows(classes, n_splits, random)
     else:
         fold_of = _deal_groups(classes, _codes(groups), n_splits, random)
-    return [
-        (np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in np.unique(fold_of)
-    ]
+    return _folds_of(fold_of)
+
+
+def calibration_folds(codes: Indices, random: np.random.Generator) -> list[Fold]:
+    """Folds that are stratified by these classes. The only row of a class is never held out."""
+    fold_of = _deal_rows(codes, FOLDS, random)
+    fold_of[np.bincount(codes)[codes] == 1] = -1
+    return _folds_of(fold_of)
+
+
+def check_folds(folds: Any, X: Any, y: Any = None, groups: Any = None) -> list[Fold] | None:
+    """The caller's folds, or a splitter's, as row numbers. Folds with an empty side are dropped."""
+    if folds is None:
+        return None
+    rows, name = X.shape[0] if hasattr(X, "shape") else len(X), Setting("folds")
+    if hasattr(folds, "get_n_splits"):
+        folds = list(folds.split(np.arange(rows), y, groups))
+    try:
+        pairs = [(_row_numbers(train, rows), _row_numbers(test, rows)) for train, test in folds]
+    except (TypeError, ValueError):
+        rule = " must list pairs of (training, test) row numbers of X, or be a splitter."
+        raise ValueError(Message(name, rule)) from None
+    if any(np.isin(test, train).any() for train, test in pairs):
+        raise ValueError(Message(name, " has a row on both the training side and the test side."))
+    if not (pairs := [pair for pair in pairs if all(map(len, pair))]):
+        raise ValueError(Message(name, " has no fold with both training rows and test rows."))
+    return pairs
+
+
+def _row_numbers(given: Any, rows: Any) -> Indices:
+    """A Dask collection may not know how many `rows` it has."""
+    numbers, known = np.asarray(given), isinstance(rows, int)
+    if numbers.dtype == bool and (not known or numbers.shape == (rows,)):
+        return np.flatnonzero(numbers)
+    whole = numbers.dtype.kind in "iu" or not numbers.size
+    if numbers.ndim != 1 or not whole or (numbers < 0).any() or (known and (numbers >= rows).any()):
+        raise ValueError
+    return np.unique(numbers).astype(np.intp)
+
+
+def _folds_of(fold_of: Indices) -> list[Fold]:
+    """From the fold in which each row is tested, which is -1 for none."""
+    tested = np.unique(fold_of[fold_of >= 0])
+    return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in tested]
 
 
 def _codes(values: ArrayLike) -> np.ndarray:
@@ -45,9 +95,9 @@ def _codes(values: ArrayLike) -> np.ndarray:
 
 
 def _deal_rows(classes: np.ndarray, n_splits: int, random: np.random.Generator) -> np.ndarray:
-    """In turn, class after class, so the folds differ by at most one row, in all and in each class.
+    """Deal the rows in turn, class after class, so that folds differ by at most one row in each.
 
-    That holds however small a class is; scikit-learn's StratifiedKFold warns or refuses there.
+    That holds however small a class is. scikit-learn's StratifiedKFold warns or refuses there.
     """
     order = random.permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
@@ -68,9 +118,9 @@ def _deal_groups(
     held, fold_of = np.zeros((n_splits, shares.shape[1])), np.empty(len(sizes), dtype=np.intp)
     for group in np.argsort(-sizes):
         cells = slice(*shares.indptr[group : group + 2])
-        own, share = shares.indices[cells], shares.data[cells]
-        fold_of[group] = np.lexsort((held.sum(axis=1), held[:, own] @ share))[0]
-        held[fold_of[group], own] += share
+        present, share = shares.indices[cells], shares.data[cells]
+        fold_of[group] = np.lexsort((held.sum(axis=1), held[:, present] @ share))[0]
+        held[fold_of[group], present] += share
     return fold_of[groups]
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 
@@ -227,34 +227,6 @@ def plain_targets(y: Any) -> Any:
         return values.astype(str)
     numbers = values.dtype == object and all(isinstance(v, Real | np.bool_) for v in values)
     return np.array(values.tolist()) if numbers else values
-
-
-def check_folds(folds: Any, X: Any) -> list[tuple[Indices, Indices]] | None:
-    """The caller's folds as row numbers, without those that have an empty side."""
-    if folds is None:
-        return None
-    rows, name = X.shape[0] if hasattr(X, "shape") else len(X), Setting("folds")
-    try:
-        pairs = [(_row_numbers(train, rows), _row_numbers(test, rows)) for train, test in folds]
-    except (TypeError, ValueError):
-        rule = " must list pairs of (training, test) row numbers of X, as a splitter's split gives."
-        raise ValueError(Message(name, rule)) from None
-    if any(np.isin(test, train).any() for train, test in pairs):
-        raise ValueError(Message(name, " has a row on both the training side and the test side."))
-    if not (pairs := [pair for pair in pairs if all(map(len, pair))]):
-        raise ValueError(Message(name, " has no fold with both training rows and test rows."))
-    return pairs
-
-
-def _row_numbers(given: Any, rows: Any) -> Indices:
-    """A Dask collection may not know how many `rows` it has."""
-    numbers, known = np.asarray(given), isinstance(rows, int)
-    if numbers.dtype == bool and (not known or numbers.shape == (rows,)):
-        return np.flatnonzero(numbers)
-    whole = numbers.dtype.kind in "iu" or not numbers.size
-    if numbers.ndim != 1 or not whole or (numbers < 0).any() or (known and (numbers >= rows).any()):
-        raise ValueError
-    return np.unique(numbers).astype(np.intp)
 
 
 def check_weights(sample_weight: Any, rows: int) -> Floats:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from boxkernel.fitting.blocked_rows import blocked_rows
-from boxkernel.fitting.calibration import FOLDS, draw_folds
+from boxkernel.fitting.folds import FOLDS, Folds, calibration_folds
 from boxkernel.fitting.formulation import LowRankFormulation, Starts
-from boxkernel.fitting.problem import Folds, HeldOut, Problem, Support
+from boxkernel.fitting.problem import HeldOut, Problem, Support
 from boxkernel.fitting.settings import Settings, generator_of
 from boxkernel.gram import nystrom
 from boxkernel.gram.low_rank import LowRankGram
@@ -103,7 +103,7 @@ class LowRankProblem(Problem):
         """The caller's rows that may be trained on, if not all, and the sample's to be scored."""
         if folds is not None:
             return [(a, np.flatnonzero(np.isin(self.sample.numbers, b))) for a, b in folds]
-        drawn = draw_folds(self.sample.targets, generator_of(settings.random_state))
+        drawn = calibration_folds(self.sample.targets, generator_of(settings.random_state))
         tests = [test for _, test in drawn]
         # Two folds are enough where half the sample is at most a fifth of all rows.
         if len(tests) > 2 and len(self.sample.keys) / 2 <= self.gram.size / FOLDS:

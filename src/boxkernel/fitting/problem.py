@@ -1,19 +1,17 @@
 """The Problem: checked rows with their Gram, on which any number of fits can be made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.formulation import Starts
 from boxkernel.fitting.settings import Settings
 from boxkernel.kernels import Kernel
 from boxkernel.model.coding import Classes, Coding
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.solvers.solution import Solution, Stop
-
-#: The caller's row numbers: those to train on, and those to score.
-Folds = Sequence[tuple[Indices, Indices]]
 
 
 class Support(NamedTuple):

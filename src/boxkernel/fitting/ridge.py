@@ -19,7 +19,7 @@ from boxkernel.gram.spectrum import EIGEN_BYTES, DecomposedGram
 from boxkernel.kernels import Kernel
 from boxkernel.model.coding import Coding, Regression
 from boxkernel.model.expansion import Expansion
-from boxkernel.model.intervals import ranked_errors
+from boxkernel.model.predictive import ranked_errors
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.memory import Budget

@@ -1,1 +1,1 @@
-"""Learning a kernel's metric by the evidence, and the ridge fit under what was learnt."""
+"""Gaussian processes that learn their metric, and the Blend of them that scores new rows."""

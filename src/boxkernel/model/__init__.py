@@ -1,1 +1,1 @@
-"""A fitted model: the Expansion that scores rows, and the Coding that reads the scores."""
+"""The parts of a fitted model: a Scorer for rows, a Coding that reads scores, and a Predictive."""

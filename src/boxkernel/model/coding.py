@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,18 @@ class Task(NamedTuple):
     targets: Floats
     #: The labels that a pair's machine tells apart.
     labels: tuple[object, ...] = ()
+
+
+class Contest(NamedTuple):
+    """The one number that explains a row's answer: ``scores @ direction + constant``.
+
+    For a class, that is its lead over the nearest `rival`.
+    """
+
+    prediction: Any
+    rival: Any
+    direction: Floats
+    constant: float = 0.0
 
 
 class Coding(ABC):
@@ -48,6 +60,14 @@ class Coding(ABC):
     def targets(self, y: NDArray) -> Floats:
         """What each machine is to score on some rows: machines by rows."""
 
+    @abstractmethod
+    def predict(self, scores: Floats) -> NDArray:
+        """The answer for each row."""
+
+    @abstractmethod
+    def contest(self, scores: Floats, target: int) -> Contest:
+        """What to explain of one row's scores. `target` picks one of several targets."""
+
     def tasks(self, y: NDArray) -> Iterator[Task]:
         """The problems to solve, in the order of the machines."""
         yield Task(None, self.targets(y))
@@ -55,7 +75,7 @@ class Coding(ABC):
 
 @dataclass(frozen=True)
 class NoTarget(Coding):
-    """One machine that describes the rows themselves."""
+    """One machine that describes the rows themselves. It is positive inside their region."""
 
     @property
     def machines(self) -> int:
@@ -63,6 +83,14 @@ class NoTarget(Coding):
 
     def targets(self, y: NDArray) -> Floats:
         return np.zeros((1, len(y)))
+
+    def predict(self, scores: Floats) -> NDArray[np.intp]:
+        """1 for a row inside the region, and -1 for an outlier."""
+        return np.where(scores[:, 0] > 0, 1, -1).astype(np.intp)
+
+    def contest(self, scores: Floats, target: int) -> Contest:
+        (side,) = self.predict(scores[None])
+        return Contest(side, -side, np.array([float(side)]))
 
 
 @dataclass(frozen=True)
@@ -83,6 +111,16 @@ class Regression(Coding):
         """The scores, in the shape of y."""
         return scores[:, 0] if self.ndim == 1 else scores
 
+    def contest(self, scores: Floats, target: int) -> Contest:
+        return Contest(scores[target], None, np.eye(self.count)[target])
+
+
+@dataclass(frozen=True)
+class Transformed(Regression):
+    """A transformer answers with `count` columns."""
+
+    ndim: int = 2
+
 
 @dataclass(frozen=True)
 class Classes(Coding):
@@ -94,9 +132,12 @@ class Classes(Coding):
     labels: NDArray
     #: The weight of each class. One of no weight is never predicted.
     counts: Floats
-    temperature: float = 1.0
-    #: What takes the class weights back out of the probabilities, if there were any.
+    #: None if the scores have not been calibrated, so that there are no probabilities.
+    temperature: float | None = None
+    #: These take any class weights back out of the probabilities.
     offsets: Floats | None = None
+    #: If it is set, the second of two classes is predicted from this probability up.
+    threshold: float | None = None
     signs = True
 
     @property
@@ -126,8 +167,28 @@ class Classes(Coding):
         return scores[:, 0] if len(self.labels) == 2 else self.class_scores(scores)
 
     def predict(self, scores: Floats) -> NDArray:
-        """The label with the highest score."""
-        return self.labels[self.class_scores(scores).argmax(axis=1)]
+        """The label with the highest score, unless there is a threshold."""
+        return self.labels[self.winners(scores)]
+
+    def winners(self, scores: Floats) -> Indices:
+        """The place of each row's prediction among the labels."""
+        if self.threshold is None:
+            return self.class_scores(scores).argmax(axis=1)
+        return at_threshold(self.probabilities(scores), self.threshold)
+
+    def contest(self, scores: Floats, target: int) -> Contest:
+        (winner,) = self.winners(scores[None])
+        if len(scores) == 1:
+            rival, direction = 1 - winner, np.array([2.0 * winner - 1])
+        else:
+            rival, direction = self.nearest_rival(scores, winner)
+        return Contest(self.labels[winner], self.labels[rival], direction)
+
+    def nearest_rival(self, scores: Floats, winner: int) -> tuple[int, Floats]:
+        """For one row: the class that came nearest, and the direction from it to the winner."""
+        others = np.delete(np.arange(len(scores)), winner)
+        rival = others[np.where(self.present, scores, -np.inf)[others].argmax()]
+        return rival, np.eye(len(scores))[winner] - np.eye(len(scores))[rival]
 
     def logits(self, scores: Floats) -> Floats:
         """What the temperature divides. They are in the order of the classes' scores."""
@@ -135,20 +196,25 @@ class Classes(Coding):
 
     def probabilities(self, scores: Floats) -> Floats:
         """Rows that sum to 1. Without offsets, the likeliest class is that of `predict`."""
-        logits = self.logits(scores)
+        logits, temperature = self.logits(scores), self.temperature or 1.0
         if self.offsets is not None:
-            logits = logits + self.temperature * self.offsets
-        return probabilities(logits, self.temperature, self.present)
+            logits = logits + temperature * self.offsets
+        return probabilities(logits, temperature, self.present)
+
+
+def at_threshold(probabilities: Floats, threshold: float) -> Indices:
+    """Each row's place among two classes: the second if its probability reaches the threshold."""
+    return (probabilities[:, 1] >= threshold).astype(np.intp)
 
 
 def probabilities(logits: Floats, temperature: float, present: Mask) -> Floats:
     """Rows that sum to 1, and whose first maximum is that of the logits."""
     logits = np.where(present, logits, -np.inf)
-    chances = softmax(logits / temperature, axis=1)
+    found = softmax(logits / temperature, axis=1)
     # Logits that differ only in their last digits can round to equal probabilities.
-    tied = np.flatnonzero(chances.argmax(axis=1) != logits.argmax(axis=1))
-    chances[tied, logits[tied].argmax(axis=1)] = np.nextafter(chances[tied].max(axis=1), 1.0)
-    return chances
+    tied = np.flatnonzero(found.argmax(axis=1) != logits.argmax(axis=1))
+    found[tied, logits[tied].argmax(axis=1)] = np.nextafter(found[tied].max(axis=1), 1.0)
+    return found
 
 
 class OneAgainstAll(Classes):
@@ -172,8 +238,41 @@ class LogOdds(OneAgainstAll):
         return logs
 
 
+@dataclass(frozen=True, kw_only=True)
+class Logits(Classes):
+    """A calibrated logit for each class, even where there are only two."""
+
+    #: The logs of the class weights. They move the predictions, and not the probabilities.
+    shifts: Floats
+
+    @property
+    def machines(self) -> int:
+        return len(self.labels)
+
+    def class_scores(self, scores: Floats) -> Floats:
+        return scores + self.shifts
+
+    def decision(self, scores: Floats) -> Floats:
+        shifted = self.class_scores(scores)
+        return shifted[:, 1] - shifted[:, 0] if len(self.labels) == 2 else shifted
+
+    def logits(self, scores: Floats) -> Floats:
+        return scores
+
+    def contest(self, scores: Floats, target: int) -> Contest:
+        (winner,) = self.winners(scores[None])
+        rival, direction = self.nearest_rival(scores + self.shifts, winner)
+        return Contest(
+            self.labels[winner], self.labels[rival], direction, float(self.shifts @ direction)
+        )
+
+
+@dataclass(frozen=True)
 class OneAgainstOne(Classes):
     """A machine for each pair (0, 1), (0, 2), ..., (1, 2), ..., positive for its second class."""
+
+    #: Whether `decision` gives each pair's score, with LIBSVM's sign.
+    by_pairs: bool = False
 
     @property
     def machines(self) -> int:
@@ -190,6 +289,17 @@ class OneAgainstOne(Classes):
         ):
             targets = np.repeat([[-1.0, 1.0]], [len(first), len(second)], axis=1)
             yield Task(np.concatenate([first, second]), targets, (one, other))
+
+    def decision(self, scores: Floats) -> Floats:
+        return -scores if self.by_pairs and len(self.labels) > 2 else super().decision(scores)
+
+    def nearest_rival(self, scores: Floats, winner: int) -> tuple[int, Floats]:
+        first, second = np.triu_indices(len(self.labels), 1)
+        signs, rivals = (second == winner) * 1.0 - (first == winner), first + second - winner
+        pair = np.where(
+            (signs != 0) & self.present[rivals % len(self.labels)], signs * scores, np.inf
+        ).argmin()
+        return rivals[pair], signs * (np.arange(len(scores)) == pair)
 
     def tally(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """For each row and class: its votes, its summed scores, and its worst result."""
@@ -223,6 +333,13 @@ class FirstAmongEquals(OneAgainstOne):
 
     def combine(self, scores: Floats) -> Floats:
         return self.tally(scores)[0]
+
+    def decision(self, scores: Floats) -> Floats:
+        return self.with_ties_broken().decision(scores)
+
+    def with_ties_broken(self) -> OneAgainstOne:
+        """The Coding whose scores also show what the votes ignore."""
+        return OneAgainstOne(**vars(self))
 
 
 @compiled

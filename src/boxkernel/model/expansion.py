@@ -1,4 +1,4 @@
-"""The Expansion: a fitted model, and the one path by which every machine predicts.
+"""The Expansion: a sum of kernels around training rows, by which every machine scores.
 
     score_m(x) = sum_j coef[m, j] k(x, centre_j) + intercept[m]
 
@@ -18,6 +18,7 @@ from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.measure import Points
 from boxkernel.kernels.products import add_rows, dense
 from boxkernel.kernels.tiles import Tiler
+from boxkernel.model.scorer import Scorer, Terms
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.compiler import compiled
 from boxkernel.runtime.cores import checkpoint, own_cores
@@ -33,7 +34,7 @@ def is_sparse(coef: Rows) -> bool:
     return coef.shape[0] > 8 and 8 * used < coef.shape[0] * coef.shape[1]
 
 
-class Expansion:
+class Expansion(Scorer):
     """`centres` are the training rows numbered `numbers`; `coef` is machines by centres.
 
     `coef` may be a sparse matrix: one-against-one machines each use few of the centres.
@@ -42,6 +43,7 @@ class Expansion:
     def __init__(
         self, kernel: Kernel, centres: Rows, numbers: Indices, coef: Rows, intercept: Floats
     ) -> None:
+        self.kernel, self.centres, self.numbers, self.coef = kernel, centres, numbers, coef
         index = np.arange(len(numbers))
         if len(index) and not kernel.comparison.precomputed and centres.ndim == 2:
             index, groups = distinct_rows(centres, index)
@@ -50,9 +52,24 @@ class Expansion:
         measure, self.points = kernel.bind(centres, index, numbers[index])
         self.tiler, self.intercept, self.size = Tiler(kernel, measure), intercept, len(index)
         self.sparse = is_sparse(coef)
-        self.coef: Rows = (
+        self._merged: Rows = (
             sparse.csr_array(coef) if self.sparse else np.ascontiguousarray(dense(coef).T)
         )
+
+    def scores(self, rows: Rows) -> Floats:
+        return self.apply(rows, np.asarray)
+
+    def terms(self, row: Rows, direction: Floats) -> Terms:
+        coef = self.coef.T @ direction
+        if not len(used := np.flatnonzero(coef)):
+            return super().terms(row, direction)
+        numbers = self.numbers[used].astype(np.intp)
+        with own_cores():
+            measure, centres = self.kernel.bind(self.centres, used, numbers)
+            (values,) = Tiler(self.kernel, measure).block(
+                measure.prepare(row, np.arange(1)), centres
+            )
+        return Terms(numbers, values, values * coef[used])
 
     def apply(self, X: Rows, then: Callable[[Floats], NDArray]) -> NDArray:
         """then(scores), where the scores (rows by machines) arrive a strip at a time."""
@@ -73,16 +90,16 @@ class Expansion:
     def _scores(self, X: Rows, part: slice) -> Floats:
         queries = self.tiler.measure.prepare(X, np.arange(part.start, part.stop))
         if self.sparse and (len(queries) <= _FEW or not self.tiler.kernel.comparison.euclidean):
-            return (self.coef @ self.tiler.tile(queries, self.points).T).T + self.intercept
+            return (self._merged @ self.tiler.tile(queries, self.points).T).T + self.intercept
         if self.sparse:
             return self._sparse_scores(queries) + self.intercept
-        return self.tiler.strip_matmul(queries, self.points, self.coef) + self.intercept
+        return self.tiler.strip_matmul(queries, self.points, self._merged) + self.intercept
 
     @cached_property
     def _sparse_tiles(self) -> list[tuple[Points, Indices, Indices, Floats]]:
         tiles = []
         for part in spans(self.size, _WIDTH):
-            coef = self.coef[:, part]
+            coef = self._merged[:, part]
             starts, columns = coef.indptr.astype(np.intp), coef.indices.astype(np.intp)
             tiles.append((self.points[part], starts, columns, coef.data))
         return tiles

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from boxkernel.persistence.migrations import from_format_1
 from boxkernel.persistence.objects import put_together, take_apart
 from boxkernel.persistence.records import RECORDS, Unsaved, record_name
 
@@ -33,6 +34,8 @@ class Packer:
         self.completes = True  # as in Record
         self.arrays: list[np.ndarray] = []
         self.callables: dict[str, str] = {}
+        # A Schema has several owners, and may hold a million levels, so it is written once.
+        self._schemas: list[Any] = []
 
     def encode(self, value: Any, *, optional: bool = False) -> Any:
         """`optional` lets a value that cannot be written be left out, in place of an error."""
@@ -78,6 +81,10 @@ class Packer:
         return {"objects": self.encode([list(value.ravel()), list(value.shape)], optional=optional)}
 
     def _object(self, name: str, value: Any) -> Any:
+        if name == "Schema":
+            if known := [k for k, schema in enumerate(self._schemas) if schema is value]:
+                return {"schema": known[0]}
+            self._schemas.append(value)
         record, completes = RECORDS[name], self.completes
         self.completes &= record.completes(value)
         fields, state = (
@@ -108,10 +115,13 @@ def _holds_function(value: Any) -> bool:
 
 
 class Unpacker:
-    """The reverse. Whatever is malformed raises an error of some kind, for the caller to word."""
+    """Decodes a file of that `version`. Whatever is malformed raises an error of some kind."""
 
-    def __init__(self, arrays: list[np.ndarray], callables: dict[str, Callable[..., Any]]) -> None:
-        self.arrays, self.callables = arrays, callables
+    def __init__(
+        self, version: int, arrays: list[np.ndarray], callables: dict[str, Callable[..., Any]]
+    ) -> None:
+        self.version, self.arrays, self.callables = version, arrays, callables
+        self._schemas: list[Any] = []
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -123,18 +133,25 @@ class Unpacker:
             return self._object(content)
         if tag == "array":
             return self.arrays[content]
+        if tag == "schema":
+            return self._schemas[content]
         if tag == "callable":
             return self.callables.get(content) or Unsaved(f"The {content}")
         return _BUILDERS[tag](self.decode(content))
 
     def _object(self, content: dict[str, Any]) -> Any:
-        if content["class"] not in RECORDS:
-            raise ValueError(f"it names the unknown class {content['class']!r}")
+        name = content["class"]
         fields, state = (
-            {name: self.decode(item) for name, item in content[part].items()}
+            {key: self.decode(item) for key, item in content[part].items()}
             for part in ("parameters", "state")
         )
-        value = put_together(RECORDS[content["class"]], fields, state)
+        if self.version == 1 and (value := from_format_1(name, fields, state)) is not None:
+            return value
+        if name not in RECORDS:
+            raise ValueError(f"it names the unknown class {name!r}")
+        value = put_together(RECORDS[name], fields, state)
+        if name == "Schema":
+            self._schemas.append(value)
         return value.set_output(transform=content["output"]) if "output" in content else value
 
 

@@ -14,7 +14,6 @@ from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.codec import Packer, Unpacker
 from boxkernel.persistence.objects import NewerLibraryError
 from boxkernel.persistence.records import Unsaved
-from boxkernel.workflow.table_model import TableModel
 
 Function = Callable[..., Any]
 
@@ -30,12 +29,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         must be given it again.
     path : str or path-like
     """
-    if not isinstance(model, BaseEstimator | TableModel):
+    if not isinstance(model, BaseEstimator):
         raise ValueError(
             f"save takes a fitted model and then a path, not a {type(model).__name__}."
         )
-    if isinstance(model, BaseEstimator):
-        check_is_fitted(model)
+    check_is_fitted(model)
     packer = Packer()
     content = packer.encode(model)
     manifest = {
@@ -79,14 +77,14 @@ def load(
             )
     for role in given.keys() - manifest["callables"].keys():
         raise ValueError(f"{path} was not fitted with a callable {role}; leave out {role}=.")
-    return _decode(path, manifest, Unpacker(arrays, given))
+    return _decode(path, manifest, Unpacker(manifest["format"], arrays, given))
 
 
 def examine(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     """A model to look at, which may lack its callable, and the file's own facts."""
     manifest, arrays = _read(path)
     absent: dict[str, Function] = {role: Unsaved(n) for role, n in manifest["callables"].items()}
-    model = _decode(path, manifest, Unpacker(arrays, absent))
+    model = _decode(path, manifest, Unpacker(manifest["format"], arrays, absent))
     return model, {key: manifest[key] for key in ("format", "boxkernel", "callables")}
 
 
@@ -103,7 +101,7 @@ def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], unpacker: Un
     try:
         with blaming(str(path), NewerLibraryError):
             model = unpacker.decode(manifest["model"])
-            if not isinstance(model, BaseEstimator | TableModel):
+            if not isinstance(model, BaseEstimator):
                 raise ValueError("it holds no model")
             return model
     except NewerLibraryError as error:

@@ -14,9 +14,7 @@ class NewerLibraryError(ValueError):
 
 
 def take_apart(record: Record, value: Any, *, complete: bool) -> tuple[Values, Values]:
-    """The fields and the state, under the file's names."""
-    if record.take_apart:
-        return record.take_apart(value)
+    """The fields and the state. With `complete`, attributes that wait for first use are too."""
     if record.fields is None:
         fields = value.get_params(deep=False)
     else:
@@ -25,29 +23,24 @@ def take_apart(record: Record, value: Any, *, complete: bool) -> tuple[Values, V
         fields |= _options_in_use(value)
     if record.state == ():
         return fields, {}
-    names = {attribute: name for name, attribute in record.renamed.items()}
     state = (value.__getstate__() if complete else vars(value)).items()
-    return fields, {names.get(key, key): item for key, item in state if record.holds(key)}
+    return fields, {key: item for key, item in state if record.holds(key)}
 
 
 def put_together(record: Record, fields: Values, state: Values) -> Any:
-    """The reverse. Whatever is malformed raises an error of some kind."""
+    """The object. Whatever is malformed raises an error of some kind."""
     if record.is_foreign:
-        fields = _installed_options(record.kind, fields)
+        _check_installed(record.kind, fields)
     elif record.fields is not None:
         _check_types(fields, record.fields)
-    state = {record.renamed.get(name, name): item for name, item in state.items()}
     for name in state:
         if not record.holds(name):
             raise ValueError(f"it sets {name!r}, which is not a fitted attribute")
-    if record.put_together:
-        value = record.put_together(record.kind, fields, state)
-    else:
-        value = record.kind(**fields)
-        if record.is_foreign:  # whose __setstate__ only compares the versions of a pickle
-            vars(value).update(state)
-        elif state:
-            value.__setstate__(vars(value) | state)
+    value = record.kind(**fields)
+    if record.is_foreign:  # whose __setstate__ only compares the versions of a pickle
+        vars(value).update(state)
+    elif state:
+        value.__setstate__(vars(value) | state)
     if record.check:
         record.check(value)
     return value
@@ -60,16 +53,12 @@ def _options_in_use(value: Any) -> Values:
     return {name: option for name, option, default in options if option is not default}
 
 
-def _installed_options(kind: type, fields: Values) -> Values:
-    known = inspect.signature(kind).parameters
-    for name in fields.keys() - known.keys():
-        # boxkernel 0.1.0 also wrote the options that were off.
-        if fields[name] is not None and fields[name] is not False:
-            raise NewerLibraryError(
-                f"uses the option {name!r:.40} of {kind.__name__}, which scikit-learn "
-                f"{sklearn.__version__} lacks. Upgrade scikit-learn to open it."
-            )
-    return {name: option for name, option in fields.items() if name in known}
+def _check_installed(kind: type, fields: Values) -> None:
+    for name in fields.keys() - inspect.signature(kind).parameters.keys():
+        raise NewerLibraryError(
+            f"uses the option {name!r:.40} of {kind.__name__}, which scikit-learn "
+            f"{sklearn.__version__} lacks. Upgrade scikit-learn to open it."
+        )
 
 
 def _check_types(fields: Values, types: Any) -> None:

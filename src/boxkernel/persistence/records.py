@@ -1,7 +1,7 @@
 """Everything that a model file can name, and what it holds of each. See docs/model-file.md.
 
-The keys of RECORDS and the names of their fields are the file's own, and never change. A class
-may move, be renamed or take another shape: its record then says how to reach it.
+The keys of RECORDS and the names of their fields belong to the file format. A class may move or be
+renamed if its record follows. Any other change needs a new format, and a migration.
 """
 
 from collections.abc import Callable, Mapping
@@ -35,13 +35,8 @@ class Record:
     fields: Mapping[str, Any] | None = field(default_factory=dict)
     #: The fitted attributes. None means all public ones, whose names end in an underscore.
     state: tuple[str, ...] | None = ()
-    #: The file's names for fitted attributes that the class calls otherwise.
-    renamed: Mapping[str, str] = field(default_factory=dict)
     #: Whether to work out the held-out errors of the machines inside, at the cost of a second fit.
     completes: Callable[[Any], bool] = lambda value: True
-    #: For a class of another shape than its record: object -> (fields, state), and the way back.
-    take_apart: Callable[[Any], tuple[Values, Values]] | None = None
-    put_together: Callable[[Any, Values, Values], Any] | None = None
     #: Raises a ValueError if the loaded object cannot be trusted.
     check: Callable[[Any], None] | None = None
 
@@ -62,8 +57,7 @@ class Record:
     def holds(self, attribute: str) -> bool:
         if self.state is not None:
             return attribute in self.state
-        is_public = attribute.endswith("_") and not attribute.startswith("_")
-        return is_public or attribute in self.renamed.values()
+        return attribute.endswith("_") and not attribute.startswith("_")
 
 
 def _check_expansion(machine: Any) -> None:
@@ -92,16 +86,14 @@ def _public(name: str, module: str = "boxkernel", **options: Any) -> Record:
 
 
 def _machine(name: str) -> Record:
-    return _public(name, renamed={"_kernel": "kernel_"}, check=_check_expansion)
+    return _public(name, check=_check_expansion)
 
 
-def _check_blend(blend: Any) -> None:
-    for member in blend.members:
-        centres, coef = member.posterior.centres, member.posterior.coef
-        if (
-            coef.shape != (len(centres), len(blend.intercept))
-            or centres.max() >= blend.rows.shape[0]
-        ):
+def _check_automatic(model: Any) -> None:
+    for member in model.blend_.members if hasattr(model, "blend_") else ():
+        fit, blend = member.expansion, model.blend_
+        fits = fit.coef.shape == (len(fit.centres), len(blend.intercept))
+        if not fits or max([*fit.landmarks, fit.centres.max()]) >= blend.rows.shape[0]:
             raise ValueError("the sizes of its coefficients and training rows do not agree")
 
 
@@ -123,8 +115,8 @@ _SHUFFLES = "n_splits test_size train_size random_state"
 RECORDS: dict[str, Record] = {
     # Public estimators
     "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
-    "AutoKernelClassifier": _public("AutoKernelClassifier", completes=lambda model: False),
-    "AutoKernelRegressor": _public("AutoKernelRegressor", completes=lambda model: False),
+    "AutoKernelClassifier": _public("AutoKernelClassifier", check=_check_automatic),
+    "AutoKernelRegressor": _public("AutoKernelRegressor", check=_check_automatic),
     "BoxKernelClassifier": _machine("BoxKernelClassifier"),
     "KernelLassoClassifier": _machine("KernelLassoClassifier"),
     "KernelLassoRegressor": _machine("KernelLassoRegressor"),
@@ -160,17 +152,21 @@ RECORDS: dict[str, Record] = {
     "StringMetric": Record("boxkernel.table.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
     # The automatic estimators' parts
-    "Blend": _plain("auto.blend:Blend", "features rows members intercept", check=_check_blend),
-    "Member": _plain("auto.blend:Member", "name weight terms posterior"),
+    "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept"),
+    "Member": _plain("gp.blend:Member", "name weight expansion"),
     "Features": _plain(
-        "auto.features:Features",
-        "means numbers medians widths sources lows highs categories levels gaps scales shifts "
+        "gp.features:Features",
+        "numbers medians widths sources lows highs categories levels incomplete scales shifts "
         "origins",
     ),
-    "LevelMeans": _plain("auto.features:LevelMeans", "column table"),
+    "Effects": _plain("table.effects:Effects", "levels"),
+    "LevelEffects": _plain("table.effects:LevelEffects", "feature table"),
     "Spread": _plain("auto.spread:Spread", "knots coef limits errors"),
     "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
-    "Posterior": _plain("gp.posterior:Posterior", "cuts starts centres coef linear offsets"),
+    "CellExpansion": _plain(
+        "gp.expansion:CellExpansion",
+        "terms cuts landmarks landmark_coef starts centres coef linear offsets",
+    ),
     "Cuts": _plain("gp.cells:Cuts", "normals levels"),
     # Models of tables
     "TableModel": Record(
@@ -193,22 +189,24 @@ RECORDS: dict[str, Record] = {
         {
             "names": list[str],
             "form": str,
-            "categories": dict[str, list[str]],
-            "units": dict[str, str],
+            "columns": dict[str, Any],
             "missing": tuple[str, ...],
             "sparse": bool,
-            "allows_gaps": bool,
+            "allows_missing": bool,
+            "incomplete": tuple[str, ...],
             "left_out": dict[str, str],
             "file_columns": list[str],
             "has_header": bool,
             "target": str,
         },
     ),
+    "Number": Record("boxkernel.table.columns.number:Number", {"unit": str}),
+    "Category": Record("boxkernel.table.columns.category:Category", {"levels": list[str]}),
     "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),
     "Preparation": Record(
         "boxkernel.table.preparation:Preparation",
-        {"scale": str, "categorical": Any},
-        state=("fill_", "offset_", "scale_", "seen_"),
+        {"scale": str},
+        state=("categorical_", "fill_", "offset_", "scale_", "seen_"),
     ),
     # scikit-learn's, with the parameters that its oldest supported release has
     "Pipeline": Record(
@@ -237,4 +235,4 @@ RECORDS: dict[str, Record] = {
 
 def record_name(value: Any) -> str | None:
     """The name under which a file holds objects of just this class."""
-    return next((name for name, own in RECORDS.items() if own.describes(type(value))), None)
+    return next((name for name, record in RECORDS.items() if record.describes(type(value))), None)

@@ -14,11 +14,10 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.estimators.access import machine_scores
 from boxkernel.estimators.classifier import KernelClassifier
+from boxkernel.fitting.fitted import model_of, unwrap
 from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, drawable, short
 from boxkernel.runtime.arrays import Floats
-from boxkernel.selection.pipelines import unwrap
 
 _PADDING = 0.06
 _MOST_IN_LEGEND = 12
@@ -182,7 +181,7 @@ def _margins(machine: Any, X: Any, scores: Floats) -> list[np.ma.MaskedArray]:
     if not hasattr(machine, "margin_width_"):
         return []
     leaders = np.sort(np.argsort(scores)[:, -2:])
-    pairwise = machine_scores(machine, X)
+    pairwise = model_of(machine).scores(X)
     return [
         np.ma.masked_array(pairwise[:, k], (leaders != pair).any(axis=1))
         for k, pair in enumerate(combinations(range(scores.shape[1]), 2))

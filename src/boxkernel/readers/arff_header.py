@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.table import distinct_names, fold
-from boxkernel.workflow.target import USUAL_NAMES
+from boxkernel.table.table import USUAL_NAMES, distinct_names, fold
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)

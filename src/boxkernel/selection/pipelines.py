@@ -54,16 +54,6 @@ def transformers(estimator: Any) -> list[Any]:
     return [step for step in front if step not in (None, "passthrough")] + transformers(last)
 
 
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """The transformers and the machine inside any nesting of fitted searches and Pipelines."""
-    if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_)
-    if not isinstance(model, Pipeline):
-        return [], model
-    steps, machine = unwrap(model[-1])
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + steps, machine
-
-
 def submatrix(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     """matrix[np.ix_(rows, columns)], for the most part without the GIL."""
     return Lookup().block(Picked(matrix, rows), Picked(matrix, columns))

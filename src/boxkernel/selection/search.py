@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.access import fit_path
 from boxkernel.estimators.convertible import convertible
-from boxkernel.fitting.folds import Fold, make_folds
-from boxkernel.fitting.inputs import check_folds, check_weights, plain_targets
+from boxkernel.fitting.fitted import unwrap
+from boxkernel.fitting.folds import Fold, check_folds, make_folds
+from boxkernel.fitting.inputs import check_weights, plain_targets
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release
@@ -28,7 +29,6 @@ from boxkernel.selection.pipelines import (
     count_rows,
     machine_in,
     names_folds,
-    unwrap,
     with_machine,
 )
 from boxkernel.selection.results import collate, report_failures, score_names
@@ -142,7 +142,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         if not (rows := count_rows(X)):
             raise ValueError("X has no rows; cross-validation needs at least two.")
         weights = None if sample_weight is None else check_weights(sample_weight, rows)
-        params = {n: check_folds(v, X) if names_folds(n) else v for n, v in params.items()}
+        params = {
+            n: check_folds(v, X, y, groups) if names_folds(n) else v for n, v in params.items()
+        }
         data, split = Data(X, y, weights, params), {"groups": groups}
         if routes := routes_of(self, "fit", sample_weight=weights, groups=groups, **params):
             data, split = Data(X, y, None, routes.fit, routes.score), routes.split

@@ -12,19 +12,19 @@ from boxkernel.table.notes import TableWarning, note
 
 @dataclass
 class Doubts:
-    """`gaps` and `unseen` count cells by column. The rest is for columns that go by number."""
+    """`missing` and `unseen` count cells by column. The rest is for columns that go by number."""
 
-    gaps: Counter[str] = field(default_factory=Counter)
+    missing: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     indices_known: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     indices_used: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     def note(self, source: str) -> None:
-        if self.gaps:
+        if self.missing:
             note(
-                f"{source} has {counted(self.gaps.total(), 'missing cell')}: "
-                f"{_by_column(self.gaps)}. A gap counts as the training rows' median, or as a "
-                "category of its own."
+                f"{source} has {counted(self.missing.total(), 'missing cell')}: "
+                f"{_by_column(self.missing)}. A missing cell counts as the training rows' median, "
+                "or as a category of its own."
             )
         if self.unseen:
             note(

@@ -1,58 +1,135 @@
-"""The columns that a model expects, and how any table with those columns becomes a matrix."""
+"""The columns that a model expects, and how any table with those columns is parsed."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from boxkernel.kernels.products import dense
+from boxkernel.runtime.arrays import Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
+from boxkernel.table.columns.base import Column, Feature
+from boxkernel.table.columns.category import Category
+from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.inputs import as_rows, as_table, renamed
 from boxkernel.table.notes import notes_as_warnings
-from boxkernel.table.spelling import Vocabulary, distinct_values
 from boxkernel.table.table import Table
 
-UNSEEN = -1.0
+_PLAIN = Number()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schema:
-    """`form` says what the columns are: "features", "pairs" (a similarity or distance to each
-    training row) or "text" (one column, compared as strings)."""
+    """The columns that a model uses, in order, with all that training settled about them."""
 
     names: list[str]
+    #: Each column that is not a plain number. A sparse file may have millions that are.
+    columns: dict[str, Column] = field(default_factory=dict)
+    #: "features"; "pairs", which are similarities or distances to the training rows; or "text",
+    #: which is one column of strings to compare.
     form: str = "features"
-    categories: dict[str, list[str]] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
+    #: The user's own words for a missing cell.
     missing: tuple[str, ...] = ()
     sparse: bool = False
-    allows_gaps: bool = True
+    allows_missing: bool = True
+    #: The columns that had missing cells in training.
+    incomplete: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)
-    # What the training file looked like, by which a file without a header is understood.
+    # What the training table looked like. A table with no header is understood by this.
     file_columns: list[str]
     has_header: bool
-    target: str
+    target: str = ""
+
+    @classmethod
+    def of(cls, table: Table, names: list[str], form: str = "features", **more: Any) -> Self:
+        """The Schema of these columns of a training table."""
+        return cls(
+            names=names,
+            form=form,
+            missing=table.missing,
+            sparse=table.matrix is not None and form == "features",
+            allows_missing=form != "pairs",
+            file_columns=table.names,
+            has_header=table.has_header,
+            **more,
+        )
+
+    def column(self, name: str) -> Column:
+        return self.columns.get(name, _PLAIN)
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        """The levels of each column of categories."""
+        return {name: c.levels for name, c in self.columns.items() if isinstance(c, Category)}
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """What each column of `TypedTable.features` is."""
+        plain = _PLAIN.features
+        return [
+            f
+            for n in self.names
+            for f in (self.columns[n].features if n in self.columns else plain)
+        ]
+
+    @cached_property
+    def origins(self) -> Indices:
+        """For each feature, the place in `names` of the column that it comes from."""
+        counts = [len(self.columns[n].features) if n in self.columns else 1 for n in self.names]
+        return np.arange(len(counts)).repeat(counts)
+
+    @cached_property
     def categorical(self) -> list[int]:
-        return [j for j, name in enumerate(self.names) if name in self.categories]
+        """The features that are places among levels."""
+        return [j for j, feature in enumerate(self.features) if feature.levels is not None]
 
-    @cached_property
-    def _vocabularies(self) -> dict[str, Vocabulary]:
-        return {name: Vocabulary(known) for name, known in self.categories.items()}
+    def read(self, X: Any) -> "TypedTable":
+        """As `parse`, for a Python caller's rows, with a warning for each kind of guess."""
+        if isinstance(X, TypedTable):
+            return X
+        doubts = Doubts()
+        with notes_as_warnings():
+            rows = self.parse(self.table_of(X), doubts)
+            for name in doubts.missing.keys() & self.incomplete:
+                del doubts.missing[name]
+            doubts.note("X")
+        return rows
 
-    @cached_property
-    def _indices(self) -> np.ndarray:
-        """The training file's columns, where they go by number."""
-        return np.array([name for name in (*self.names, *self.left_out) if name.isdigit()], int)
+    def parse(self, table: Table, doubts: Doubts | None = None) -> "TypedTable":
+        """Parse each cell of an aligned table."""
+        doubts = doubts or Doubts()
+        found = self._find(table)
+        if self.form == "text":
+            return TypedTable(self, np.array(table.typed(found[0]), dtype=object))
+        matrix = self._values(table, found, doubts)
+        rows, columns = missing_cells(matrix)
+        if len(rows) and not self.allows_missing:
+            where = table.where(rows[0], found[columns[0]])
+            raise ValueError(f"{where}: the cell is missing, and this model cannot fill it in.")
+        for j, count in zip(*np.unique(columns, return_counts=True), strict=True):
+            doubts.missing[self.names[j]] += int(count)
+        return TypedTable(self, matrix)
+
+    def parse_training(self, table: Table, doubts: Doubts) -> "TypedTable":
+        """As `parse`, with a Schema that knows which columns are `incomplete`."""
+        rows = self.parse(table, doubts)
+        return replace(rows, schema=replace(self, incomplete=tuple(doubts.missing)))
+
+    def relearnt(self, table: Table) -> "Schema":
+        """The same columns, with the levels or the sparse indices of another aligned table."""
+        if table.is_indexed and self.form == "features":
+            names = sorted({*table.indices_used().tolist(), *map(int, self.columns)})
+            self = replace(self, names=list(map(str, names)))
+        found = dict(zip(self.names, self._find(table), strict=True))
+        columns = {name: c.relearnt(table, found[name]) for name, c in self.columns.items()}
+        return replace(self, columns=columns)
 
     def align(self, table: Table) -> Table:
-        """The table, read as the training file was. Unless both have a header, position rules."""
+        """The table under the training table's names. Without two headers, order decides."""
         table = replace(table, missing=(*self.missing, *table.missing))
         if table.has_header and (self.has_header or all(map(table.find, self.names))):
             return table
@@ -67,10 +144,9 @@ class Schema:
             f"Expected the training file's {len(self.file_columns):,}, or those less the target, "
             f"or the {len(self.names):,} that the model uses: {listed(self.names)}."
         )
-        if self.has_header and table.source != "X":
-            problem = Message(
-                problem, " If the file has a header, give ", Setting("header", True), "."
-            )
+        if self.has_header and table.is_file:
+            header = Setting("header", True)
+            problem = Message(problem, " If the file has a header, give ", header, ".")
         raise ValueError(problem)
 
     def table_of(self, X: Any) -> Table:
@@ -89,7 +165,7 @@ class Schema:
     def _with_index_zero(self, rows: Any) -> Any:
         """Undo `load_svmlight_file`, which shifts the columns of LIBSVM text that has no index 0.
 
-        The precomputed form has one, for the row's number, unless it is too narrow to.
+        The precomputed form has an index 0, for the row's number, unless it is too narrow for one.
         """
         if self.form == "pairs":
             shifted = rows.shape[1] <= max(map(int, self.names))
@@ -97,117 +173,104 @@ class Schema:
             shifted = "0" not in self.names[:1]
         return sparse.hstack([sparse.csr_matrix((rows.shape[0], int(shifted))), rows], "csr")
 
-    def read(self, X: Any, *, usual_gaps: Collection[str] = ()) -> Any:
-        """The `matrix` of a Python caller's rows, with a warning for what had to be guessed at.
-
-        Gaps in the columns `usual_gaps` go unremarked.
-        """
-        doubts = Doubts()
-        with notes_as_warnings():
-            matrix = self.matrix(self.table_of(X), doubts)
-            for name in usual_gaps:
-                del doubts.gaps[name]
-            doubts.note("X")
-        return matrix
-
-    def frame(self, matrix: Any) -> pd.DataFrame:
-        """The way back from a `matrix`, for an estimator that takes the table itself."""
-        cells = matrix.toarray() if sparse.issparse(matrix) else matrix
-        frame = pd.DataFrame(cells, columns=self.names)
-        for name, known in self.categories.items():
-            texts = [*known, None, "\N{REPLACEMENT CHARACTER}"]  # a gap, and UNSEEN
-            frame[name] = np.array(texts, object)[frame[name].fillna(-2).to_numpy(int)]
-        return frame.reindex(columns=self.file_columns)
-
-    def with_gaps(self, matrix: Any) -> list[str]:
-        """The columns of a `matrix` that have a missing cell."""
-        return [self.names[j] for j in np.unique(_gaps(matrix)[1])]
-
-    def relearnt(self, table: Table) -> "Schema":
-        """The same columns, with the categories or the sparse indices of another aligned table."""
-        if table.matrix is not None and table.matrix_names is None and self.form == "features":
-            used = _indices_used(table.matrix).tolist()
-            names = sorted({*used, *map(int, self.categories)})
-            self = replace(self, names=list(map(str, names)))
-        own = dict(zip(self.names, self._find(table), strict=True))
-        return replace(
-            self, categories={n: distinct_values(table, own[n]) for n in self.categories}
-        )
-
-    def matrix(self, table: Table, doubts: Doubts | None = None) -> Any:
-        """One row of numbers for each row of an aligned table.
-
-        A missing cell is NaN, and a category is its place in `categories`.
-        """
-        doubts = doubts or Doubts()
-        found = self._find(table)
-        if self.form == "text":
-            return np.array(table.typed(found[0]), dtype=object)
-        plain = [j for j, name in enumerate(found) if name in table.columns]
-        plain = sorted({*plain, *self.categorical})
-        X: Any = np.empty((len(table), len(plain)))
-        for k, j in enumerate(plain):
-            X[:, k] = self._column(table, self.names[j], found[j], doubts)
-        if len(plain) < len(found):
-            X = _with_sparse_columns(table, found, plain, X)
-            if table.matrix_names is None and self.form == "features":
-                doubts.indices_known = self._indices
-                doubts.indices_used = np.union1d(doubts.indices_used, _indices_used(table.matrix))
-        X = sparse.csr_matrix(X) if self.sparse else X.toarray() if sparse.issparse(X) else X
-        rows, columns = _gaps(X)
-        if len(rows) and not self.allows_gaps:
-            where = table.where(rows[0], found[columns[0]])
-            raise ValueError(f"{where}: the cell is missing, and this model cannot fill it in.")
-        for j, count in zip(*np.unique(columns, return_counts=True), strict=True):
-            doubts.gaps[self.names[j]] += int(count)
-        return X
+    @cached_property
+    def _indices(self) -> Indices:
+        """The training file's columns, where they go by number."""
+        return np.array([name for name in (*self.names, *self.left_out) if name.isdigit()], int)
 
     def _find(self, table: Table) -> list[str]:
+        """The table's spelling of each of the names."""
         found = [table.find(name) for name in self.names]
-        absent = [name for name, own in zip(self.names, found, strict=True) if own is None]
-        if absent:
+        if absent := [name for name, spelt in zip(self.names, found, strict=True) if not spelt]:
             raise ValueError(
                 f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
                 f"{listed(absent, 30)}. It has {table.overview()}."
             )
-        return [own for own in found if own is not None]
+        return list(filter(None, found))
 
-    def _column(self, table: Table, name: str, own: str, doubts: Doubts) -> np.ndarray:
-        if name not in self.categories:
-            return table.numbers(own, self.units.get(name, ""))
-        texts, rows = table.levels(own, self.categories[name])
-        places = map(self._vocabularies[name].find, texts)
-        codes = np.array([*(UNSEEN if place is None else place for place in places), np.nan])
-        if UNSEEN in codes:
-            doubts.unseen[name] += int(np.sum(codes[rows] == UNSEEN))
-        return codes[rows]
+    def _values(self, table: Table, found: list[str], doubts: Doubts) -> Rows:
+        pairs = enumerate(zip(self.names, found, strict=True))
+        parsed = [j for j, (name, spelt) in pairs if spelt in table.columns or name in self.columns]
+        matrix: Rows = np.empty((len(table), len(parsed)))
+        for k, j in enumerate(parsed):
+            matrix[:, k] = self.column(self.names[j]).parse(table, found[j], doubts)
+        if len(parsed) < len(found):
+            matrix = _with_sparse_columns(table, found, parsed, matrix)
+            if table.is_indexed and self.form == "features":
+                doubts.indices_known = self._indices
+                doubts.indices_used = np.union1d(doubts.indices_used, table.indices_used())
+        return sparse.csr_matrix(matrix) if self.sparse else dense(matrix)
 
 
-def _indices_used(matrix: Any) -> np.ndarray:
-    return np.unique(matrix.indices[matrix.data != 0])
+@dataclass(frozen=True, eq=False)
+class TypedTable:
+    """A table that has been parsed. The estimators take it in place of X, and read nothing again.
+
+    `matrix` has one value for each cell, in the order of the schema's names. Strings that are
+    compared whole stay as they are, in a vector.
+    """
+
+    schema: Schema
+    matrix: Rows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @property
+    def size(self) -> int:
+        return self.matrix.size
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> "TypedTable":
+        """Some rows. scikit-learn asks for them as `table[rows, ...]`."""
+        return self.with_values(self.matrix[rows[0] if isinstance(rows, tuple) else rows])
+
+    def with_values(self, matrix: Rows) -> "TypedTable":
+        """A table of other values of the same columns, such as shuffled ones."""
+        return replace(self, matrix=matrix)
+
+    def as_input(self) -> Any:
+        """What an estimator takes. A machine compares pairs and strings with no encoding."""
+        return self if self.schema.form == "features" else self.matrix
+
+    def features(self) -> Rows:
+        """Rows by the schema's `features`."""
+        schema = self.schema
+        if len(schema.features) == len(schema.names):
+            return self.matrix
+        columns = zip(schema.names, dense(self.matrix).T, strict=True)
+        return np.hstack([schema.column(name).expand(values) for name, values in columns])
+
+    def cells(self, row: int) -> list[Any]:
+        """A row as the user would know it. An unseen category is None, and a missing cell NaN."""
+        values = zip(self.schema.names, dense(self.matrix[[row]])[0].tolist(), strict=True)
+        return [v if np.isnan(v) else self.schema.column(name).shown(v) for name, v in values]
 
 
-def _gaps(X: Any) -> tuple[np.ndarray, ...]:
+def missing_cells(matrix: Rows) -> tuple[Indices, ...]:
     """The rows and the columns of the NaNs."""
-    if not sparse.issparse(X):
-        return np.nonzero(np.isnan(X))
-    at = np.flatnonzero(np.isnan(X.data))
-    return np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]
+    if not sparse.issparse(matrix):
+        return np.nonzero(np.isnan(matrix))
+    at = np.flatnonzero(np.isnan(matrix.data))
+    return np.searchsorted(matrix.indptr, at, side="right") - 1, matrix.indices[at]
 
 
 def _with_sparse_columns(
-    table: Table, found: list[str], plain: list[int], X: np.ndarray
+    table: Table, found: list[str], parsed: list[int], values: np.ndarray
 ) -> sparse.csr_matrix:
-    """Join the columns X, at the places `plain`, to those of the table's sparse matrix."""
+    """Join the `values` of the `parsed` columns to the other columns, from the sparse matrix."""
     assert table.matrix is not None
-    places = np.delete(np.arange(len(found)), plain)
+    places = np.delete(np.arange(len(found)), parsed)
     wanted = np.array([table.matrix_position(found[j]) for j in places])
     order = np.argsort(wanted)
     # Slicing would allocate for every column, and LIBSVM text may number them in billions.
-    entries, dense = table.matrix.tocoo(), sparse.coo_matrix(X)
+    entries, others = table.matrix.tocoo(), sparse.coo_matrix(values)
     at = order[np.searchsorted(wanted, entries.col, sorter=order).clip(max=len(order) - 1)]
     used = wanted[at] == entries.col
-    rows = np.r_[entries.row[used], dense.row]
-    columns = np.r_[places[at[used]], np.array(plain, dtype=int)[dense.col]]
-    values = np.r_[entries.data[used], dense.data]
-    return sparse.csr_matrix((values, (rows, columns)), shape=(len(table), len(found)))
+    rows = np.r_[entries.row[used], others.row]
+    columns = np.r_[places[at[used]], np.array(parsed, dtype=int)[others.col]]
+    data = np.r_[entries.data[used], others.data]
+    return sparse.csr_matrix((data, (rows, columns)), shape=(len(table), len(found)))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 
@@ -27,11 +28,16 @@ class Vocabulary:
     """Finds a text's place among known ones: as it is spelt, or else by its canonical form."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        self.known: list[str] = []
-        self._exact: dict[str, int] = {}
-        self._loose: dict[str, int] = {}
-        for text in known:
-            self.add(text)
+        self.known = list(known)
+        self._exact = {text: place for place, text in enumerate(self.known)}
+
+    def __contains__(self, text: object) -> bool:
+        return text in self._exact
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        """Of texts with one canonical form, the first in sorted order stands for it."""
+        return {canonical(text): self._exact[text] for text in sorted(self.known, reverse=True)}
 
     def add(self, text: str) -> int:
         place = self._exact[text] = len(self.known)

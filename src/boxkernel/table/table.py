@@ -1,7 +1,7 @@
 """A table as it was read: named columns of cells, and the line that each row came from."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -17,10 +17,12 @@ from scipy import sparse
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
-from boxkernel.runtime.wording import listed, quoted
+from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.notes import TableWarning
 from boxkernel.table.numbers import MISSING, SECONDS, is_number, readings, shown_mark
 
+#: A column of one of these names is the target, unless another is named.
+USUAL_NAMES = ("label", "target", "class", "y")
 _KEPT_AS_TYPED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_duration)
 _DECIMAL_MARKS = Message(Setting("decimal", "."), " or ", Setting("decimal", ","))
 
@@ -65,6 +67,21 @@ class Table:
         """Whether the options for reading a file apply, which a caller's own rows do not have."""
         return self.source != "X"
 
+    @property
+    def size(self) -> str:
+        """The number of rows in words. scikit-learn's checks look for the word "sample"."""
+        return counted(len(self), "row" if self.is_file else "sample")
+
+    @property
+    def is_indexed(self) -> bool:
+        """Whether the columns go by number, as in LIBSVM text."""
+        return self.matrix is not None and self.matrix_names is None
+
+    def indices_used(self) -> np.ndarray:
+        """The columns of the sparse matrix that hold anything but zeros."""
+        assert self.matrix is not None
+        return np.unique(self.matrix.indices[self.matrix.data != 0])
+
     def where(self, row: int, name: str) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}, column {quoted(name)}"
 
@@ -92,7 +109,7 @@ class Table:
         """The table's own spelling of a column name, whatever its letter case and spacing."""
         if name in self.columns or name in self.matrix_positions:
             return name
-        if self.matrix is not None and self.matrix_names is None and _is_index(name):
+        if self.is_indexed and _is_index(name):
             return name
         return self._folded.get(fold(name))
 
@@ -143,21 +160,21 @@ class Table:
         return self.cells(name).cast(pa.large_string()).fill_null("").to_pylist()
 
     def levels(
-        self, name: str, known: Collection[str] | None = None
+        self, name: str, known: Container[str] | None = None
     ) -> tuple[list[str], np.ndarray]:
         """A column's distinct texts, and each row's place among them: -1 for a missing cell.
 
-        A word such as NA is no gap where it is a declared category, or else one of the `known`.
+        A word such as NA is not missing if it is one of the `known` levels, or a declared one.
         """
         if known is None:
             known = set(MISSING) - {"", "?"} if name in self.nominal else ()
         coded = self.cells(name).cast(pa.large_string()).dictionary_encode()
         texts = coded.dictionary.to_pylist()
-        gaps = {*MISSING}.difference(known).union(self.missing)
+        missing = {word for word in MISSING if word not in known}.union(self.missing)
         if numbers := {readings(word)[0] for word in self.missing if is_number(word)}:
             # -999 may have been saved as -999.0.
-            gaps |= {text for text in texts if readings(text)[self.decimal == ","] in numbers}
-        kept = np.array([*(text not in gaps for text in texts), False])
+            missing |= {text for text in texts if readings(text)[self.decimal == ","] in numbers}
+        kept = np.array([*(text not in missing for text in texts), False])
         places = np.where(kept, kept.cumsum() - 1, -1)
         return list(compress(texts, kept)), places[coded.indices.fill_null(-1).to_numpy()]
 
@@ -208,15 +225,17 @@ class Table:
             return None
         if self.decimal == ",":
             cells = pc.replace_substring(cells, ",", ".")
-        gaps = pc.is_in(cells, self._gap_words).to_numpy(zero_copy_only=False)
-        if gaps.any():  # not if_else, which garbles a slice of strings in older releases of Arrow
-            cells = cells.take(pa.array(np.arange(len(cells)), mask=gaps))
+        missing = pc.is_in(cells, self._missing_words).to_numpy(zero_copy_only=False)
+        if (
+            missing.any()
+        ):  # not if_else, which garbles a slice of strings in older releases of Arrow
+            cells = cells.take(pa.array(np.arange(len(cells)), mask=missing))
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return None
 
     @cached_property
-    def _gap_words(self) -> pa.Array:
+    def _missing_words(self) -> pa.Array:
         return pa.array([*MISSING, *self.missing], pa.large_string())
 
     def _durations(self, name: str, unit: str) -> np.ndarray:

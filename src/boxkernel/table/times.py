@@ -8,7 +8,7 @@ import pandas as pd
 
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.columns import own_unit
+from boxkernel.table.columns.number import duration_unit
 from boxkernel.table.table import Table
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d|\d{4})\b")
@@ -21,7 +21,7 @@ def read_times(table: Table, name: str) -> np.ndarray:
     if name in table.date_formats:
         times = _seconds(texts, format=table.date_formats[name])[codes]
     else:
-        values, words = table.parse(name, own_unit(table, name))
+        values, words = table.parse(name, duration_unit(table, name))
         if words.sum() <= len(table) / 2:
             times = np.where(words, np.nan, values)
         else:

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from boxkernel.kernels.products import dense
+from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.training import Recipe, by_class, make_recipe
@@ -39,11 +40,11 @@ def baselines(
             HistGradientBoostingRegressor(random_state=seed),
         )
     found = {"linear": make_recipe(linear, data, scale=scale, threshold=threshold, seed=seed)}
-    n_rows, n_columns = data.X.shape
+    n_rows, n_columns = len(data.X), len(schema.features)
     if not schema.sparse or (
         n_columns <= _MOST_TREE_COLUMNS and n_rows * n_columns <= _MOST_TREE_CELLS
     ):
-        sizes = [len(schema.categories[schema.names[j]]) for j in schema.categorical]
+        sizes = [len(schema.features[j].levels or ()) for j in schema.categorical]
         few = [
             j for j, n in zip(schema.categorical, sizes, strict=True) if n <= _MOST_TREE_CATEGORIES
         ]
@@ -53,8 +54,8 @@ def baselines(
     return found
 
 
-def _dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
+def _dense(table: TypedTable) -> np.ndarray:
+    return dense(table.features())
 
 
 @dataclass(frozen=True)

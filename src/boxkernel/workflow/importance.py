@@ -1,22 +1,19 @@
 """Which of a table's own columns matter: how much a model loses when each is shuffled."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.inspection import permutation_importance
 
+from boxkernel.fitting.fitted import Model
+from boxkernel.kernels.products import dense
+from boxkernel.model.coding import Classes
+from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
 from boxkernel.workflow.scorers import rare_class
-from boxkernel.workflow.table_model import TableModel
-
-
-class Importance(NamedTuple):
-    """`losses` is columns by repeats, in the order of the schema's names, and in `scoring`."""
-
-    losses: np.ndarray
-    scoring: str
 
 
 def usual_scoring(y: np.ndarray, *, classify: bool) -> str:
@@ -29,39 +26,63 @@ def usual_scoring(y: np.ndarray, *, classify: bool) -> str:
     return "accuracy" if rare_class(places) is None else "balanced_accuracy"
 
 
+class _Predictor(BaseEstimator):
+    """Lets scikit-learn's scorers ask a Model about a matrix of shuffled values."""
+
+    def __init__(self, model: Model, rows_of: Callable[[Rows], Any]) -> None:
+        self.model = model
+        self.rows_of = rows_of
+
+    def fit(self, X: Any, y: Any) -> NoReturn:
+        raise NotImplementedError("scikit-learn asks for this method, and does not call it.")
+
+    def predict(self, X: Rows) -> np.ndarray:
+        return self.model.coding.predict(self._scores(X))
+
+    def _scores(self, X: Rows) -> Floats:
+        return self.model.scores(self.rows_of(X))
+
+
+class _Classifier(ClassifierMixin, _Predictor):
+    def __init__(self, model: Model, rows_of: Callable[[Rows], Any], coding: Classes) -> None:
+        super().__init__(model, rows_of)
+        self.coding, self.classes_ = coding, coding.labels
+
+    def decision_function(self, X: Rows) -> Floats:
+        return self.coding.decision(self._scores(X))
+
+    def predict_proba(self, X: Rows) -> Floats:
+        return self.coding.probabilities(self._scores(X))
+
+
 def column_importance(
-    model: TableModel,
-    matrix: Any,
+    model: Model,
+    matrix: Rows,
+    rows_of: Callable[[Rows], Any],
     y: np.ndarray,
     *,
-    scoring: str | None = None,
+    scoring: Any,
     sample_weight: np.ndarray | None = None,
     repeats: int = 5,
     seed: int = 0,
-) -> Importance:
-    """scikit-learn's permutation importance on rows that `model.schema` has read.
+) -> Floats:
+    """scikit-learn's permutation importance, as columns by repeats.
 
-    That matrix has one column for each of the user's, so a category is shuffled as a whole. `y`
-    holds values, or classes as in `model.classes_`.
+    The matrix has one column for each of the user's, so a category is shuffled as a whole.
+    `rows_of` turns such a matrix into the model's input.
     """
-    if scoring is None:
-        known = np.r_[y, model.classes_] if model.target.classify else y
-        scoring = usual_scoring(known, classify=model.target.classify)
-    is_sparse, scorer = sparse.issparse(matrix), metrics.get_scorer(scoring)
-    reader = model.of_matrices()
 
-    def score(_: Any, rows: Any, truth: Any, sample_weight: Any = None) -> float:
-        rows = sparse.csr_matrix(rows) if is_sparse else rows
-        with redirected(lambda _: None):  # of shuffled rows, which say nothing of the user's
-            return scorer(reader, rows, truth, sample_weight=sample_weight)
+    def given(shuffled: Floats) -> Any:
+        return rows_of(sparse.csr_matrix(shuffled) if sparse.issparse(matrix) else shuffled)
 
-    found = permutation_importance(
-        reader,
-        matrix.toarray() if is_sparse else matrix,
-        y,
-        scoring=score,
-        n_repeats=repeats,
-        random_state=seed,
-        sample_weight=sample_weight,
+    coding = model.coding
+    asked = (
+        _Classifier(model, given, coding)
+        if isinstance(coding, Classes)
+        else _Predictor(model, given)
     )
-    return Importance(found.importances, scoring)
+    with redirected(lambda _: None):  # warnings about shuffled rows say nothing of the user's
+        options = {"n_repeats": repeats, "random_state": seed, "sample_weight": sample_weight}
+        return permutation_importance(
+            asked, dense(matrix), y, scoring=scoring, **options
+        ).importances

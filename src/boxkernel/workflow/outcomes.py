@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.folds import Fold
 from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.plan import ValidationPlan
@@ -19,7 +20,7 @@ MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED, _FEWEST_ROWS_SHUFFLED, _SHUFFLES = 2
 
 @dataclass(frozen=True)
 class Answers:
-    """Classes are places in the test set's labels; `scores` and `probabilities` are rows by those."""
+    """Classes are places in the test set's labels. The two matrices are rows by those classes."""
 
     truth: np.ndarray
     predicted: np.ndarray
@@ -80,32 +81,32 @@ def _weights(plan: ValidationPlan, test: np.ndarray) -> np.ndarray:
 
 
 def _answers(model: TableModel, X: Any, plan: ValidationPlan, test: np.ndarray) -> Answers:
-    truth, weights, reader = plan.test.y[test], _weights(plan, test), model.of_matrices()
+    truth, weights = plan.test.y[test], _weights(plan, test)
     if not model.target.classify:
-        return Answers(truth, reader.predict(X), weights)
+        return Answers(truth, model.predict(X), weights)
     known, shape = model.target.places(model.classes_), (len(test), len(plan.test.labels))
     probabilities = None
-    if hasattr(reader, "predict_proba"):
+    if hasattr(model, "predict_proba"):
         probabilities = np.zeros(shape)
-        probabilities[:, known] = reader.predict_proba(X)
+        probabilities[:, known] = model.predict_proba(X)
     scores = probabilities
-    if hasattr(reader, "decision_function"):
-        own = reader.decision_function(X)
-        own = np.c_[-own, own] if own.ndim == 1 else own
-        lowest = own[np.isfinite(own)].min() - 1  # for a class that training lacks
+    if hasattr(model, "decision_function"):
+        decisions = model.decision_function(X)
+        decisions = np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions
+        lowest = decisions[np.isfinite(decisions)].min() - 1  # for a class that training lacks
         scores = np.full(shape, lowest)
-        scores[:, known] = np.maximum(own, lowest)
-    return Answers(truth, model.target.places(reader.predict(X)), weights, scores, probabilities)
+        scores[:, known] = np.maximum(decisions, lowest)
+    return Answers(truth, model.target.places(model.predict(X)), weights, scores, probabilities)
 
 
 def constant_guess(plan: ValidationPlan, fold: Fold) -> Answers:
-    """Always the training rows' commonest class, with their shares as probabilities; or their mean."""
+    """The training rows' mean, or their commonest class with their shares as probabilities."""
     train, test = fold
     y, truth, weights = plan.train.y[train], plan.test.y[test], _weights(plan, test)
-    own = None if plan.train.weights is None else plan.train.weights[train]
+    trained = None if plan.train.weights is None else plan.train.weights[train]
     if not plan.train.target.classify:
-        return Answers(truth, np.full(len(test), np.average(y, weights=own)), weights)
-    sizes = np.bincount(y, own, len(plan.test.labels))
+        return Answers(truth, np.full(len(test), np.average(y, weights=trained)), weights)
+    sizes = np.bincount(y, trained, len(plan.test.labels))
     probabilities = np.tile(sizes / sizes.sum(), (len(test), 1))
     return Answers(
         truth, np.full(len(test), sizes.argmax()), weights, 0 * probabilities, probabilities
@@ -127,13 +128,14 @@ def _importance(
     rows = np.random.default_rng(seed).permutation(test)[:_MOST_ROWS_SHUFFLED]
     if len(rows) < _FEWEST_ROWS_SHUFFLED or np.ptp(data.y[rows]) == 0:
         return None
-    found = column_importance(
-        model,
-        data.X[rows],
+    losses = column_importance(
+        model_of(model),
+        data.X.matrix[rows],
+        data.X.with_values,
         data.answers(rows),
         scoring=importance_scoring(plan),
         sample_weight=None if data.weights is None else data.weights[rows],
         repeats=_SHUFFLES,
         seed=seed,
     )
-    return found.losses.mean(axis=1)
+    return losses.mean(axis=1)

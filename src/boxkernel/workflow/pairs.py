@@ -4,7 +4,7 @@ import numpy as np
 
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.table.columns import examine
+from boxkernel.table.columns.number import Number
 from boxkernel.table.notes import note
 from boxkernel.table.table import Table
 
@@ -12,7 +12,7 @@ from boxkernel.table.table import Table
 def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
     """Each row's column, among the `plain` ones or else the sparse ones that are not `unused`."""
     n = len(table)
-    if table.matrix is not None and table.matrix_names is None:
+    if table.is_indexed:
         names = [str(j) for j in _indices(table)]
     elif table.matrix is not None:
         names = [name for name in table.matrix_positions if name not in unused]
@@ -34,8 +34,8 @@ def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
 
 
 def _names_rows(table: Table, name: str) -> bool:
-    column = examine(table, name)
-    return not column.is_numeric or column.flaw in ("an identifier", "a row number")
+    column = Number.recognise(table, name)
+    return column is None or column.flaw(table, name) in ("an identifier", "a row number")
 
 
 def _indices(table: Table) -> range | list[int]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.columns import FEW_LEVELS, names_an_identifier, own_unit
+from boxkernel.table.columns.number import duration_unit
+from boxkernel.table.identifiers import FEW_LEVELS, names_an_identifier
 from boxkernel.table.notes import note
 from boxkernel.table.spelling import Vocabulary, distinct_values
 from boxkernel.table.table import Table
@@ -50,8 +51,8 @@ class Roles:
         """The rows' `groups`, `times` and `weights`, as far as they have them."""
         found: dict[str, Any] = {"weights": table.weights}
         for role, name in self.columns.items():
-            if (gaps := table.levels(name)[1] < 0).any():
-                problem = f"{table.where(int(gaps.argmax()), name)}: the cell is missing, but "
+            if (missing := table.levels(name)[1] < 0).any():
+                problem = f"{table.where(int(missing.argmax()), name)}: the cell is missing, but "
                 raise ValueError(Message(problem, Setting(role), " needs one in every row."))
             values = found[f"{role}s"] = _READERS[role](table, name)
             if role != "weight" and values.min() == values.max():
@@ -70,7 +71,7 @@ def _groups(table: Table, name: str) -> np.ndarray:
 
 def _weights(table: Table, name: str) -> np.ndarray:
     """The column's, times any that the file gives its rows."""
-    weights, words = table.parse(name, own_unit(table, name))
+    weights, words = table.parse(name, duration_unit(table, name))
     if (faults := words | ~(weights >= 0)).any():
         row = int(faults.argmax())
         problem = f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is no weight. "

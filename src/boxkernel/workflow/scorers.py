@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.table.spelling import canonical
-from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.dataset import Answered
 
 #: The scores of one class, which scikit-learn takes to be the label 1.
 OF_ONE_CLASS = ("average_precision", "f1", "precision", "recall", "jaccard")
@@ -24,7 +24,7 @@ def rare_class(y: np.ndarray, weights: np.ndarray | None = None) -> int | None:
     return int(least) if sizes[least] < 0.5 * sizes.sum() / len(present) else None
 
 
-def event_of(data: Dataset) -> int | None:
+def event_of(data: Answered) -> int | None:
     """Of two classes, the one to be caught: the rare one, or else the second."""
     if len(data.target.labels) != 2:
         return None
@@ -32,7 +32,7 @@ def event_of(data: Dataset) -> int | None:
     return 1 if rare is None else rare
 
 
-def positive_class(name: str, data: Dataset) -> int | None:
+def positive_class(name: str, data: Answered) -> int | None:
     """The class that a score such as f1 is of: the label 1, or else an event that is evident."""
     classes = data.target.classes.tolist()
     if name not in OF_ONE_CLASS or len(classes) != 2:
@@ -56,8 +56,8 @@ def needs_probabilities(name: str | None) -> bool:
     return any(part in (name or "") for part in ("log_loss", "brier", "roc_auc_ov"))
 
 
-def checked_scorer(name: str, data: Dataset) -> Any:
-    """The scorer, tried on a constant guess, since scikit-learn's refusals speak of its insides."""
+def checked_scorer(name: str, data: Answered) -> Any:
+    """The scorer, tried on a constant guess, since scikit-learn's own refusals are obscure."""
     y, classify = data.answers(np.arange(len(data.y))), data.target.classify
     X, guess = np.zeros((len(y), 1)), DummyClassifier() if classify else DummyRegressor()
     place = positive_class(name, data)

@@ -10,12 +10,11 @@ from boxkernel.runtime.limits import MAX_CLASSES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.columns import has_strays, own_unit
+from boxkernel.table.columns.number import duration_unit, has_strays
 from boxkernel.table.notes import note
 from boxkernel.table.spelling import Vocabulary, canonical, distinct_values
-from boxkernel.table.table import Table
+from boxkernel.table.table import USUAL_NAMES, Table
 
-USUAL_NAMES = ("label", "target", "class", "y")
 _MANY_CLASSES = 30  # beyond which whole numbers are more likely to be amounts
 _TASK = Message(" (", Setting("task"), ").")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
@@ -53,7 +52,7 @@ class Target:
         """Each row's value, or else its place in a list of `labels` and then any new ones."""
         name = table.require(self.name, "the target")
         if not self.classify:
-            return table.numbers(name, own_unit(table, name)), []
+            return table.numbers(name, duration_unit(table, name)), []
         texts, codes = table.levels(name)
         vocabulary = Vocabulary(self.labels)
         places = [vocabulary.add(t) if (k := vocabulary.find(t)) is None else k for t in texts]
@@ -126,7 +125,7 @@ def describe_target(
     Without `can_regress`, whole numbers are classes however many they are.
     """
     if (task or _guess_task(table, name, can_regress)) == "regress":
-        if np.isnan(table.parse(name, own_unit(table, name))[0]).all():
+        if np.isnan(table.parse(name, duration_unit(table, name))[0]).all():
             problem = (
                 f"A regression needs numbers, but the target {quoted(name)} holds text, such as "
                 f"{quoted(table.typed(name)[0])}. See "
@@ -149,7 +148,7 @@ def _guess_task(table: Table, name: str, can_regress: bool) -> str:
 
     if name in table.nominal or name in table.texts:
         return decided("classify", "is declared as text or categories")
-    if own_unit(table, name):
+    if duration_unit(table, name):
         return decided("regress", "holds durations, counted in seconds")
     if name in table.amounts and can_regress:
         return decided("regress", "is declared as an amount")

@@ -11,22 +11,22 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-import boxkernel
-from boxkernel.fitting.folds import Fold, make_folds
-from boxkernel.model.intervals import ranked_errors
+from boxkernel.fitting.folds import FOLDS, Fold, make_folds
+from boxkernel.model.predictive import ranked_errors
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected
 from boxkernel.runtime.wording import listed
 from boxkernel.selection.grid import default_grid
-from boxkernel.table.notes import note, notes_withheld
-from boxkernel.table.preparation import Preparation, usual_scale
+from boxkernel.selection.search import KernelSearchCV
+from boxkernel.table.notes import note
+from boxkernel.table.preparation import Preparation
+from boxkernel.table.scaling import usual_scale
 from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.scorers import checked_scorer, needs_probabilities
 from boxkernel.workflow.table_model import TableModel, check_threshold
 from boxkernel.workflow.target import Target
 
-INNER_FOLDS = 5
 # For the held-out errors of a machine that has no intervals of its own.
 FEWEST_ROWS, MOST_ROWS, ENOUGH_ERRORS = 20, 5000, 300
 
@@ -41,21 +41,18 @@ class Recipe:
     seed: int = 0
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
-        X, y, pipeline = data.features(rows, rows), data.answers(rows), clone(self.pipeline)
-        given, tuned = self._by_row(data, rows), {}
-        with notes_withheld():
-            if self.search:
-                folds = inner_folds(data, rows, self.seed)
-                search = boxkernel.KernelSearchCV(
-                    pipeline, cv=folds, verbose=verbose, **self.search
-                )
-                best, pipeline = search.fit(X, y, **given).best_params_, search.best_estimator_
-                tuned = {name.removeprefix("machine__"): value for name, value in best.items()}
-            elif verbose:
-                pipeline.set_params(machine__verbose=1).fit(X, y, **given)
-                pipeline.set_params(machine__verbose=0)
-            else:
-                pipeline.fit(X, y, **given)
+        X, y = data.features(rows, rows).as_input(), data.answers(rows)
+        pipeline, given, tuned = clone(self.pipeline), self._by_row(data, rows), {}
+        if self.search:
+            folds = inner_folds(data, rows, self.seed)
+            search = KernelSearchCV(pipeline, cv=folds, verbose=verbose, **self.search)
+            best, pipeline = search.fit(X, y, **given).best_params_, search.best_estimator_
+            tuned = {name.removeprefix("machine__"): value for name, value in best.items()}
+        elif verbose:
+            pipeline.set_params(machine__verbose=1).fit(X, y, **given)
+            pipeline.set_params(machine__verbose=0)
+        else:
+            pipeline.fit(X, y, **given)
         return TableModel(
             schema=data.schema,
             target=data.target,
@@ -81,8 +78,8 @@ class Recipe:
     def fit_final(self, data: Dataset, *, verbose: bool = False) -> TableModel:
         """The model of every row, ready to be saved.
 
-        It keeps its errors on held-out rows if the machine has no intervals of its own. So it
-        does under groups or times, since a machine's own take the rows to be independent.
+        Its intervals come from cross-validation if the machine gives none. They also do under
+        groups or times, since a machine's own intervals assume independent rows.
         """
         rows = np.arange(len(data.y))
         model = self.fit(data, rows, verbose=verbose)
@@ -105,14 +102,14 @@ def _wants_errors(model: TableModel) -> bool:
 def _few_folds(data: Dataset, seed: int) -> list[Fold]:
     """Enough folds for intervals, at a bounded cost. Fits of fewer rows err on the wide side."""
     rows = np.sort(np.random.default_rng(seed).permutation(len(data.y))[:MOST_ROWS])
-    folds = inner_folds(data, rows, seed)[: math.ceil(INNER_FOLDS * ENOUGH_ERRORS / len(rows))]
+    folds = inner_folds(data, rows, seed)[: math.ceil(FOLDS * ENOUGH_ERRORS / len(rows))]
     return [(rows[train], rows[test]) for train, test in folds]
 
 
 def _held_out_errors(model: TableModel, data: Dataset, folds: list[Fold]) -> np.ndarray:
     residuals = np.full(len(data.y), np.nan)
     for train, test in folds:
-        other = Recipe(model.pipeline).fit(data, train).of_matrices()
+        other = Recipe(model.pipeline).fit(data, train)
         residuals[test] = data.y[test] - other.predict(data.features(test, train))
     tested = ~np.isnan(residuals)
     return ranked_errors(residuals[tested], None if data.weights is None else data.weights[tested])
@@ -133,19 +130,17 @@ def make_recipe(
     """The machine behind the preparation that it needs. Tuning leaves the parameters `held`."""
     check_threshold(threshold, data.target)
     machine, schema = clone(machine), data.schema
-    own, categorical = machine.get_params(), tuple(schema.categorical)
-    if threshold is not None and "probability" in own:
+    parameters = machine.get_params()
+    if threshold is not None and "probability" in parameters:
         machine.set_params(probability=True)
-    if isinstance(own.get("class_weight"), dict):
-        machine.set_params(class_weight=by_class(own["class_weight"], data.target))
+    if isinstance(parameters.get("class_weight"), dict):
+        machine.set_params(class_weight=by_class(parameters["class_weight"], data.target))
     if needs_probabilities(scoring) and not hasattr(machine, "predict_proba"):
         needs = Setting("scoring", scoring), " needs ", Setting("probability", True), "."
         raise ValueError(Message(*needs))
     steps, search = [("machine", machine)], None
-    if prepares_itself(machine):
-        machine.set_params(categorical=categorical)
-    elif schema.form == "features":
-        steps.insert(0, ("preparation", Preparation(scale=scale, categorical=categorical)))
+    if schema.form == "features" and not prepares_itself(machine):
+        steps.insert(0, ("preparation", Preparation(scale=scale)))
     if tune and not prepares_itself(machine):
         # A threshold is applied after the tuning, which should therefore rank the rows well.
         scoring = scoring or (None if threshold is None else "roc_auc")
@@ -157,8 +152,8 @@ def make_recipe(
 
 def scale_for(data: Dataset) -> str:
     """The scaling for a user who names none. Numbers beside categories must match their size."""
-    is_plain = data.schema.form == "features" and not data.schema.categories
-    scale = usual_scale(data.X) if is_plain else "standard"
+    is_plain = data.schema.form == "features" and not data.schema.categorical
+    scale = usual_scale(data.X.matrix) if is_plain else "standard"
     if scale != "standard":
         how = "left unscaled" if scale == "none" else "scaled by their range"
         note(Message(f"The columns are mostly zeros, so they are {how} (", Setting("scale"), ")."))
@@ -181,7 +176,7 @@ def _holds_out(machine: Any) -> bool:
 
 def folds_of(data: Dataset, rows: np.ndarray, n_splits: int, seed: int) -> list[Fold]:
     """Folds of these rows, numbered among themselves. A row of no weight is never tested."""
-    groups, times = (None if own is None else own[rows] for own in (data.groups, data.times))
+    groups, times = (None if role is None else role[rows] for role in (data.groups, data.times))
     folds = make_folds(
         data.y[rows], n_splits, classify=data.target.classify, seed=seed, groups=groups, times=times
     )
@@ -198,10 +193,10 @@ def can_learn_from(data: Dataset, rows: np.ndarray) -> bool:
 def inner_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
     """For tuning and calibration, which follow the groups and times as the outer folds do."""
     if not has_structure(data):
-        return folds_of(data, rows, INNER_FOLDS, seed)
+        return folds_of(data, rows, FOLDS, seed)
     folds = []
-    if all(own is None or np.ptp(own[rows]) > 0 for own in (data.groups, data.times)):
-        folds = folds_of(data, rows, INNER_FOLDS, seed)
+    if all(role is None or np.ptp(role[rows]) > 0 for role in (data.groups, data.times)):
+        folds = folds_of(data, rows, FOLDS, seed)
     if usable := [fold for fold in folds if can_learn_from(data, rows[fold[0]])]:
         return usable
     kinds = ["groups"] * (data.groups is not None) + ["times"] * (data.times is not None)

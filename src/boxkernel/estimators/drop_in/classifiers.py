@@ -47,13 +47,11 @@ class Classifier(ClassifierMixin, Adapter):
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes one score, positive for the second. See `decision_function_shape`."""
-        classes = self._classes(OneAgainstOne)
-        by_pairs = self.decision_function_shape == "ovo" and len(self.classes_) > 2
-        return self._apply(X, np.negative if by_pairs else classes.decision)
+        return self._apply(X, self._fitted_coding().decision)
 
     def predict(self, X: Any) -> NDArray:
         """The class with the most votes."""
-        classes = self._classes()
+        classes = self._fitted_coding()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._apply(X, classes.predict)
@@ -61,7 +59,7 @@ class Classifier(ClassifierMixin, Adapter):
     @available_if(_asked_for)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Without class weights, the likeliest is `predict`'s."""
-        classes = self._classes()
+        classes = self._fitted_coding()
         if not hasattr(self, "temperature_"):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -77,19 +75,19 @@ class Classifier(ClassifierMixin, Adapter):
     @on_demand
     def probA_(self) -> Floats:
         """For each pair, the slope of Platt's sigmoid that the temperature amounts to."""
-        slope = -1 / self._classes().temperature
+        slope = -1 / (self._fitted_coding().temperature or 1.0)
         return np.full(len(self.intercept_) * hasattr(self, "temperature_"), slope)
 
     @on_demand
     def probB_(self) -> Floats:
         """For each pair, that sigmoid's offset."""
-        if (offsets := self._classes().offsets) is None:
+        if (offsets := self._fitted_coding().offsets) is None:
             return np.zeros(len(self.probA_))
         first, second = np.triu_indices(len(offsets), 1)
         return offsets[second] - offsets[first]
 
     @property
-    def _coding(self) -> type[Classes]:  # type: ignore[override]
+    def _coding(self) -> type[OneAgainstOne]:  # type: ignore[override]
         return OneAgainstOne if self.break_ties else FirstAmongEquals
 
     @property
@@ -97,9 +95,10 @@ class Classifier(ClassifierMixin, Adapter):
         """LIBSVM is positive for a pair's first class, and scikit-learn turns a lone pair round."""
         return 1.0 if len(self.classes_) == 2 else -1.0
 
-    def _classes(self, kind: type[Classes] | None = None) -> Classes:
+    def _fitted_coding(self) -> OneAgainstOne:
         self._check_fitted()
-        return classes_from(self.__dict__, kind or self._coding)
+        coding = classes_from(self.__dict__, self._coding)
+        return replace(coding, by_pairs=self.decision_function_shape == "ovo")
 
     def _settings(self) -> Settings:
         return replace(

@@ -21,7 +21,10 @@ class Regressor(RegressorMixin, Adapter):
 
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
-        return self._apply(X, Regression(1, 1).predict)
+        return self._apply(X, self._fitted_coding().predict)
+
+    def _fitted_coding(self) -> Regression:
+        return Regression(1, 1)
 
 
 @estimator
@@ -86,7 +89,10 @@ class OneClassSVM(OutlierMixin, Adapter):
 
     def predict(self, X: Any) -> NDArray[np.intp]:
         """1 for a row inside the region, and -1 for an outlier."""
-        return self._apply(X, lambda scores: np.where(scores[:, 0] > 0, 1, -1).astype(np.intp))
+        return self._apply(X, self._fitted_coding().predict)
+
+    def _fitted_coding(self) -> NoTarget:
+        return NoTarget()
 
     def _formulation(self) -> OneClass:
         return OneClass(self.nu, cache=self._cache_bytes)

@@ -1,19 +1,23 @@
-"""`Schema.matrix` as a graph: numbers with NaN for a gap, and each category as its place."""
+"""`Schema.parse` as a graph. A missing cell is NaN, and a category is its place among levels."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from boxkernel.export.graph import ML, Tensor, beside, where
-from boxkernel.table.notes import notes_withheld
+from boxkernel.table.columns.base import Column
+from boxkernel.table.columns.category import UNSEEN, Category
+from boxkernel.table.doubts import Doubts
+from boxkernel.table.frames import from_frame
 from boxkernel.table.numbers import MISSING, is_number, readings
-from boxkernel.table.schema import UNSEEN, Schema
+from boxkernel.table.schema import Schema
 
 #: The first that can take the spaces off a string.
 TEXT_OPSET = 20
-_GAP = -2
+_MISSING = -2
 
 
 def is_matrix(schema: Schema) -> bool:
@@ -22,12 +26,17 @@ def is_matrix(schema: Schema) -> bool:
     return not schema.has_header and not schema.target and all(map(is_number, texts))
 
 
+def input_dtype(column: Column) -> type:
+    """The type of the graph's input for a column."""
+    return object if isinstance(column, Category) else float
+
+
 def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
     """From a column of doubles or of strings for each of the schema's names."""
     parts = []
     for name, column in zip(schema.names, columns, strict=True):
-        if name in schema.categories:
-            column = _places(schema, name, column)
+        if isinstance(kind := schema.column(name), Category):
+            column = _places(kind, schema.missing, column)
         else:
             for word in filter(is_number, schema.missing):
                 column = where(column.equals(readings(word)[0]), np.nan, column)
@@ -37,13 +46,14 @@ def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
 
 def read_numbers(schema: Schema, X: Tensor) -> Tensor:
     """From a matrix of all the columns that training was given."""
+    categories = schema.categories
     position = {name: j for j, name in enumerate(schema.file_columns)}
-    if not schema.categories:
+    if not categories:
         return X.columns([position[name] for name in schema.names])
     parts = []
     for name in schema.names:
         column = X.columns([position[name]])
-        if known := schema.categories.get(name):
+        if known := categories.get(name):
             if not all(map(is_number, known)):
                 raise ValueError(
                     f"The column {name!r} holds text, so each column needs an input of its own."
@@ -55,25 +65,23 @@ def read_numbers(schema: Schema, X: Tensor) -> Tensor:
     return beside(parts)
 
 
-def _places(schema: Schema, name: str, texts: Tensor) -> Tensor:
-    """ONNX matches strings exactly, so the schema is asked how it reads the likely spellings."""
-    known = schema.categories[name]
-    spellings = sorted({"", *MISSING, *schema.missing}.union(*map(_spellings, known)))
-    alone = replace(schema, names=[name], categories={name: known}, sparse=False, has_header=True)
-    with notes_withheld():
-        places = alone.read({name: np.array(spellings, dtype=object)})[:, 0]
+def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor:
+    """ONNX matches strings exactly, so the column is asked how it reads the likely spellings."""
+    spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, column.levels)))
+    table = replace(from_frame(pd.DataFrame({"cell": spellings})), missing=missing)
+    places = column.parse(table, "cell", Doubts())
     codes = (
         _trimmed(texts)
         .then(
             "LabelEncoder",
             domain=ML,
             keys_strings=spellings,
-            values_int64s=np.nan_to_num(places, nan=_GAP).astype(int).tolist(),
+            values_int64s=np.nan_to_num(places, nan=_MISSING).astype(int).tolist(),
             default_int64=int(UNSEEN),
         )
         .cast()
     )
-    return where(codes.equals(_GAP), np.nan, codes)
+    return where(codes.equals(_MISSING), np.nan, codes)
 
 
 def _trimmed(texts: Tensor) -> Tensor:
@@ -88,6 +96,6 @@ def _trimmed(texts: Tensor) -> Tensor:
 
 def _spellings(text: str) -> set[str]:
     found = {text, text.lower(), text.upper(), text.capitalize(), text.title(), f"{text}."}
-    with suppress(ValueError):  # 3 is also 3.0, in a column that has had a gap
+    with suppress(ValueError):  # 3 is also 3.0, in a column that has had a missing cell
         found |= {repr(float(text)), repr(float(text)).removesuffix(".0")}
     return found

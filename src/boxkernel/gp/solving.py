@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from boxkernel.gp.cells import Cuts, divide
 from boxkernel.gp.covariance import Covariance, invert_factor
+from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.likelihood import Gaussian
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
@@ -35,7 +36,7 @@ _STRIP = 2048
 
 
 class Sizes(NamedTuple):
-    """The most rows to solve exactly; beyond that the rows in a cell, and the landmarks."""
+    """Up to `exact` rows are solved exactly. More get cells of `cell` rows and `rank` landmarks."""
 
     exact: int
     cell: int
@@ -44,43 +45,20 @@ class Sizes(NamedTuple):
     spare: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """In cell c the scores are k(f, rows[centres[part]]) @ coef[part] + f @ linear[c] + offsets[c],
-    where part is starts[c] : starts[c + 1]. The cuts are in the first term's embedding."""
-
-    cuts: Cuts
-    starts: Indices
-    centres: Indices
-    coef: Floats
-    linear: Floats
-    offsets: Floats
-
-    def part(self, cell: int) -> slice:
-        """Where a cell's centres and coefficients are."""
-        return slice(self.starts[cell], self.starts[cell + 1])
-
-    def times(self, factor: float, shift: Floats) -> "Posterior":
-        """The same with the scores multiplied, and then shifted."""
-        coef, linear, offsets = (factor * a for a in (self.coef, self.linear, self.offsets))
-        return replace(self, coef=coef, linear=linear, offsets=offsets + shift)
-
-
 class LeftOut(NamedTuple):
-    """For each row, its scores from all the others, and its own share in its fitted scores."""
+    """For each row, its scores from all the others, and its target's share in its fitted scores."""
 
     scores: Floats
     leverages: Floats
 
 
 class _Solved(NamedTuple):
-    """A cell's a and diag(P), and its coefficients on the centres and on the regressors."""
+    """A cell's a and diag(P), and its coefficients on the landmarks and on the regressors."""
 
     rows: Indices
     dual: Floats
     diagonal: Floats
-    centres: Indices
-    coef: Floats
+    on_landmarks: Floats
     slopes: Floats
 
 
@@ -92,42 +70,46 @@ def solve(
     sizes: Sizes,
     random: np.random.Generator,
     poll: Callable[[], None] = checkpoint,
-) -> tuple[Posterior, LeftOut]:
+) -> tuple[CellExpansion, LeftOut]:
     """Fit to some of the likelihood's rows, given in rising order. `poll` may raise to give up."""
     if len(rows) <= sizes.exact:
         width = covariance.terms[0].embed(source(rows[:1], np.float64)).shape[1]
-        cuts, kind = Cuts(np.empty((0, width)), np.empty(0)), covariance.precision(len(rows))
+        cuts, dtype = Cuts(np.empty((0, width)), np.empty(0)), covariance.precision(len(rows))
+        landmarks = rows[:0]
         system: _Exact | _Cells = _Exact(covariance, likelihood, source, rows)
     else:
         cuts, cells = _divide(covariance, source, rows, sizes.cell, random)
         landmarks = np.sort(random.choice(rows, min(sizes.rank, len(rows)), replace=False))
-        kind = covariance.precision(sizes.cell + sizes.rank)
+        dtype = covariance.precision(sizes.cell + sizes.rank)
         system = _Cells(covariance, likelihood, source, cells, landmarks, sizes.spare, poll)
     noise, unit = covariance.noise, likelihood.unit(covariance.noise)
     for _ in range(likelihood.sweeps(rows)):
         poll()
         try:
-            parts = system.solve(kind)
+            parts = system.solve(dtype)
         except np.linalg.LinAlgError:
-            parts = system.solve(kind := np.float64)
+            parts = system.solve(dtype := np.float64)
         order = np.argsort(np.concatenate([part.rows for part in parts]))
         dual = np.concatenate([part.dual for part in parts])[order]
         diagonal = np.concatenate([part.diagonal for part in parts])[order]
         targets, variances = likelihood.ridge(rows, noise)
         likelihood.update(rows, noise, dual, diagonal)
     slopes = np.array([part.slopes for part in parts], dtype=float)
-    linear = np.zeros((len(parts), source(rows[:1], kind).shape[1], dual.shape[1]))
+    linear = np.zeros((len(parts), source(rows[:1], dtype).shape[1], dual.shape[1]))
     linear[:, covariance.linear_inputs] = covariance.linear[:, None] * slopes[:, :-1]
-    posterior = Posterior(
+    expansion = CellExpansion(
+        covariance.terms,
         cuts,
-        starts=np.cumsum([0, *(len(part.centres) for part in parts)]),
-        centres=np.concatenate([part.centres for part in parts]),
-        coef=np.concatenate([part.coef for part in parts], dtype=float),
+        landmarks,
+        landmark_coef=np.array([part.on_landmarks for part in parts], dtype=float),
+        starts=np.cumsum([0, *(len(part.rows) for part in parts)]),
+        centres=np.concatenate([part.rows for part in parts]),
+        coef=np.concatenate([part.dual for part in parts], dtype=float),
         linear=linear,
         offsets=slopes[:, -1],
     )
     scores = unit * (targets - dual / diagonal[:, None]) + likelihood.offset
-    return posterior.times(unit, likelihood.offset), LeftOut(scores, 1 - variances * diagonal)
+    return expansion.times(unit, likelihood.offset), LeftOut(scores, 1 - variances * diagonal)
 
 
 @dataclass
@@ -137,14 +119,14 @@ class _Exact:
     source: Source
     rows: Indices
 
-    def solve(self, kind: type[np.floating]) -> list[_Solved]:
+    def solve(self, dtype: type[np.floating]) -> list[_Solved]:
         covariance, rows = self.covariance, self.rows
-        features = self.source(rows, kind)
+        features = self.source(rows, dtype)
         embedded, regressors = covariance.embed(features), covariance.regressors(features)
         matrix = covariance.radial(embedded, embedded)
         blas.add_square(matrix, regressors)
         dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
-        return [_Solved(rows, dual, diagonal, rows, dual, regressors.T @ dual)]
+        return [_Solved(rows, dual, diagonal, dual[:0], regressors.T @ dual)]
 
 
 class _Block(NamedTuple):
@@ -166,13 +148,13 @@ class _Cells:
     spare: int
     poll: Callable[[], None]
 
-    def solve(self, kind: type[np.floating]) -> list[_Solved]:
+    def solve(self, dtype: type[np.floating]) -> list[_Solved]:
         covariance, rank = self.covariance, len(self.landmarks)
-        anchors = covariance.embed(self.source(self.landmarks, kind))
+        anchors = covariance.embed(self.source(self.landmarks, dtype))
         root = covariance.radial(anchors, anchors).astype(float)
         root.flat[:: rank + 1] += 0.03 * covariance.noise  # what this leaves out stays in B
         invert_factor(root)
-        root = np.tril(root).astype(kind)
+        root = np.tril(root).astype(dtype)
         width = rank + len(covariance.linear) + 1
         room = self.spare // (2 * root.itemsize * width * len(self.cells[0]))
         kept: dict[int, _Block] = {}
@@ -186,23 +168,22 @@ class _Cells:
 
         shares = [range(first, len(self.cells), SHARES) for first in range(SHARES)]
         normal, right = _total(iter(in_parallel(lambda s: _total(gather(s)), shares)))
-        normal.flat[:: width + 1] += 1 + 4 * np.finfo(kind).eps * normal.diagonal()
+        normal.flat[:: width + 1] += 1 + 4 * np.finfo(dtype).eps * normal.diagonal()
         invert_factor(normal)
         normal = np.tril(normal)
-        weights, factor = normal.T @ (normal @ right), normal.astype(kind)
+        weights, factor = normal.T @ (normal @ right), normal.astype(dtype)
 
         def finish(cell: int) -> _Solved:
             self.poll()
             rows = self.cells[cell]
             block = kept.pop(cell, None) or self._block(rows, anchors, root, with_normal=False)[0]
-            dual = block.dual - block.divided @ weights.astype(kind)
+            dual = block.dual - block.divided @ weights.astype(dtype)
             blas.multiply_by_triangle(block.divided, factor, transpose=True)
             explained = np.einsum("ij,ij->i", block.divided, block.divided)
             diagonal = np.maximum(block.diagonal - explained, 1e-4 * block.diagonal)
-            # The cell's own rows carry the whole kernel, so its part of low rank comes off here.
+            # The cell's rows carry the whole kernel, so their part of low rank is taken off.
             on_landmarks = root.T @ (weights[:rank] - block.features[:, :rank].T @ dual)
-            centres, coef = np.r_[self.landmarks, rows], np.vstack([on_landmarks, dual])
-            return _Solved(rows, dual, diagonal, centres, coef, weights[rank:])
+            return _Solved(rows, dual, diagonal, on_landmarks, weights[rank:])
 
         return in_parallel(finish, range(len(self.cells)))
 
@@ -217,10 +198,8 @@ class _Cells:
         matrix = covariance.radial(embedded, embedded)
         blas.add_square(matrix, features[:, : len(root)], -1.0)
         dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
-        divided, normal = (
-            features.copy(),
-            np.zeros((with_normal * features.shape[1],) * 2, root.dtype),
-        )
+        divided = features.copy()
+        normal = np.zeros((features.shape[1] if with_normal else 0,) * 2, root.dtype)
         blas.premultiply_by_triangle(divided, matrix)
         if with_normal:
             blas.add_square(normal, divided.T)

@@ -2,14 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from boxkernel.gp.posterior import DIRECTIONS, SHARES, Sizes
 from boxkernel.gp.prior import KernelSpec, TermSpec
+from boxkernel.gp.solving import DIRECTIONS, SHARES, Sizes
 from boxkernel.runtime.memory import Budget
 
 _ROUGH = TermSpec("exponential", start=1.5, amplitude=-1.5)
 _SOFTMAX: dict[str, Any] = {"softmax": True, "least_noise": 1e-3}
 
-#: The most useful first, as a large table or a short time has room for only some.
+# The most useful come first, as a large table or a short time has room for only some.
 FOR_NUMBERS = (
     KernelSpec("steps, at two scales", (TermSpec("cauchy", "apart"), _ROUGH)),
     KernelSpec(
@@ -48,8 +48,8 @@ _HUGE = 200_000
 _MOST_KEPT = 2**30  # bytes
 
 
-class Plan(NamedTuple):
-    """The metric is learnt from the first `pool` rows."""
+class Workload(NamedTuple):
+    """How much a fit does. The metric is learnt in `steps` batches from the first `pool` rows."""
 
     specs: tuple[KernelSpec, ...]
     steps: int
@@ -59,7 +59,7 @@ class Plan(NamedTuple):
 
 
 def choose_specs(rows: int, classes: int, *, recurring: bool) -> tuple[KernelSpec, ...]:
-    """Expectation propagation takes a row for one label, so it does not suit sites of many."""
+    """Choose the members. Softmax members are skipped if duplicate rows have conflicting labels."""
     specs: tuple[KernelSpec, ...] = FOR_LABELS if classes else FOR_NUMBERS
     if recurring:
         specs = tuple(spec for spec in specs if not spec.softmax)
@@ -68,18 +68,18 @@ def choose_specs(rows: int, classes: int, *, recurring: bool) -> tuple[KernelSpe
     return specs[:2] if rows > _HUGE else specs
 
 
-def make_plan(
+def fit_workload(
     specs: tuple[KernelSpec, ...], rows: int, features: int, outputs: int, held: int, budget: Budget
-) -> Plan:
+) -> Workload:
     """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
     # A cell should hold some rows of each class, and all classes share its inverse.
     cell = min(max(_CELL, 64 * outputs), _EXACT // 2)
     steps, largest = _STEPS, _BATCH
-    if rows > _EXACT:  # and labels tell less than numbers do
+    if rows > _EXACT:  # labels tell less than numbers do, so they get more
         steps, largest = (3 * _STEPS, 7 * _BATCH // 4) if outputs > 1 else (2 * _STEPS, _BATCH)
     share = 1.0
     while True:
-        exact, own, rank, batch, pool = (
+        exact, in_cell, rank, batch, pool = (
             max(int(size * part), _SMALLEST)
             for size, part in [
                 (_EXACT, share),
@@ -89,20 +89,22 @@ def make_plan(
                 (_POOL, share),
             ]
         )
-        plan = Plan(specs, steps, batch, min(pool, rows), Sizes(exact, own, rank))
-        needed = held + _memory(plan, rows, features, outputs)
+        workload = Workload(specs, steps, batch, min(pool, rows), Sizes(exact, in_cell, rank))
+        needed = held + _memory(workload, rows, features, outputs)
         if needed <= budget.allowed or batch == _SMALLEST:
             break
         share *= 0.8
     budget.require(needed, "The automatic fit")
-    return plan._replace(sizes=plan.sizes._replace(spare=min(budget.allowed - needed, _MOST_KEPT)))
+    return workload._replace(
+        sizes=workload.sizes._replace(spare=min(budget.allowed - needed, _MOST_KEPT))
+    )
 
 
-def _memory(plan: Plan, rows: int, features: int, outputs: int) -> int:
-    """The bytes with every member at work at once, and in float64."""
-    members, (exact, cell, rank, _) = len(plan.specs), plan.sizes
-    batch, width = min(plan.batch * 3 // 2, rows), rank + features
-    learning = members * (7 * batch * (batch + features) + 2 * plan.pool * features)
+def _memory(workload: Workload, rows: int, features: int, outputs: int) -> int:
+    """The bytes that are needed with every member at work at once, and in float64."""
+    members, (exact, cell, rank, _) = len(workload.specs), workload.sizes
+    batch, width = min(workload.batch * 3 // 2, rows), rank + features
+    learning = members * (7 * batch * (batch + features) + 2 * workload.pool * features)
     if rows <= exact:
         solving, centres = members * rows * (3 * rows + 6 * features), rows
     else:

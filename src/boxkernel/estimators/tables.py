@@ -1,0 +1,103 @@
+"""The one way in for the estimators that take a raw table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import listed
+from boxkernel.table.doubts import Doubts
+from boxkernel.table.inputs import as_rows, as_table, has_names, names_of, renamed
+from boxkernel.table.notes import notes_as_warnings
+from boxkernel.table.recognition import Choices, make_schema
+from boxkernel.table.schema import TypedTable
+from boxkernel.table.table import Table
+
+Columns = Sequence[str | int] | str
+
+
+def read_training(estimator: Any, X: Any, *, tells_missing: bool = True) -> TypedTable:
+    """Decide what each column is, as the estimator's parameters ask, and record that on it.
+
+    A TypedTable, which the command line gives, has had its columns decided already.
+    """
+    vars(estimator).pop("feature_names_in_", None)
+    if isinstance(X, TypedTable):
+        estimator.schema_, estimator.n_features_in_ = X.schema, X.shape[1]
+        return X
+    rows, doubts = as_rows(X), Doubts()
+    table = _named_table(rows)
+    choices = Choices(
+        **{
+            name: _resolve(table, getattr(estimator, name, ()), Setting(name))
+            for name in Choices.__dataclass_fields__
+        }
+    )
+    choices.check()
+    names = [name for name in table.names if name not in choices.drop]
+    only_numbers = not hasattr(rows, "columns") and rows.dtype.kind in "iuf"
+    plain = set(names).difference(choices.categorical) if only_numbers else ()
+    with notes_as_warnings():
+        schema = make_schema(table, names, choices, plain)
+        left_out = schema.left_out | dict.fromkeys(choices.drop, "asked")
+        schema = replace(schema, left_out=left_out, has_header=has_names(rows))
+        typed = schema.parse_training(table, doubts)
+        if tells_missing:
+            doubts.note("X")
+    estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
+    if has_names(rows):
+        estimator.feature_names_in_ = np.array(names_of(rows), object)
+    return typed
+
+
+def read_rows(estimator: Any, X: Any) -> TypedTable:
+    """New rows, for an estimator that `read_training` has served."""
+    check_is_fitted(estimator, "schema_")
+    if isinstance(X, TypedTable):
+        return X
+    rows, schema, width = as_rows(X), estimator.schema_, estimator.n_features_in_
+    if not (has_names(rows) and schema.has_header) and rows.shape[1] != width:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting {width} "
+            "features as input."
+        )
+    return schema.read(rows)
+
+
+def taking_tables(tags: Tags) -> Tags:
+    """scikit-learn's tags, for an estimator that takes cells of any kind."""
+    given = tags.input_tags
+    given.allow_nan = given.categorical = given.string = given.sparse = True
+    return tags
+
+
+def _named_table(rows: Any) -> Table:
+    """Columns without names are called x0, x1, ... as in scikit-learn."""
+    if has_names(rows):
+        return as_table(rows)
+    names = [f"x{j}" for j in range(rows.shape[1])]
+    table = as_table(rows, names)
+    return table if table.matrix is not None else replace(renamed(table, names), has_header=True)
+
+
+def _resolve(table: Table, given: Any, setting: Setting) -> list[str]:
+    """The columns that a parameter lists, by name, by position, or as a mask."""
+    names = table.names
+    given = [] if given is None else [given] if np.isscalar(given) else list(given)
+    if len(given) == len(names) and all(isinstance(item, bool | np.bool_) for item in given):
+        given = np.flatnonzero(given).tolist()
+    found = []
+    for item in given:
+        is_position = isinstance(item, Integral) and -len(names) <= int(item) < len(names)
+        name = names[item] if is_position else isinstance(item, str) and table.find(item)
+        if not name:
+            raise ValueError(
+                Message(f"X has no column {item!r} (", setting, f"). It has {listed(names, 20)}.")
+            )
+        found.append(name)
+    return found

@@ -1,0 +1,37 @@
+"""Each kind of Scorer as a graph, from encoded rows to scores."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from boxkernel.export.blend import blend_scores
+from boxkernel.export.graph import Tensor
+from boxkernel.export.kernels import check_kernel, expansion
+from boxkernel.gp.blend import Blend
+from boxkernel.model.expansion import Expansion
+from boxkernel.model.scorer import Identity, Linear, Scorer
+
+
+@singledispatch
+def scores_of(scorer: Scorer, X: Tensor) -> Tensor:
+    """Rows by outputs."""
+    raise NotImplementedError(type(scorer))
+
+
+@scores_of.register
+def _(scorer: Identity, X: Tensor) -> Tensor:
+    return X
+
+
+@scores_of.register
+def _(scorer: Linear, X: Tensor) -> Tensor:
+    return X @ scorer.coef[:, np.newaxis] + scorer.intercept
+
+
+@scores_of.register
+def _(scorer: Expansion, X: Tensor) -> Tensor:
+    check_kernel(scorer.kernel)
+    return expansion(X, scorer.kernel, scorer.centres, scorer.coef, scorer.intercept)
+
+
+scores_of.register(Blend, blend_scores)

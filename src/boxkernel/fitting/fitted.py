@@ -1,0 +1,164 @@
+"""The fitted Model, which is all that export, reasons and the command line see of an estimator.
+
+Each estimator gives its own through the method `__model__`. `model_of` adds any Pipeline or search
+around it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from boxkernel.model.coding import Classes, Coding
+from boxkernel.model.predictive import Predictive, Uncertainty
+from boxkernel.model.scorer import Identity, Scorer
+from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.table.schema import Schema
+
+
+def _unchanged(X: Any) -> Any:
+    return X
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The way from a caller's rows to those that a Scorer takes.
+
+    `read` checks the rows, and parses them if there is a `schema`. Then each of the `steps`
+    transforms them. A step may be an Encoder itself.
+    """
+
+    read: Callable[[Any], Any]
+    steps: tuple[Any, ...]
+    schema: Schema | None
+    #: The number of columns and their names, as far as training showed them.
+    width: int | None
+    names: NDArray | None
+
+    @classmethod
+    def of(cls, first: Any, read: Callable[[Any], Any] = _unchanged, *steps: Any) -> "Encoder":
+        """An encoder of the columns that the estimator `first` was fitted on."""
+        known = (
+            getattr(first, a, None) for a in ("schema_", "n_features_in_", "feature_names_in_")
+        )
+        return cls(read, steps, *known)
+
+    def transform(self, X: Any) -> Rows:
+        rows = self.read(X)
+        for step in self.steps:
+            rows = step.transform(rows)
+        return rows
+
+    def parts(self) -> list[Any]:
+        """The Schema and the steps as one flat list, with our own transformers taken apart."""
+        parts: list[Any] = [] if self.schema is None else [self.schema]
+        for step in self.steps:
+            step = step.__model__().encoder if answers_as_its_model(step) else step
+            inner = step.parts() if isinstance(step, Encoder) else [step]
+            parts += [part for part in inner if part is not self.schema]
+        return parts
+
+    def of_tables(self) -> "Encoder":
+        """The same with a Schema. If it had none, all its columns are plain numbers."""
+        if self.schema is not None:
+            return self
+        if self.width is None:
+            raise ValueError("This model does not predict from a table. Load it in Python.")
+        named = self.names is not None
+        names = list(map(str, range(1, self.width + 1) if self.names is None else self.names))
+        schema = Schema(names=names, allows_missing=False, file_columns=names, has_header=named)
+
+        def read(X: Any) -> Any:
+            matrix = schema.read(X).matrix
+            return self.read(pd.DataFrame(matrix, columns=self.names) if named else matrix)
+
+        return replace(self, read=read, schema=schema)
+
+
+@dataclass(frozen=True)
+class Model:
+    """An Encoder prepares rows, a Scorer scores them, and a Coding reads the scores."""
+
+    encoder: Encoder
+    scorer: Scorer
+    coding: Coding
+    #: The estimator that gave the Scorer. Its parameters and public attributes are for display.
+    estimator: Any
+    #: None for a model that gives no intervals.
+    uncertainty: Uncertainty | None = None
+    #: The line of the training file on which each training row stood.
+    lines: Indices | None = None
+    #: What else is known of the training, by the names that `boxkernel inspect --json` uses.
+    training: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def schema(self) -> Schema:
+        """The columns of a model whose encoder reads tables."""
+        assert self.encoder.schema is not None
+        return self.encoder.schema
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes as the user typed them. A regression has none."""
+        classes = self.coding.labels if isinstance(self.coding, Classes) else np.empty(0)
+        return self.training.get("classes") or list(map(str, classes))
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.coding, Classes) and self.coding.temperature is not None
+
+    def scores(self, X: Any) -> Floats:
+        """Rows by outputs, before the Coding has read them."""
+        return self.scorer.scores(self.encoder.transform(X))
+
+    def predictive(self, X: Any) -> Predictive:
+        """The distribution of each row's target, for a model that has `uncertainty`."""
+        assert self.uncertainty is not None
+        rows = self.encoder.transform(X)
+        return self.uncertainty(rows, self.coding.predict(self.scorer.scores(rows)))
+
+
+def answers_as_its_model(estimator: Any) -> bool:
+    """False for a foreign estimator, and for a subclass of ours that answers in its own way."""
+    kind, names = type(estimator), ("predict", "decision_function", "transform")
+    homes = [getattr(kind, name).__module__ for name in names if hasattr(kind, name)]
+    return hasattr(kind, "__model__") and all(home.startswith("boxkernel.") for home in homes)
+
+
+def unwrap(estimator: Any) -> tuple[list[Any], Any]:
+    """The transformers and the last estimator inside any nesting of searches and Pipelines."""
+    if hasattr(estimator, "best_estimator_"):
+        return unwrap(estimator.best_estimator_)
+    if not isinstance(estimator, Pipeline):
+        return [], estimator
+    steps, last = unwrap(estimator[-1])
+    return [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")] + steps, last
+
+
+def model_of(estimator: Any, purpose: str = "used", *, transformers: bool = False) -> Model:
+    """The Model of any fitted estimator that ends in one of ours.
+
+    A refusal names the `purpose`. One that ends in a transformer is refused without `transformers`.
+    """
+    steps, last = unwrap(estimator)
+    if hasattr(last, "fit"):
+        check_is_fitted(last)
+    if hasattr(last, "cv_results_"):
+        raise ValueError(f"This search cannot be {purpose}: refit=False left it no model.")
+    if not hasattr(last, "__model__"):
+        raise ValueError(
+            f"This model cannot be {purpose}: it ends in a {type(last).__name__}, which is not one "
+            "of boxkernel's fitted machines."
+        )
+    model = last.__model__()
+    if isinstance(model.scorer, Identity) and not transformers:
+        raise ValueError(f"This model cannot be {purpose}: it only transforms rows.")
+    if not steps:
+        return model
+    read = steps[0].__model__().encoder.read if hasattr(steps[0], "schema_") else _unchanged
+    return replace(model, encoder=Encoder.of(steps[0], read, *steps, model.encoder))

@@ -1,0 +1,121 @@
+"""The Blend: the automatic model's Scorer, which is a weighted sum of expansions in cells.
+
+For a regression its one score is the prediction. For classes it gives a logit for each.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from boxkernel.gp.expansion import CellExpansion
+from boxkernel.gp.features import Features
+from boxkernel.kernels import Kernel
+from boxkernel.model.expansion import Expansion
+from boxkernel.model.scorer import Scorer, Terms
+from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.cores import in_parallel, own_cores
+
+_STRIP = 2**24  # features of queries at a time
+_MOST_KEPT = 2**24  # features of one member's centres that stay ready between predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One Gaussian process in a Blend."""
+
+    name: str
+    weight: float
+    expansion: CellExpansion
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Scorer):
+    """`rows` are the encoded training rows, and `numbers` are their places in the caller's X."""
+
+    features: Features
+    rows: Rows
+    numbers: Indices
+    members: tuple[Member, ...]
+    intercept: Floats
+
+    def scores(self, rows: Rows) -> Floats:
+        total = np.tile(self.intercept, (rows.shape[0], 1))
+        with own_cores():
+            for strip in self.strips(rows.shape[0]):
+                features = self.features(rows[strip])
+                for member in self.members:
+                    total[strip] += member.weight * self.scores_of(member, features)
+        return total
+
+    def strips(self, count: int) -> list[slice]:
+        """Parts of that many rows, small enough to hold their features."""
+        return spans(count, 1 + _STRIP // len(self.features.scales))
+
+    def scores_of(self, member: Member, features: Floats) -> Floats:
+        """One member's scores, before its weight."""
+        scores = np.empty((len(features), len(self.intercept)))
+        cells = by_cell(member.expansion.cells_of(features))
+        parts = in_parallel(partial(self._cell_scores, member, features), cells)
+        for (_, rows), part in zip(cells, parts, strict=True):
+            scores[rows] = part
+        return scores
+
+    def terms(self, row: Rows, direction: Floats) -> Terms:
+        """A row's similarity is the mean over the members that use it, each in its own metric."""
+        features = self.features(row)
+        weights, similarities, sums = np.zeros((3, self.rows.shape[0]))
+        for member in self.members:
+            terms = member.expansion.terms
+            centres, coef = member.expansion.cell(member.expansion.cells_of(features)[0])
+            theirs = self.features(self.rows[centres])
+            values = member.weight * sum(
+                term.amplitude
+                * Kernel(term.kernel, 1.0)(term.embed(features), term.embed(theirs))[0]
+                for term in terms
+            )
+            np.add.at(sums, centres, values * (coef @ direction))
+            similarities[centres] += values / sum(term.amplitude for term in terms)
+            weights[centres] += member.weight
+        used = np.flatnonzero(weights)
+        return Terms(self.numbers[used], similarities[used] / weights[used], sums[used])
+
+    def _cell_scores(self, member: Member, features: Floats, job: tuple[int, Indices]) -> Floats:
+        (cell, rows), fit = job, member.expansion
+        features = features[rows]
+        scores = features @ fit.linear[cell] + fit.offsets[cell]
+        for term, expansion in zip(fit.terms, self._expansions(member, cell), strict=True):
+            scores += expansion.scores(term.embed(features))
+        return scores
+
+    @cached_property
+    def _ready(self) -> dict[tuple[Member, int], list[Expansion]]:
+        return {}
+
+    def _expansions(self, member: Member, cell: int) -> list[Expansion]:
+        """One for each term."""
+        if (ready := self._ready.get((member, cell))) is not None:
+            return ready
+        fit = member.expansion
+        centres, coef = fit.cell(cell)
+        features, zeros = self.features(self.rows[centres]), np.zeros(coef.shape[1])
+        ready = [
+            Expansion(
+                Kernel(t.kernel, 1.0), t.embed(features), centres, t.amplitude * coef.T, zeros
+            )
+            for t in fit.terms
+        ]
+        if len(centres) * len(fit.offsets) * features.shape[1] <= _MOST_KEPT:
+            self._ready[member, cell] = ready
+        return ready
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ready"}
+
+
+def by_cell(cells: Indices) -> list[tuple[int, Indices]]:
+    """Each cell that occurs, with its rows."""
+    order = np.argsort(cells, kind="stable")
+    used, firsts = np.unique(cells[order], return_index=True)
+    return list(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))

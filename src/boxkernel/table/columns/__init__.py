@@ -1,0 +1,1 @@
+"""The kinds of column. Each is one class, in one file."""
