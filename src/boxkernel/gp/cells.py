@@ -16,7 +16,7 @@ _SAMPLE = 512
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """A point z lies in the upper half at cut j if z @ normals[j] > levels[j]."""
+    """Hyperplanes between cells. A point z lies above cut j if z @ normals[j] > levels[j]."""
 
     normals: Floats
     levels: Floats
@@ -43,14 +43,16 @@ def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cut
         if stop - first == 1:
             return [rows]
         checkpoint()
-        middle, own = (first + stop) // 2, points[rows]
-        normal = _long_direction(own[:: 1 + len(own) // _SAMPLE], random)
-        along, below = own @ normal, len(rows) * (middle - first) // (stop - first)
+        middle = (first + stop) // 2
+        inside = points[rows]
+        normal = _long_direction(inside[:: 1 + len(inside) // _SAMPLE], random)
+        along = inside @ normal
+        below = len(rows) * (middle - first) // (stop - first)
         order = np.argpartition(along, (below - 1, below))
         # A little above the middle, so that rounding does not decide the side of tied points.
         level = along[order[below - 1 : below + 1]].mean() + 1e-5 * np.abs(along).max()
         cuts.normals[middle - 1], cuts.levels[middle - 1] = normal, level
-        del own
+        del inside
         lower, upper = np.sort(rows[order[:below]]), np.sort(rows[order[below:]])
         return halve(lower, first, middle) + halve(upper, middle, stop)
 

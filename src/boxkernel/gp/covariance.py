@@ -44,24 +44,24 @@ class Term:
         return self.mixed(self.scaled(features))
 
     def block(self, a: Floats, b: Floats, *, slopes: bool = False) -> tuple[Floats, Floats]:
-        """The values on embedded rows, and if asked their fall for a rise in squared distance."""
+        """Kernel values on embedded rows, and with `slopes` their derivatives in -|a - b|^2."""
         values = _squared_distances(a, b)
         if a is b:
             np.fill_diagonal(values, 0.0)
-        values, falls = _FORMULAS[self.kernel](values, slopes)
+        values, derivatives = _FORMULAS[self.kernel](values, slopes)
         if self.amplitude != 1:
             values *= self.amplitude
-            falls *= self.amplitude
-        return values, falls
+            derivatives *= self.amplitude
+        return values, derivatives
 
-    def pull_back(self, by_z: Floats) -> Floats:
-        """A gradient in z, as one in the scaled inputs."""
-        return by_z if self.mixing is None else by_z @ self.mixing.T.astype(by_z.dtype)
+    def pull_back(self, gradient: Floats) -> Floats:
+        """The gradient in the scaled inputs, from the gradient in z."""
+        return gradient if self.mixing is None else gradient @ self.mixing.T.astype(gradient.dtype)
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """`noise` is a row's own variance, and `shared` one that the rows of a group have in common."""
+    """The kernel K, with the noise variance of a row (`noise`) and of a group (`shared`)."""
 
     terms: tuple[Term, ...]
     linear_inputs: Indices
@@ -70,7 +70,7 @@ class Covariance:
     shared: float
 
     def regressors(self, features: Floats) -> Floats:
-        """The linear part and the constant are inner products of these."""
+        """The columns whose inner products give the linear part and the constant."""
         scaled = _scaled(features, self.linear_inputs, self.linear)
         return np.hstack([scaled, np.ones((len(features), 1), features.dtype)])
 
@@ -125,7 +125,7 @@ def _scaled(features: Floats, inputs: Indices, scales: Floats) -> Floats:
 
 
 def _squared_distances(a: Floats, b: Floats) -> Floats:
-    """In one product, to which the norms are appended as columns."""
+    """Squared distances by one matrix product, with the norms appended as columns."""
 
     def extended(rows: Floats, factor: float, norm_at: int) -> NDArray:
         out = np.ones((len(rows), rows.shape[1] + 2), rows.dtype)
@@ -156,7 +156,7 @@ def _exponential(d2: Floats, slopes: bool) -> tuple[Floats, Floats]:
     np.exp(values, out=values)
     if not slopes:
         return values, np.empty(0)
-    np.putmask(distances, distances < _TOUCHING, np.inf)  # the cusp has no slope
+    np.putmask(distances, distances < _TOUCHING, np.inf)  # the cusp has no derivative
     distances *= 2
     return values, np.divide(values, distances, out=distances)
 

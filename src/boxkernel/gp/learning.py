@@ -1,12 +1,12 @@
-"""Learn a Covariance by Adam on the evidence of batches, at a cost that the rows do not change.
+"""Learn a Covariance by Adam on the evidence of batches. The cost does not grow with the rows.
 
 The first batches are random, which tells which columns matter at all. The later ones are cells of
 neighbours in the metric so far. Those are as dense as the whole table is, so they give the width
 and the noise that suit it, and no step needs all the rows.
 
-With W the derivative of minus the log evidence in K, and G = W times the kernel's fall with squared
-distance, the gradient in the embedded rows Z is 4 (G Z - diag(G 1) Z). So a step is one inverse
-and a few products.
+Let W be the derivative of minus the log evidence in K. Let G be W times minus the kernel's
+derivative in the squared distance. The gradient in the embedded rows Z is 4 (G Z - diag(G 1) Z),
+so a step takes one inverse and a few products.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -29,7 +29,7 @@ _PER_DIVISION = 10  # batches, after which the metric has moved on
 
 
 class Schedule(NamedTuple):
-    """`proceed` is called after each step, and may end the learning."""
+    """The number of steps and the batch size. `proceed` may end the learning after any step."""
 
     steps: int
     batch: int
@@ -43,7 +43,7 @@ def learn(
     schedule: Schedule,
     random: np.random.Generator,
 ) -> Covariance:
-    """`features` are those of the likelihood's first rows, which must be a fair sample."""
+    """The Covariance learnt from the likelihood's first rows, which must be a fair sample."""
     parameters, average, mean, square = np.zeros((4, prior.size))
     single: NDArray = features.astype(np.float32, copy=False)
     covariance = prior.covariance(parameters)
@@ -56,12 +56,12 @@ def learn(
         precise = covariance.precision(len(rows)) is np.float64
         try:
             batch = features[rows].astype(float) if precise else single[rows]
-            slope = gradient(prior, covariance, likelihood, batch, rows)
+            grad = gradient(prior, covariance, likelihood, batch, rows)
         except np.linalg.LinAlgError:
-            slope = gradient(prior, covariance, likelihood, features[rows].astype(float), rows)
-        slope = slope * informative / len(rows) + prior.penalty_gradient(parameters)
-        mean += (1 - _MOMENTUM) * (slope - mean)
-        square += (1 - _MEMORY) * (slope**2 - square)
+            grad = gradient(prior, covariance, likelihood, features[rows].astype(float), rows)
+        grad = grad * informative / len(rows) + prior.penalty_gradient(parameters)
+        mean += (1 - _MOMENTUM) * (grad - mean)
+        square += (1 - _MEMORY) * (grad**2 - square)
         rate = prior.spec.rate * (1 - (1 - _LAST_RATE) * (step - 1) / schedule.steps)
         size = np.sqrt(square / (1 - _MEMORY**step)) + 1e-8
         parameters -= rate / (1 - _MOMENTUM**step) * mean / size
@@ -94,37 +94,40 @@ def _batches(
 def gradient(
     prior: Prior, covariance: Covariance, likelihood: Gaussian, features: Floats, rows: Indices
 ) -> Floats:
-    """Of minus the log evidence of the likelihood's `rows`, whose features are given."""
+    """The gradient of minus the log evidence of `rows`, whose features are given."""
     scaled = [term.scaled(features) for term in covariance.terms]
     embedded = [term.mixed(u) for term, u in zip(covariance.terms, scaled, strict=True)]
     blocks = [t.block(z, z, slopes=True) for t, z in zip(covariance.terms, embedded, strict=True)]
-    matrix, regressors = blocks[0][0], covariance.regressors(features)
+    matrix = blocks[0][0]
+    regressors = covariance.regressors(features)
     for values, _ in blocks[1:]:
         matrix += values
     blas.add_square(matrix, regressors)
-    by_matrix, by_noise = _derivative(matrix, covariance, likelihood, rows)
+    matrix_gradient, noise_gradient = _derivative(matrix, covariance, likelihood, rows)
 
-    found: dict[Hashable, Floats | float] = {"noise": by_noise}
-    found["linear"] = np.einsum("ij,ij->j", _times(by_matrix, regressors), regressors)[:-1]
+    gradients: dict[Hashable, Floats | float] = {"noise": noise_gradient}
+    gradients["linear"] = np.einsum("ij,ij->j", _times(matrix_gradient, regressors), regressors)[
+        :-1
+    ]
     ones = np.ones((len(rows), 1), features.dtype)
     if (groups := likelihood.data.groups_of(rows)) is not None:
-        within = by_matrix * (groups[:, None] == groups)
-        found["shared"] = covariance.shared * _times(within, ones).sum()
-        found["noise"] += found["shared"]
-    for k, (term, z, (values, falls)) in enumerate(
+        within = matrix_gradient * (groups[:, None] == groups)
+        gradients["shared"] = covariance.shared * _times(within, ones).sum()
+        gradients["noise"] += gradients["shared"]
+    for k, (term, z, (values, derivatives)) in enumerate(
         zip(covariance.terms, embedded, blocks, strict=True)
     ):
         if prior.learns(("amplitude", k)):
-            found["amplitude", k] = _times(values * by_matrix, ones).sum()
-        falls *= by_matrix
-        np.fill_diagonal(falls, 0.0)
+            gradients["amplitude", k] = _times(values * matrix_gradient, ones).sum()
+        derivatives *= matrix_gradient
+        np.fill_diagonal(derivatives, 0.0)
         z, u = z - z.mean(axis=0), scaled[k] - scaled[k].mean(axis=0)
-        sums = _times(falls, np.hstack([z, ones]))
-        by_z = 4 * (sums[:, :-1] - sums[:, -1:] * z)
+        sums = _times(derivatives, np.hstack([z, ones]))
+        z_gradient = 4 * (sums[:, :-1] - sums[:, -1:] * z)
         if prior.learns(("mixing", k)):
-            found["mixing", k] = u.T @ by_z
-        found["weights", k] = np.einsum("ij,ij->j", term.pull_back(by_z), u) / 2
-    return prior.pull_back(found)
+            gradients["mixing", k] = u.T @ z_gradient
+        gradients["weights", k] = np.einsum("ij,ij->j", term.pull_back(z_gradient), u) / 2
+    return prior.pull_back(gradients)
 
 
 def _derivative(
@@ -142,10 +145,10 @@ def _derivative(
         coef = _times(inverse, targets)
         likelihood.update(rows, covariance.noise, coef, inverse.diagonal().astype(float))
     misfit = float(np.vdot(coef, targets))
-    complexity, fit, by_noise = likelihood.evidence(misfit, rows, covariance.noise)
+    complexity, fit, noise_gradient = likelihood.evidence(misfit, rows, covariance.noise)
     inverse *= complexity / 2
     blas.add_square(inverse, coef, -fit / 2)
-    return inverse, by_noise + float(inverse.diagonal() @ variances)
+    return inverse, noise_gradient + float(inverse.diagonal() @ variances)
 
 
 def _times(lower: Floats, right: Floats) -> Floats:

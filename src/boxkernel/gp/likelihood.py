@@ -1,4 +1,4 @@
-"""How targets arise from the latent scores. Both kinds end as ridge regression on some targets.
+"""The likelihoods of targets given latent scores. Both reduce to ridge regression.
 
 With P the inverse of the targets' covariance and a = P t, minus the log evidence has the
 derivative (complexity P - fit a a.T) / 2 in that covariance, and leaving out row i predicts
@@ -47,7 +47,7 @@ class Gaussian:
 
     def __init__(self, data: Observations) -> None:
         self.data, self.offset = data, data.mean
-        # Class shares sum to 1, so one of them is no news.
+        # Class shares sum to 1, so one of them is redundant.
         self.outputs = max(int(np.count_nonzero(self.offset)) - 1, 1)
         centred = data.targets - self.offset
         self._unit = float(np.sqrt(np.vdot(centred, centred) / len(centred) / self.outputs)) or 1.0
@@ -55,19 +55,19 @@ class Gaussian:
         self._misfits: deque[float] = deque(maxlen=4)
 
     def unit(self, noise: float) -> float:
-        """Scores are `offset` plus this times the ridge's fit."""
+        """The scale of the scores, which are `offset` plus this times the ridge's fit."""
         return self._unit
 
     def ridge(self, rows: Indices, noise: float) -> RidgeProblem:
-        """The problem as it stands."""
+        """The current ridge problem on these rows."""
         targets = (self.data.targets[rows] - self.offset) / self._unit
         return RidgeProblem(targets, noise / self.data.weights[rows])
 
     def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
-        """Take note of a and diag(P) on some rows."""
+        """Update the approximation from a and diag(P) on some rows."""
 
     def is_stale(self, rows: Indices) -> bool:
-        """Whether the problem on these rows should be solved again before it is believed."""
+        """Whether the problem on these rows must be solved again before it is used."""
         return False
 
     def sweeps(self, rows: Indices) -> int:
@@ -75,7 +75,7 @@ class Gaussian:
         return 1
 
     def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
-        """From sum(a * t): complexity, fit, and what else the log of the noise changes."""
+        """Complexity, fit, and the rest of the derivative in log noise. `misfit` is sum(a * t)."""
         draws, within = float(len(rows)), 0.0
         if self.data.scatter is not None:
             draws = np.maximum(self.data.weights[rows], 1).sum()
@@ -90,9 +90,9 @@ class Gaussian:
 class Softmax(Gaussian):
     """Labels drawn from the softmax of the scores, by expectation propagation.
 
-    Each row stands in as a target and a variance, chosen so that it pulls on the scores left
-    without it as its label would. A row that is safely classified gets so large a variance that it
-    costs the fit nothing, where least squares would bend to bring its score back to 1. The classes
+    Each label is replaced by a target and a variance. They are chosen to have the label's gradient
+    and curvature at the row's leave-one-out scores. A safely classified row gets a large variance
+    and costs the fit nothing, whereas least squares would force its score back to 1. The classes
     share a row's variance, and so one inverse. Here `noise` is 1 / the variance of the scores.
     """
 
@@ -139,13 +139,14 @@ class Softmax(Gaussian):
         return complexity, 1.0, (misfit - complexity * len(rows)) / 2
 
     def _match(self, labels: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        """The precision, and that times the target, which give the log loss's slope and bend."""
+        """The precision and precision * target that match the log loss's gradient and curvature."""
         softening = 1 + self._KAPPA * variances[:, None]
-        chances = softmax((means + self.offset) / np.sqrt(softening), axis=1)
-        slopes, bends = (labels - chances) / np.sqrt(softening), chances * (1 - chances)
-        total = bends.sum(axis=1) + 1e-12
-        sharpest = np.minimum(2 * bends.max(axis=1) + 1e-12, total)
+        probabilities = softmax((means + self.offset) / np.sqrt(softening), axis=1)
+        gradients = (labels - probabilities) / np.sqrt(softening)
+        curvatures = probabilities * (1 - probabilities)
+        total = curvatures.sum(axis=1) + 1e-12
+        sharpest = np.minimum(2 * curvatures.max(axis=1) + 1e-12, total)
         self._directions = float(total.sum() / sharpest.sum())
-        bend = np.maximum(sharpest, 1e-3) / softening[:, 0]
-        precisions = 1 / (1 / bend - variances)
-        return precisions, precisions[:, None] * (means + slopes / bend[:, None])
+        curvature = np.maximum(sharpest, 1e-3) / softening[:, 0]
+        precisions = 1 / (1 / curvature - variances)
+        return precisions, precisions[:, None] * (means + gradients / curvature[:, None])

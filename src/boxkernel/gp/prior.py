@@ -1,9 +1,9 @@
-"""What is learnt of a Covariance, and what is believed of it beforehand.
+"""The parameters of a Covariance, and their prior.
 
 The log of a feature's weight is a sum: a level common to all, a deviation for its column, and for
-a ramp two more, one for its column's ramps together and one of its own. So columns borrow strength
-from each other, and many parameters do little harm on few rows. Each parameter is in units of its
-prior spread, which lets one step size serve them all.
+a ramp two more deviations, one shared by its column's ramps and one for itself. So columns borrow
+strength from each other, and many parameters do little harm on few rows. Each parameter is in units
+of its prior spread, which lets one step size serve them all.
 """
 
 from collections.abc import Hashable
@@ -18,7 +18,8 @@ from boxkernel.runtime.arrays import Floats, Indices, Mask
 
 #: Beyond this many dimensions, a full map has more entries than the rows can support.
 MOST_MIXED = 150
-_RAMP_START, _RAMP_SPREAD, _BESIDE_WARP = -1.5, 0.5, -1.4
+_RAMP_START, _RAMP_SPREAD = -1.5, 0.5
+_BESIDE_WARP = -1.4
 _LINEAR_START = -2.0
 _VAGUE = 0.1  # the precision of a common level
 _MOST_SHARED = (1.0, 3.0)  # logs, for numbers and under a softmax
@@ -40,7 +41,7 @@ class FeatureLayout(NamedTuple):
 class TermSpec(NamedTuple):
     """A term to learn. `start` and `amplitude` are logs; the first term's amplitude is held.
 
-    Ramps that are "apart" are dimensions of their own, so that distance counts the steps between
+    Ramps that are "apart" are separate dimensions, so that distance counts the steps between
     two rows, much as a forest does. Those that are "summed" warp their column.
     """
 
@@ -80,8 +81,8 @@ class Prior:
         self._precisions: list[Floats] = []
         self._dimensions: list[Indices | None] = []
         self._firsts: dict[Hashable, Indices] = {}
-        self.inputs = [self._add_term(k, shape) for k, shape in enumerate(spec.terms)]
-        any_ramps = any(shape.ramps != "none" for shape in spec.terms)
+        self.inputs = [self._add_term(k, term) for k, term in enumerate(spec.terms)]
+        any_ramps = any(term.ramps != "none" for term in spec.terms)
         self.linear_inputs = np.flatnonzero((~design.ramps | any_ramps) & spec.linear)
         self._add_weights("linear", self.linear_inputs, _LINEAR_START)
         # These two come last, for `limit`. The first is the log of shared / noise.
@@ -101,9 +102,7 @@ class Prior:
             return float(positive[self._places[key]][0]) if key in self._places else 1.0
 
         terms = []
-        for k, (shape, dimensions) in enumerate(
-            zip(self.spec.terms, self._dimensions, strict=True)
-        ):
+        for k, (term, dimensions) in enumerate(zip(self.spec.terms, self._dimensions, strict=True)):
             mixing = None
             if dimensions is not None:
                 mixing = np.eye(dimensions[-1] + 1)
@@ -112,7 +111,7 @@ class Prior:
                 mixing = mixing[dimensions]
             scales = np.sqrt(positive[self._places["weights", k]])
             terms.append(
-                Term(shape.kernel, number(("amplitude", k)), self.inputs[k], scales, mixing)
+                Term(term.kernel, number(("amplitude", k)), self.inputs[k], scales, mixing)
             )
         linear = np.sqrt(positive[self._places["linear"]])
         noise = number("noise")
@@ -132,30 +131,30 @@ class Prior:
         return self._backward @ flat
 
     def penalty_gradient(self, parameters: Floats) -> Floats:
-        """Of minus the log prior: Student's t, whose pull fades on a column that proves itself."""
+        """The gradient of minus the log prior. Student's t shrinks large parameters less."""
         tails = self.spec.tails * (self._precision == 1)
         return self._precision * parameters / (1 + tails * parameters**2)
 
     def limit(self, parameters: Floats) -> None:
-        """Keep the noise above its floor, and what a group shares within reach of it.
+        """Bound the noise from below, and the ratio of group variance to noise from above.
 
-        Where a group has one target, the evidence would put all down to that and learn nothing.
+        If a group's rows share one target, the group variance would otherwise explain everything.
         """
         parameters[-2] = min(parameters[-2], _MOST_SHARED[self.spec.softmax])
         parameters[-1] = max(parameters[-1], np.log(self.spec.least_noise) - self._start[-1])
 
-    def _add_term(self, k: int, shape: TermSpec) -> Indices:
+    def _add_term(self, k: int, term: TermSpec) -> Indices:
         columns, ramps = self.design
-        inputs = np.flatnonzero(~ramps | (shape.ramps != "none"))
-        summed = ramps[inputs] & (shape.ramps == "summed")
+        inputs = np.flatnonzero(~ramps | (term.ramps != "none"))
+        summed = ramps[inputs] & (term.ramps == "summed")
         warped = np.isin(columns[inputs], columns[inputs][summed]) & ~summed
-        self._add_weights(("weights", k), inputs, shape.start + _BESIDE_WARP * warped)
+        self._add_weights(("weights", k), inputs, term.start + _BESIDE_WARP * warped)
         if k:
-            self._add_number(("amplitude", k), shape.amplitude, _VAGUE)
+            self._add_number(("amplitude", k), term.amplitude, _VAGUE)
         dimensions = np.cumsum(~summed) - 1
         entries = int(dimensions[-1] + 1) ** 2
-        if mixes := shape.mixing > 0 and entries <= MOST_MIXED**2:
-            block = shape.mixing * sparse.eye_array(entries)
+        if mixes := term.mixing > 0 and entries <= MOST_MIXED**2:
+            block = term.mixing * sparse.eye_array(entries)
             self._add(("mixing", k), np.zeros(entries), block, np.ones(entries))
             self._firsts["mixing", k] = np.flatnonzero(~summed)
         self._dimensions.append(dimensions if mixes or summed.any() else None)
@@ -163,7 +162,9 @@ class Prior:
 
     def _add_weights(self, key: Hashable, inputs: Indices, start: Floats | float) -> None:
         names, columns = np.unique(self.design.columns[inputs], return_inverse=True)
-        ramps, count, spread = 1.0 * self.design.ramps[inputs], len(names), self.spec.spread
+        ramps = 1.0 * self.design.ramps[inputs]
+        count = len(names)
+        spread = self.spec.spread
         rows, ones = np.arange(len(inputs)), np.ones(len(inputs))
         places = [0 * rows, 0 * rows + 1, 2 + columns, 2 + count + columns, 2 + 2 * count + rows]
         spreads = [ones, ramps, spread * ones, spread * ramps, _RAMP_SPREAD * ramps]
