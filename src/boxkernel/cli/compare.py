@@ -137,43 +137,44 @@ def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Eva
 
 
 def _verdict(comparison: Comparison) -> list[str]:
-    leader, results = comparison.leader, comparison.results
-    own, scoring = comparison.machines[leader], comparison.machines[leader].measure.name
-    constant, by = figure(scoring, own.constant.value), ""
-    if own.measure is ACCURACY:
+    verdict = comparison.verdict
+    leader = comparison.machines[comparison.leader]
+    constant = figure(leader.measure.name, leader.constant.value)
+    by = ""
+    if leader.measure is ACCURACY:
         lines = [f"Always the commonest class would score {constant}."]
-    elif own.measure is RMSE:
+    elif leader.measure is RMSE:
         lines = [f"Always the mean would have an RMSE of {constant}."]
     else:
-        by = f" by {short_name(scoring)}"
+        by = f" by {short_name(leader.measure.name)}"
         lines = [f"A constant guess would score {constant}{by}."]
-    if comparison.best is None:
-        lines.append(f"No machine does clearly better{by} than always answering {guess_of(own)}.")
-        if own.plan.rare is not None and own.measure is ACCURACY:
-            advice = "balanced_accuracy" if own.plan.event is None else "average_precision"
+    guess = f"always answering {guess_of(leader)}"
+    if verdict.best is None:
+        lines.append(f"No machine does clearly better{by} than {guess}.")
+        if leader.plan.rare is not None and leader.measure is ACCURACY:
+            advice = "balanced_accuracy" if leader.plan.event is None else "average_precision"
             lines[-1] += f" Accuracy says little of a rare class: try --scoring {advice}."
         return lines
-    lines.append(f"{leader} scores best{by}.")
-    others = [name for name in results if name != leader and name in comparison.machines]
-    for exceeds, words in ((False, "Within the noise of it"), (True, "Worse beyond the noise")):
-        if names := [name for name in others if results[name]["exceeds_noise"] == exceeds]:
-            lines[-1] += f" {words}: {', '.join(names)}."
-    if not own.beats_constant:
-        lines.append(f"It is not clearly better than always answering {guess_of(own)}.")
+    lines.append(f"{verdict.best} scores best{by}.")
+    if verdict.tied:
+        lines[-1] += f" Within the noise of it: {', '.join(verdict.tied)}."
+    if verdict.worse:
+        lines[-1] += f" Worse beyond the noise: {', '.join(verdict.worse)}."
+    if not verdict.is_clear:
+        lines.append(f"It is not clearly better than {guess}.")
     for name in comparison.baselines:
-        if results[name]["behind"] < 0:
-            margin = "beyond" if results[name]["interval"][1] < 0 else "within"
+        if margin := {"better": "beyond", "ahead": "within"}.get(verdict.standings[name]):
             lines.append(f"The baseline {name} scores better still, {margin} the noise.")
-    if (smallest := comparison.smallest) is not None and others:
+    if verdict.smallest is not None and len(comparison.machines) > 1:
         lines.append(
-            f"The smallest model within the noise of the best is {smallest}, with "
-            f"{results[smallest]['support_vectors']:,.0f} support vectors."
+            f"The smallest model within the noise of the best is {verdict.smallest}, with "
+            f"{comparison.results[verdict.smallest]['support_vectors']:,.0f} support vectors."
         )
     return lines
 
 
 def _marked(result: dict[str, Any]) -> str:
-    return result["model"] + "*" * result["baseline"]
+    return f"{result['model']}*" if result["baseline"] else result["model"]
 
 
 def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:

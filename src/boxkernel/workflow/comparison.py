@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -57,9 +57,29 @@ def _dense(X: Any) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else X
 
 
+Standing = Literal["better", "ahead", "level", "worse"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a comparison shows. The terminal and the report each put it into words."""
+
+    #: The leader, unless a constant guess does as well.
+    best: str | None
+    #: Whether the best beats a constant guess beyond the noise.
+    is_clear: bool
+    #: The other machines that are within the noise of the leader, and those beyond it.
+    tied: list[str]
+    worse: list[str]
+    #: Each other model against the leader. "ahead" and "level" are within the noise.
+    standings: dict[str, Standing]
+    #: Of the best and those tied with it, the machine with the fewest support vectors.
+    smallest: str | None
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """The baselines are ranked among the machines, but only a machine can be the best."""
+    """Machines and baselines, ranked together. Only a machine can be the best."""
 
     machines: dict[str, Evaluation]
     baselines: dict[str, Evaluation]
@@ -77,52 +97,58 @@ class Comparison:
         return next(name for name in self.ranking if name in self.machines)
 
     def _may_win(self, name: str) -> bool:
-        """Not if a constant guess does as well.
+        """Whether a machine scores higher than a constant guess.
 
-        Where a class is rare, a constant guess is hard to beat and easy to pass by luck, so there
-        the lead must exceed the noise.
+        Where a class is rare, a small lead comes easily by luck, so it must exceed the noise.
         """
-        own = self.machines[name]
-        is_ahead = own.score.value > own.constant.value + 1e-12
-        return is_ahead and (own.plan.rare is None or own.beats_constant)
-
-    @property
-    def best(self) -> str | None:
-        return self.leader if self._may_win(self.leader) else None
+        machine = self.machines[name]
+        is_ahead = machine.score.value > machine.constant.value + 1e-12
+        return is_ahead and (machine.plan.rare is None or machine.beats_constant)
 
     @cached_property
     def results(self) -> dict[str, dict[str, Any]]:
         """Each model's figures, in order, with how far it lies behind the leader."""
-        leader, found = self.machines[self.leader], {}
-        for name, own in self.ranking.items():
-            behind, low, high = leader.lead_over(own.score)
-            found[name] = {"model": name, **own.figures, "baseline": name in self.baselines}
-            found[name] |= {
+        leader = self.machines[self.leader]
+        found = {}
+        for name, evaluation in self.ranking.items():
+            behind, low, high = leader.lead_over(evaluation.score)
+            found[name] = {"model": name, **evaluation.figures} | {
+                "baseline": name in self.baselines,
                 "behind": behind + 0.0,
                 "interval": [low, high],
                 "exceeds_noise": low > 0,
             }
         return found
 
-    @property
-    def smallest(self) -> str | None:
-        """Of the machines within the noise of the best, the one with the fewest support vectors."""
-        sizes = {
-            name: result["support_vectors"]
-            for name, result in self.results.items()
-            if not result["exceeds_noise"]
-            and result["support_vectors"] is not None
-            and self._may_win(name)
-        }
-        return min(sizes, key=sizes.__getitem__) if sizes and self.best else None
+    @cached_property
+    def verdict(self) -> Verdict:
+        leader, results = self.leader, self.results
+        best = leader if self._may_win(leader) else None
+        standings = {name: _standing(result) for name, result in results.items() if name != leader}
+        others = [name for name in standings if name in self.machines]
+        tied = [name for name in others if standings[name] != "worse"]
+        worse = [name for name in others if name not in tied]
+        sizes = {name: results[name]["support_vectors"] for name in [leader, *tied]}
+        sized = [name for name in sizes if sizes[name] is not None and self._may_win(name)]
+        smallest = min(sized, key=sizes.__getitem__) if sized and best else None
+        is_clear = best is not None and self.machines[leader].beats_constant
+        return Verdict(best, is_clear, tied, worse, standings, smallest)
 
     @property
     def figures(self) -> dict[str, Any]:
         results = self.results.values()
         return {
             "scoring": self.machines[self.leader].measure.name,
-            "best": self.best,
-            "smallest": self.smallest,
+            "best": self.verdict.best,
+            "smallest": self.verdict.smallest,
             "machines": [result for result in results if not result["baseline"]],
             "baselines": [result for result in results if result["baseline"]],
         }
+
+
+def _standing(result: dict[str, Any]) -> Standing:
+    if result["exceeds_noise"]:
+        return "worse"
+    if result["interval"][1] < 0:
+        return "better"
+    return "ahead" if result["behind"] < 0 else "level"

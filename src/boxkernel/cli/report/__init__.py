@@ -109,7 +109,7 @@ def _ranking(comparison: Comparison) -> Section:
             [
                 words.model_title(name),
                 headline(own),
-                "-" if own is leader else words.standing(result),
+                "-" if own is leader else words.standing(comparison, name),
                 *(shown(result[key], ".3f") for key in more.values()),
                 *([] if plan.rare is None else [caught(own)]),
             ]

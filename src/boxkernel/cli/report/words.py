@@ -61,6 +61,7 @@ _SETTINGS = {
     "keep": "columns kept",
     "categorical": "columns read as categories",
 }
+_BASELINES = {"linear": "A plain linear model is", "boosting": "Boosted trees are"}
 _MARK = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
@@ -163,30 +164,28 @@ def evaluation_verdict(name: str, own: Evaluation) -> list[str]:
 
 
 def comparison_verdict(comparison: Comparison) -> list[str]:
-    leader, results = comparison.leader, comparison.results
-    own, title = comparison.machines[leader], TITLES[leader]
-    if comparison.best is None or not own.beats_constant:
-        first = f"{_by(own)}, no kernel model is clearly better than a constant guess."
-        leading = f"The highest score is the {title}'s. It {_performance(own)}."
-        lines = [first, leading, *_catches(own), *_ranks_still(own)]
+    verdict = comparison.verdict
+    leader = comparison.machines[comparison.leader]
+    title = TITLES[comparison.leader]
+    if verdict.is_clear:
+        lines = [f"The best kernel model is the {title}: it {_performance(leader)}."]
+        lines += _catches(leader)
+        if verdict.tied:
+            lines.append(f"{counted(len(verdict.tied), 'other kernel model')} may be just as good.")
     else:
-        lines = [f"The best kernel model is the {title}: it {_performance(own)}.", *_catches(own)]
-        others = [name for name in comparison.machines if name != leader]
-        if level := sum(not results[name]["exceeds_noise"] for name in others):
-            lines.append(f"{counted(level, 'other kernel model')} may be just as good.")
-    for name in comparison.baselines:
-        score = figure(own.measure.name, results[name]["score"])
-        lines.append(f"{_BASELINES[name]} {standing(results[name])} ({score}).")
+        first = f"{_by(leader)}, no kernel model is clearly better than a constant guess."
+        leading = f"The highest score is the {title}'s. It {_performance(leader)}."
+        lines = [first, leading, *_catches(leader), *_ranks_still(leader)]
+    for name, baseline in comparison.baselines.items():
+        score = figure(leader.measure.name, baseline.score.value)
+        lines.append(f"{_BASELINES[name]} {standing(comparison, name)} ({score}).")
     return lines
 
 
-_BASELINES = {"linear": "A plain linear model is", "boosting": "Boosted trees are"}
-
-
-def standing(result: dict[str, Any]) -> str:
-    """Of a model against the leader."""
-    low, high = result["interval"]
-    return "clearly worse" if low > 0 else "clearly better" if high < 0 else "about as good"
+def standing(comparison: Comparison, name: str) -> str:
+    """How a model compares with the leader."""
+    found = comparison.verdict.standings[name]
+    return f"clearly {found}" if found in ("better", "worse") else "about as good"
 
 
 def key_figures(own: Evaluation, constant: Evaluation) -> dict[str, tuple[float, float]]:
