@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix, mean_absolute_error, r2_score
 
 from boxkernel.selection.intervals import paired_interval
 from boxkernel.workflow.measures import (
@@ -92,35 +93,32 @@ class Evaluation:
             "tuned": [outcome.tuned for outcome in outcomes if outcome.tuned],
         }
 
-    def _both(self, measure: Scoring) -> tuple[Estimate, float]:
+    def _with_constant(self, measure: Scoring) -> tuple[Estimate, float]:
+        """The model's score by any measure, and that of a constant guess."""
         if measure is self.measure:
             return self.score, self.constant.value
-        own, constant = (estimate(measure, f, self.plan) for f in (self.folds, self.guesses))
-        return own, constant.value
+        constant = estimate(measure, self.guesses, self.plan)
+        return estimate(measure, self.folds, self.plan), constant.value
 
     def _regression(self) -> dict[str, Any]:
-        whole, (rmse, constant) = self.whole, self._both(RMSE)
-        errors, variance = (
-            whole.truth - whole.predicted,
-            np.cov(whole.truth, aweights=whole.weights, ddof=0),
-        )
+        truth, predicted, weights = self.whole.truth, self.whole.predicted, self.whole.weights
+        rmse, constant = self._with_constant(RMSE)
         return {
             "rmse": -rmse.value,
             "rmse_std": rmse.spread,
             "fold_scores": list(-rmse.folds),
             "baseline_rmse": -constant,
-            "mae": whole.mean(np.abs(errors)),
-            "r2": 1 - whole.mean(errors**2) / float(variance) if np.ptp(whole.truth) else None,
+            "mae": mean_absolute_error(truth, predicted, sample_weight=weights),
+            "r2": r2_score(truth, predicted, sample_weight=weights) if np.ptp(truth) else None,
         }
 
     def _classification(self) -> dict[str, Any]:
-        whole, labels, (accuracy, constant) = (
-            self.whole,
-            self.plan.test.labels,
-            self._both(ACCURACY),
+        whole = self.whole
+        labels = self.plan.test.labels
+        accuracy, constant = self._with_constant(ACCURACY)
+        confusion = confusion_matrix(
+            whole.truth, whole.predicted, labels=range(len(labels)), sample_weight=whole.weights
         )
-        confusion = np.zeros((len(labels), len(labels)))
-        np.add.at(confusion, (whole.truth, whole.predicted), whole.weights)
         with np.errstate(invalid="ignore"):
             precision, recall = (confusion.diagonal() / confusion.sum(axis) for axis in (0, 1))
         rows = np.bincount(whole.truth, minlength=len(labels))
@@ -143,22 +141,16 @@ class Evaluation:
         }
 
     def _ranking(self) -> dict[str, Any]:
-        """How well the scores order the rows: for two classes, and for more if one is rare."""
-        plan, event = self.plan, self.plan.event
-        found = dict.fromkeys(("event", "auc", "macro_auc", "average_precision"))
-        if event is None and plan.rare is None:
-            return found
-        area, precision = (
-            estimate(measure(event), self.folds, plan).value
-            for measure in (area_under_roc, average_precision)
-        )
-        if event is None:
-            return found | {"macro_auc": area, "average_precision": precision}
-        return found | {
-            "event": plan.test.labels[event],
-            "auc": area,
-            "average_precision": precision,
-        }
+        """AUC and average precision: for two classes, and for more if one is rare."""
+        event = self.plan.event
+        found: dict[str, Any] = dict.fromkeys(("event", "auc", "macro_auc", "average_precision"))
+        if event is not None:
+            found["event"] = self.plan.test.labels[event]
+        if event is not None or self.plan.rare is not None:
+            area = "macro_auc" if event is None else "auc"
+            for key, measure in ((area, area_under_roc), ("average_precision", average_precision)):
+                found[key] = estimate(measure(event), self.folds, self.plan).value
+        return found
 
     def _thresholds(self) -> list[dict[str, float]] | None:
         """For each threshold on the second class, the events caught and the false alarms."""
@@ -167,14 +159,15 @@ class Evaluation:
             return None
         usual = np.array(_THRESHOLDS if self.plan.rare is None else _THRESHOLDS_IF_RARE)
         tried = set((usual if event == 1 else 1 - usual).round(2).tolist())
-        tried |= set() if self.threshold is None else {self.threshold}
-        is_event, weights = whole.truth == event, whole.weights / self.plan.repeats
+        if self.threshold is not None:
+            tried.add(self.threshold)
+        is_event = whole.truth == event
+        weights = whole.weights / self.plan.repeats
         table = []
         for threshold in sorted(tried):
             flagged = (whole.probabilities[:, 1] >= threshold) == bool(event)
-            caught, missed, false = (
-                weights[rows].sum()
-                for rows in (flagged & is_event, ~flagged & is_event, flagged & ~is_event)
+            (_, false), (missed, caught) = confusion_matrix(
+                is_event, flagged, labels=[False, True], sample_weight=weights
             )
             table.append(
                 {
