@@ -6,6 +6,7 @@ import re
 import pytest
 
 from boxkernel.cli import parser
+from boxkernel.cli.console import Console, Section
 from boxkernel.cli.options import in_option_words
 from boxkernel.runtime.messages import Message, Setting
 from tests.data import ROOT
@@ -53,3 +54,23 @@ def test_a_setting_is_spelt_as_an_option_that_exists(setting, words):
 
 def test_a_users_own_text_is_not_rewritten(refused):
     assert "no column 'max_iter' (--target)" in refused("fit train.csv --target max_iter -o m")
+
+
+def test_a_table_aligns_wide_letters_and_keeps_text_as_it_is(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "10")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    rows = [["東京", "007"], ["[b]:cat:", "1e3"], ["e\u0301", "1.50"]]
+    sections = [Section("Figures", rows, ["class", "n"]), Section("Pairs", [["a", "b " * 99]])]
+    Console(quiet=True, verbose=False).answer({}, [*sections, Section("None", [])], as_json=False)
+    assert capsys.readouterr().out.splitlines() == [
+        "Figures",
+        "  class        n",
+        "  東京       007",
+        "  [b]:cat:   1e3",
+        "  e\u0301         1.50",
+        "",
+        "Pairs",
+        "  a " + " b" * 99,
+        "",
+        "None",
+    ]

@@ -8,7 +8,6 @@ import re
 import shutil
 import sys
 import textwrap
-import unicodedata
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Self, TextIO
@@ -141,22 +140,20 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else repr(value)
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
-
-
 def _laid_out(section: Section) -> str:
-    rows = [[printable(cell) for cell in row] for row in [section.header, *section.rows] if row]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    lines = [printable(section.title)]
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [
-            gap + cell if j and section.header else cell + gap
-            for j, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        ]
-        lines.append(("  " + "  ".join(cells)).rstrip())
+    import rich.console  # here, so that --help stays quick
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    for j in range(len(section.header)):
+        table.add_column(justify="right" if j else "left")
+    for row in filter(None, [section.header, *section.rows]):
+        table.add_row(*(Text(printable(cell)) for cell in row))  # Text is never read as markup
+    # No cell may be wrapped or cut, however narrow the terminal is.
+    screen = rich.console.Console(width=sys.maxsize, height=1, legacy_windows=False)
+    rows = screen.render_lines(table, pad=False)
+    lines = [printable(section.title), *("".join(s.text for s in row).rstrip() for row in rows)]
     if section.remarks:
         lines += ["", *(paragraph(remark, sys.stdout) for remark in section.remarks)]
     return "\n".join(lines)
