@@ -29,7 +29,8 @@ def test_a_classifiers_report_speaks_plainly(run):
     line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.8 --report r.html --json"
     figures, page = run(line, "--scoring", "roc_auc").json, Page()
     assert f"support vector machine catches {figures['confusion_matrix'][0][0]} of" in page.verdict
-    assert f"reaches {figures['auc']:.3f} in ranking quality" in page.text
+    assert f"reaches {figures['auc']:.3f} in AUC" in page.text
+    assert page.text.count("area under the ROC curve") == 1
     assert "relies most on “debt”" in page.text
     for words in ("ROC", "precision-recall", "calibration", "steady"):
         assert "constant guess" in page.chart(words)
@@ -54,7 +55,9 @@ def test_a_comparisons_report_marks_the_baselines(run):
     assert {"constant guess", "Linear model (baseline)"} <= set(page.chart("side by side"))
     names = [text for text in page.chart("shuffled") if text in ("size", "rate")]
     assert names == ["size", "rate"]
-    assert page.chart("residuals") and "RMSE" not in page.text
+    assert page.chart("residuals")
+    for term, meaning in (("RMSE", "root mean squared error"), ("MAE", "mean absolute error")):
+        assert f"<dt>{term}</dt>" in page.source and page.text.count(meaning) == 1
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def residuals(own: Evaluation) -> list[Chart]:
     zero = axes.axhline(0, linewidth=1, color=GREY)
     for side in (-1, 1):
         axes.axhline(side * own.figures["baseline_rmse"], **GUESS)
-    legend(axes, (zero, "perfect"), guess="typical error of a constant guess")
+    legend(axes, (zero, "perfect"), guess="RMSE of a constant guess")
     histogram, axes = canvas("prediction less the true value", "rows")
     edges = np.histogram_bin_edges(np.r_[errors, guess.predicted - truth], 40).tolist()
     weights = whole.weights / own.plan.repeats

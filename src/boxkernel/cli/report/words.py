@@ -20,9 +20,9 @@ SCORES = {
         "The share of right answers within each class, averaged so that the classes count alike.",
     ),
     "roc_auc": (
-        "ranking quality",
-        "How often a row of the class sought is ranked above another row: 0.5 is chance and 1 is "
-        "perfect. Also called AUC: the area under the receiver operating characteristic (ROC).",
+        "AUC",
+        "The area under the ROC curve: how often a row of the class sought is ranked above another "
+        "row. 0.5 is chance and 1 is perfect.",
     ),
     "average_precision": (
         "average precision",
@@ -35,10 +35,10 @@ SCORES = {
     "neg_log_loss": ("log loss", "The surprise at the true answers, given the probabilities."),
     "neg_brier_score": ("Brier score", "The mean squared error of the probabilities."),
     "neg_root_mean_squared_error": (
-        "typical error",
-        "The root of the mean squared error, in the target's own unit. Large misses weigh most.",
+        "RMSE",
+        "The root mean squared error, in the target's unit. Large misses weigh most.",
     ),
-    "neg_mean_absolute_error": ("average error", "The mean size of a miss, in either direction."),
+    "neg_mean_absolute_error": ("MAE", "The mean absolute error: the average size of a miss."),
     "r2": (
         "variation explained",
         "1 is perfect, and 0 is no better than the mean. Also called R².",
@@ -108,7 +108,7 @@ def _performance(own: Evaluation) -> str:
     elif own.plan.train.target.classify:
         does = f"is right for {value} of rows that it has not seen"
     else:
-        does = f"is typically off by {value} on rows that it has not seen"
+        does = f"is off by {value} (RMSE) on rows that it has not seen"
     return f"{does}, against {constant} for {guess(own)}"
 
 
@@ -134,8 +134,7 @@ def _ranks_still(own: Evaluation) -> list[str]:
     if own.measure is not usual_measure(plan) or plan.rare is None or not (area or 0) >= 0.65:
         return []
     return [
-        f"It does sort the rows by risk (ranking quality {area:.2f}, where 0.5 is chance), so "
-        "another threshold may make it useful."
+        f"It does sort the rows by risk (AUC {area:.2f}), so another threshold may make it useful."
     ]
 
 
@@ -206,7 +205,7 @@ def key_figures(own: Evaluation, constant: Evaluation) -> dict[str, tuple[float,
 def terms(scorings: list[str], *, classify: bool) -> dict[str, str]:
     answer = "the commonest class" if classify else "the average"
     found = {"Constant guess": f"Always answering {answer}. A model must beat this to be of use."}
-    for scoring in scorings + ["precision", "recall"] * classify:
+    for scoring in [*scorings, "precision", "recall"] if classify else scorings:
         name, meaning = _score(scoring)
         found[capital(name)] = meaning
     return found
