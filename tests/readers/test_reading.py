@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import re
 import sys
 import warnings
@@ -153,7 +154,7 @@ def test_a_date_in_a_workbook_has_no_time_of_day(table):
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("rows", [3, source.HEAD_BYTES // 7])
 def test_utf8_with_stray_bytes_of_windows_1252_is_not_misread(table, mark, rows):
-    with pytest.raises(ValueError, match=r"mixes UTF-8|cannot be read as utf_8"):
+    with pytest.raises(ValueError, match=r"mixes UTF-8|cannot be read as utf-8"):
         table(f"{mark}x,y\n".encode() + "1,café\n".encode() * rows + b"2,caf\xe9\n")
 
 
@@ -170,6 +171,79 @@ def test_a_late_accent_in_windows_1252(table):
 def test_text_that_is_no_prose_keeps_its_letters(table, encoding, word, rows):
     text = "x,y\n" + f"0.25,{word}\n" * rows
     assert table(text.encode(encoding)).typed("y") == [word] * rows
+
+
+LABELS = [
+    ("cp1250", "Łódź,Gdańsk,mężczyzna,średni"),
+    ("cp1250", "Plzeň,žena,muž,střední"),
+    ("cp1251", "Москва,да,нет"),
+    ("cp932", "東京,はい,いいえ,男性"),
+    ("cp949", "서울,부산,남성,여성"),
+    ("gbk", "北京,上海,是,否"),
+    ("cp1252", "España,sí,mañana,Cádiz"),
+    ("cp1252", "Tromsø,Århus,Næstved"),
+    ("cp1252", "città,però,caffè"),
+    ("cp1252", "à voir,vu"),
+    ("latin-1", "café\x81,thé"),
+]
+
+
+@pytest.mark.parametrize(("encoding", "labels"), LABELS)
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_the_encodings_that_excel_saves(table, encoding, labels, repeats):
+    labels = labels.split(",") * repeats
+    text = "x,y\r\n" + "".join(f"{k / 7:.3f},{label}\r\n" for k, label in enumerate(labels))
+    assert table(text.encode(encoding)).typed("y") == labels
+
+
+@pytest.mark.parametrize(("encoding", "labels"), LABELS[:6])
+def test_standard_input_whose_letters_come_late(monkeypatch, encoding, labels):
+    monkeypatch.setattr(source, "HEAD_BYTES", 64)
+    labels = ["plain"] * 31 + labels.split(",")
+    text = "x,y\n" + "".join(f"1,{label}\n" for label in labels)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode(encoding))))
+    assert read_table("-", Layout()).typed("y") == labels
+
+
+def test_a_late_word_that_leaves_the_encoding_in_doubt_is_refused(table, monkeypatch):
+    monkeypatch.setattr(source, "HEAD_BYTES", 64)
+    content = ("x,y\n" + "1,plain\n" * 30 + "2,Łódź\n").encode("cp1250")
+    with pytest.raises(ValueError, match=r"too few letters.*name its encoding with encoding"):
+        table(content)
+    assert table(content, encoding="cp1250").typed("y")[-1] == "Łódź"
+
+
+def test_detecting_an_encoding_takes_bounded_memory(tmp_path):
+    def peak(n_rows):
+        path = tmp_path / "long.csv"
+        plain, russian = ("1" * 999 + f",{word}\n" for word in ("plain", "Москва"))
+        path.write_text(plain * n_rows + russian * n_rows, "cp1251")
+
+        def read():
+            with source.open_source(str(path)) as opened:
+                assert sum(line == russian for line in opened.lines(None)) == n_rows
+
+        return peak_of(read)
+
+    peak(10)  # which loads chardet
+    assert peak(8000) < 1.3 * peak(1000)
+
+
+def test_a_workbook_through_a_pipe_that_claims_to_be_seekable(monkeypatch):
+    class WindowsPipe(io.BufferedReader):
+        def seekable(self):
+            return True
+
+        def seek(self, *position):
+            return 0
+
+    reading, writing = os.pipe()
+    os.close(writing)
+    monkeypatch.setattr(WindowsPipe, "fileno", lambda self: reading)
+    with open(reading, "rb"):
+        pipe = WindowsPipe(io.BytesIO(saved(PLANTS, "xlsx")))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
+        assert_is_plants(make_dataset(read_table("-", Layout()), target="kind"))
 
 
 @pytest.mark.parametrize("shift", range(4))
@@ -191,7 +265,7 @@ def test_a_carriage_return_in_a_workbooks_header(table):
     assert table(content).find("full_x000D_\nheight") == table(content).find("full height")
 
 
-def test_a_failed_formula_in_a_workbook_is_a_gap_with_a_warning(table):
+def test_a_failed_formula_in_a_workbook_is_missing_with_a_warning(table):
     with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
         read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
     np.testing.assert_array_equal(read.numbers("height"), [np.nan, np.nan, 2.5])

@@ -5,9 +5,10 @@ import codecs
 import gzip
 import io
 import lzma
-import math
+import os
 import re
 import shutil
+import stat
 import sys
 import tempfile
 import zlib
@@ -16,8 +17,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
-
-from charset_normalizer import CharsetMatch, from_bytes
 
 from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
 from boxkernel.runtime.messages import Message, Setting
@@ -29,7 +28,11 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"]
+# On a few Western words chardet's scores are near a tie, so another encoding must lead by this.
+_WESTERN_MARGIN = 0.03
+_NOT_CP1252 = rb"[\x81\x8d\x8f\x90\x9d]"
 
 
 class _Joined(io.RawIOBase):
@@ -62,9 +65,11 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """The whole file for formats that begin at the end; a pipe is copied to disk first."""
-        if isinstance(self.rest, io.BufferedReader) and self.rest.seekable():
-            self.rest.seek(0)
-            yield self.rest
+        stream = self.rest
+        # On Windows a pipe claims to be seekable, so the type of file decides.
+        if isinstance(stream, io.BufferedReader) and _is_regular_file(stream):
+            stream.seek(0)
+            yield stream
             return
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(self.whole(), copy)
@@ -91,7 +96,7 @@ class Source:
             block = bytearray(self.rest.read(HEAD_BYTES))
 
     def _as_utf8(self, encoding: str | None) -> Iterator[bytes]:
-        """A stream cannot be rewound, so its encoding is asked of the first block that has one."""
+        """The text as UTF-8. A stream cannot be rewound, so detection starts where ASCII ends."""
         blocks = self._blocks()
         for block in blocks:
             if encoding or not block.isascii() or b"\0" in block:
@@ -99,37 +104,56 @@ class Source:
             yield block
         else:
             return
-        encoding = encoding or self._encoding(block)
+        if not encoding:
+            block += next(blocks, b"")  # the first accent may be at the end of a block
+            encoding = self._detect_encoding(block)
         try:
             "".encode(encoding)  # which refuses the codecs that are not for text
             yield from map(str.encode, codecs.iterdecode(chain([block], blocks), encoding))
         except (LookupError, UnicodeError) as error:
-            problem = f"{self.name} cannot be read as {encoding} ({error}). Name its encoding with "
-            raise ValueError(Message(problem, Setting("encoding"), ".")) from None
+            raise self._refusal(f"cannot be read as {encoding} ({error})") from None
 
-    def _encoding(self, block: bytes) -> str:
-        found = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
-        encoding = max(found, key=_suits_a_table).encoding
-        if not encoding.startswith("utf"):
-            self._refuse_a_mixture(block)
-            guess = f"{self.name} is not UTF-8, and was read as {encoding} ("
-            note(Message(guess, Setting("encoding"), ")."))
+    def _detect_encoding(self, block: bytes) -> str:
+        import chardet  # which ASCII files never need
+
+        # Numbers and repeated labels drown the evidence, so chardet sees each non-ASCII word once.
+        words = dict.fromkeys(re.findall(rb"[@-\xff]+", block))
+        sample = b"".join(word + b"\n" for word in words if not word.isascii())
+        if re.search(rb"\0[\r\n]|[\r\n]\0", block):  # UTF-16 and UTF-32 cannot be cut that way
+            sample = block
+        guesses = chardet.detect_all(
+            sample,
+            ignore_threshold=True,
+            compat_names=False,
+            include_encodings=_ENCODINGS,
+            no_match_encoding=None,
+        )
+        scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
+        western = "latin-1" if re.search(_NOT_CP1252, block) else "cp1252"
+        scores[western] = scores.get(western, 0) + _WESTERN_MARGIN
+        encoding = max(scores, key=scores.__getitem__)
+        if encoding.startswith("utf"):
+            return encoding
+        # Stray bytes in UTF-8 would have every other accent misread, and classes split.
+        valid = block.decode(errors="ignore").encode()
+        if len(valid) - len(block.decode("ascii", "ignore")) > len(block) - len(valid):
+            before = block.decode(errors="replace").partition("\ufffd")[0]
+            raise self._refusal(f"mixes UTF-8 with another encoding, after {before[-30:]!r}")
+        # A wrong letter far down a long file would go unseen, so there a doubt is a refusal.
+        likeliest = sample.decode(guesses[0]["encoding"] or encoding, "replace")
+        if not block.startswith(self.head) and likeliest != sample.decode(encoding, "replace"):
+            raise self._refusal("has too few letters outside ASCII to show its encoding")
+        told = f"{self.name} is not UTF-8, and was read as {encoding} ("
+        note(Message(told, Setting("encoding"), ")."))
         return encoding
 
-    def _refuse_a_mixture(self, block: bytes) -> None:
-        """A few stray bytes in UTF-8 would have every other accent misread, and classes split."""
-        sound = block.decode(errors="ignore").encode()
-        if len(sound) - len(block.decode("ascii", "ignore")) > len(block) - len(sound):
-            before = block.decode(errors="replace").partition("\ufffd")[0]
-            problem = f"{self.name} mixes UTF-8 with another encoding, after {before[-30:]!r}. "
-            raise ValueError(Message(problem, "Save it in one, or give ", Setting("encoding"), "."))
+    def _refusal(self, problem: str) -> ValueError:
+        advice = Message("Save it as UTF-8, or name its encoding with ", Setting("encoding"), ".")
+        return ValueError(Message(f"{self.name} {problem}. ", advice))
 
 
-def _suits_a_table(match: CharsetMatch) -> tuple[bool, ...]:
-    """The library ranks by prose. A table has lines, and its accents are not UTF-8 by chance."""
-    text = str(match)
-    is_utf8 = match.encoding == "utf_8" and not text.isascii()
-    return "\n" in text or "\r" in text, is_utf8, match.encoding != "latin_1"
+def _is_regular_file(stream: IO[bytes]) -> bool:
+    return stream.seekable() and stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
 
 
 @contextmanager
