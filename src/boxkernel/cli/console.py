@@ -63,7 +63,7 @@ class Console(logging.Handler):
         #: Each note's subject, and its text with any Settings still in it.
         self.told: list[tuple[str, str]] = []
         self.subject = ""  # of a warning, where several machines might give one
-        self._kinds: set[str] = set()
+        self._seen: set[str] = set()
         self._logger = logging.getLogger("boxkernel")
         self._warnings = ExitStack()
 
@@ -95,12 +95,12 @@ class Console(logging.Handler):
         return [_line(*told) for told in self.told]
 
     def note(self, message: str, *, urgent: bool = False, subject: str = "") -> None:
-        """An urgent note, such as that a fit stopped short, is printed even under --quiet."""
+        """Print a note once. An urgent one is printed even under --quiet."""
         text = _line(subject, message)
         # A warning comes again in each fold, with other figures.
-        kind = _FIGURE.sub("", text) if urgent else text
-        if kind not in self._kinds:
-            self._kinds.add(kind)
+        key = _FIGURE.sub("", text) if urgent else text
+        if key not in self._seen:
+            self._seen.add(key)
             self.told.append((subject, message))
             if urgent or not self.quiet:
                 from tqdm import tqdm  # which prints above any progress bar
@@ -128,7 +128,7 @@ def _line(subject: str, message: str) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Strict JSON has no NaN or infinity: the first becomes null, and the second "inf"."""
+    """The value as strict JSON, in which NaN becomes null and infinity "inf"."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
@@ -152,7 +152,7 @@ def _laid_out(section: Section) -> str:
         table.add_row(*(Text(printable(cell)) for cell in row))  # Text is never read as markup
     # No cell may be wrapped or cut, however narrow the terminal is.
     screen = rich.console.Console(width=sys.maxsize, height=1, legacy_windows=False)
-    rows = screen.render_lines(table, pad=False)
+    rows = filter(None, screen.render_lines(table, pad=False))
     lines = [printable(section.title), *("".join(s.text for s in row).rstrip() for row in rows)]
     if section.remarks:
         lines += ["", *(paragraph(remark, sys.stdout) for remark in section.remarks)]
