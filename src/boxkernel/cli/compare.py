@@ -51,11 +51,12 @@ def run(args: Namespace, console: Console) -> None:
     _check_options(names, args, data, console)
     plan = make_plan(args, table, data, console)
     comparison, refused = _compare(names, args, plan, console)
-    remarks = [_BASELINES] * bool(comparison.baselines) + _verdict(comparison)
+    remarks = [_BASELINES] if comparison.baselines else []
+    remarks += _verdict(comparison)
     remarks += [f"{name} was left out: {reason}" for name, reason in refused.items()]
     if options := options_text(args):
         remarks.append(f"Options: {options}.")
-    remarks.append(f"To train and save one, give fit --model NAME{' --tune' * args.tune}.")
+    remarks.append(f"To train and save one, give fit --model NAME{' --tune' if args.tune else ''}.")
     title = f"{'Tuned' if args.tune else 'Untuned'} machines on {plan}"
     sections = [_table(title, comparison, remarks), *_rare_class(comparison, plan)]
     if args.report is not None:
@@ -67,7 +68,7 @@ def run(args: Namespace, console: Console) -> None:
 
 
 def _check_options(names: list[str], args: Namespace, data: Dataset, console: Console) -> None:
-    """An option goes to the machines that have it, of which there must be one."""
+    """Refuse an option that no machine has, and note one that only some have."""
     check_threshold(args.threshold, data.target)
     machines = {name: new_machine(name, data) for name in names}
     for parameter in given_parameters(args):
@@ -82,7 +83,8 @@ def _compare(
     names: list[str], args: Namespace, plan: ValidationPlan, console: Console
 ) -> tuple[Comparison, dict[str, str]]:
     """The comparison, and the reason of each model that refused the data."""
-    data, measure = plan.train, named_measure(args.scoring, plan, args.threshold)
+    data = plan.train
+    measure = named_measure(args.scoring, plan, args.threshold)
     calibrated = needs_probabilities(args.scoring)
     recipes = {
         name: partial(recipe_for, name, args, data, probability=calibrated) for name in names
@@ -130,10 +132,10 @@ def _run_all(
 def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Evaluation:
     """The leader once more, with the probabilities and the shuffled columns that a report shows."""
     name = console.subject = comparison.leader
-    own = comparison.machines[name]
-    recipe = recipe_for(name, args, own.plan.train, probability=True)
-    with console.progress("Report", "folds", len(own.plan.folds)) as bar:
-        return evaluate(recipe, own.plan, own.measure, bar, shuffle=True)
+    leader = comparison.machines[name]
+    recipe = recipe_for(name, args, leader.plan.train, probability=True)
+    with console.progress("Report", "folds", len(leader.plan.folds)) as bar:
+        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True)
 
 
 def _verdict(comparison: Comparison) -> list[str]:
@@ -183,9 +185,11 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
         second = ("balanced", "balanced_accuracy") if measure is ACCURACY else ("accuracy",) * 2
     else:
         second = ("R²", "r2") if measure.name != "r2" else ("RMSE", "rmse")
-    apart, rows = partial(difference, measure.name), []
+    apart = partial(difference, measure.name)
+    rows = []
     for name, result in comparison.results.items():
-        is_leader, beside = name == comparison.leader, result[second[1]]
+        is_leader = name == comparison.leader
+        beside = result[second[1]]
         rows.append(
             [
                 _marked(result),

@@ -34,15 +34,16 @@ def run(args: Namespace, console: Console) -> None:
     for_report = args.report is not None
     name, recipe = chosen_recipe(args, data, probability=for_report)
     plan = make_plan(args, table, data, console)
-    measure, one_fit = named_measure(args.scoring, plan, args.threshold), plan.has_test_file
+    measure = named_measure(args.scoring, plan, args.threshold)
+    one_fit = plan.has_test_file
     with console.progress("Folds", "folds", len(plan.folds), show=not one_fit) as bar:
         verbose = console.shows_progress and one_fit
-        own = evaluate(recipe, plan, measure, bar, verbose=verbose, shuffle=for_report)
-    figures = own.figures
+        result = evaluate(recipe, plan, measure, bar, verbose=verbose, shuffle=for_report)
+    figures = result.figures
     title = f"{name}{', tuned,' if args.tune else ''} on {plan}"
-    sections = [Section(title, _overview(own, options_text(args)), remarks=_cautions(own))]
+    sections = [Section(title, _overview(result, options_text(args)), remarks=_cautions(result))]
     if figures.get("thresholds"):
-        sections.append(thresholds(own))
+        sections.append(thresholds(result))
     if data.target.classify:
         sections += _by_class(figures)
     if figures["tuned"]:
@@ -51,30 +52,31 @@ def run(args: Namespace, console: Console) -> None:
     if for_report:
         from boxkernel.cli.report import report_evaluation  # Matplotlib is slow to load
 
-        report_evaluation(name, own, args, console)
+        report_evaluation(name, result, args, console)
     console.answer({"model": name, **plan.figures, **figures}, sections, as_json=args.json)
 
 
-def _overview(own: Evaluation, options: str) -> list[list[str]]:
-    figures, scoring, rows = own.figures, own.measure.name, []
-    spread = "standard error" if own.plan.has_test_file else "standard deviation over folds"
-    usual = usual_measure(own.plan).name
+def _overview(result: Evaluation, options: str) -> list[list[str]]:
+    figures = result.figures
+    scoring = result.measure.name
+    rows = []
+    spread = "standard error" if result.plan.has_test_file else "standard deviation over folds"
+    usual = usual_measure(result.plan).name
     if scoring != usual:
-        constant = figure(scoring, own.constant.value)
-        rows.append([short_name(scoring), f"{headline(own)} (a constant guess: {constant})"])
-    if own.plan.train.target.classify:
+        constant = figure(scoring, result.constant.value)
+        rows.append([short_name(scoring), f"{headline(result)} (a constant guess: {constant})"])
+    if result.plan.train.target.classify:
         accuracy = with_spread(usual, figures["accuracy"], figures["accuracy_std"])
-        of = (
-            " (mean over classes)"
-            if own.plan.event is None
-            else f" (of {quoted(figures['event'])})"
-        )
+        precision = shown(figures["average_precision"], ".3f")
+        if precision != "-":
+            event = figures["event"]
+            precision += " (mean over classes)" if event is None else f" (of {quoted(event)})"
         rows += [
             ["accuracy", f"{accuracy} ({spread})"],
             ["majority rate", f"{figures['majority_rate']:.1%} (always the commonest class)"],
             ["balanced accuracy", f"{figures['balanced_accuracy']:.1%}"],
             ["AUC", shown(figures["macro_auc"] or figures["auc"], ".3f")],
-            ["average precision", _or_dash(shown(figures["average_precision"], ".3f"), of)],
+            ["average precision", precision],
             ["log loss", shown(figures["log_loss"], ".3f")],
         ]
     else:
@@ -91,23 +93,22 @@ def _overview(own: Evaluation, options: str) -> list[list[str]]:
     return [row for row in rows if row[1] != "-" and row not in repeated]
 
 
-def _or_dash(text: str, remark: str) -> str:
-    return text if text == "-" else text + remark
-
-
-def _cautions(own: Evaluation) -> list[str]:
-    """A score that looks well on its own may be no better than a guess."""
-    lines, plan = [], own.plan
-    if not own.beats_constant:
-        by = short_name(own.measure.name)
-        lines.append(f"By {by}, this is not clearly better than always answering {guess_of(own)}.")
+def _cautions(result: Evaluation) -> list[str]:
+    """Remarks on scores that may look better than they are."""
+    plan = result.plan
+    lines = []
+    if not result.beats_constant:
+        by = short_name(result.measure.name)
+        lines.append(
+            f"By {by}, this is not clearly better than always answering {guess_of(result)}."
+        )
     if plan.test.weights is not None and plan.test.target.classify:
         lines.append("In what is caught, missed or confused, each row counts as its weight.")
     if plan.rare is not None:
         lines.append(
-            f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(own)} are caught."
+            f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(result)} are caught."
         )
-        if plan.event is not None and not own.figures["thresholds"]:
+        if plan.event is not None and not result.figures["thresholds"]:
             lines[-1] += " --probability shows what each --threshold would catch."
     return lines
 

@@ -29,8 +29,8 @@ def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) ->
         console.note("--test is the training data again, so the scores flatter.", urgent=True)
     test = read_table(args.test, layout_of(args, data.schema))
     plan = on_test_table(data, test)
-    if (name := plan.column_of("the groups")) and (own := test.find(name)):
-        shared = set(table.levels(name)[0]) & set(test.levels(own)[0])
+    if (name := plan.column_of("the groups")) and (in_test := test.find(name)):
+        shared = set(table.levels(name)[0]) & set(test.levels(in_test)[0])
         if shared:
             console.note(
                 f"The test file shares {counted(len(shared), 'group')} of {quoted(name)} with the "
@@ -49,12 +49,10 @@ def evaluate(
     verbose: bool = False,
     shuffle: bool = False,
 ) -> Evaluation:
-    """With `shuffle`, the first round of folds also finds which columns matter."""
+    """Fit and score each fold. With `shuffle`, the first round also measures importance."""
     outcomes = []
     for k, fold in enumerate(plan.folds):
-        is_first_round = k < plan.n_folds
-        outcomes.append(
-            run_fold(recipe, plan, fold, verbose=verbose, shuffle=shuffle and is_first_round)
-        )
+        shuffled = shuffle and k < plan.n_folds
+        outcomes.append(run_fold(recipe, plan, fold, verbose=verbose, shuffle=shuffled))
         bar.update()
     return Evaluation(plan, outcomes, measure, recipe.threshold)

@@ -1,4 +1,4 @@
-"""Scores as people read them: by a name, in their own unit, and with errors as positive amounts."""
+"""Scores as people read them: by a name, in their unit, and with errors as positive amounts."""
 
 import numpy as np
 
@@ -26,12 +26,12 @@ def amount(value: float, digits: int = 4) -> str:
 
 
 def count(value: float) -> str:
-    """Of rows. Weights and repeats make it a fraction."""
+    """A number of rows. Weights and repeats can make it a fraction."""
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
 
 
 def is_error(scoring: str) -> bool:
-    """Whether scikit-learn negates it, so that more is better."""
+    """Whether the score is an error, which scikit-learn negates so that more is better."""
     return scoring.startswith("neg_") or scoring == "max_error"
 
 
@@ -57,16 +57,16 @@ def with_spread(scoring: str, value: float, spread: float) -> str:
     return f"{figure(scoring, value)} ± {difference(scoring, spread, 2)}"
 
 
-def headline(own: Evaluation) -> str:
-    return with_spread(own.measure.name, own.score.value, own.score.spread)
+def headline(result: Evaluation) -> str:
+    return with_spread(result.measure.name, result.score.value, result.score.spread)
 
 
-def caught(own: Evaluation) -> str:
-    """How many rows of the rare class, or of the event, were called so: "3 of 68"."""
-    place = own.plan.event if own.plan.rare is None else own.plan.rare
-    row = own.figures["confusion_matrix"][place] / own.plan.repeats
+def caught(result: Evaluation) -> str:
+    """How many rows of the rare class, or of the event, were predicted rightly: "3 of 68"."""
+    place = result.plan.event if result.plan.rare is None else result.plan.rare
+    row = result.figures["confusion_matrix"][place] / result.plan.repeats
     return f"{count(row[place])} of {count(row.sum())}"
 
 
-def guess_of(own: Evaluation) -> str:
-    return "the commonest class" if own.plan.train.target.classify else "the mean"
+def guess_of(result: Evaluation) -> str:
+    return "the commonest class" if result.plan.train.target.classify else "the mean"

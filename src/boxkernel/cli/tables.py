@@ -11,27 +11,27 @@ from boxkernel.workflow.figures import Evaluation
 
 def by_class(figures: dict[str, Any], remarks: Sequence[str] = ()) -> Section:
     rows = [
-        [label, shown(own["precision"], ".1%"), shown(own["recall"], ".1%"), f"{own['rows']:,}"]
-        for label, own in figures["per_class"].items()
+        [label, shown(row["precision"], ".1%"), shown(row["recall"], ".1%"), f"{row['rows']:,}"]
+        for label, row in figures["per_class"].items()
     ]
     return Section("By class", rows, ["class", "precision", "recall", "rows"], list(remarks))
 
 
-def thresholds(own: Evaluation) -> Section:
-    figures = own.figures
+def thresholds(result: Evaluation) -> Section:
+    figures = result.figures
     event, second = quoted(figures["event"]), quoted(figures["classes"][1])
     rows = [
         [
-            f"{row['threshold']:g}" + " (chosen)" * (row["threshold"] == own.threshold),
+            f"{row['threshold']:g}" + (" (chosen)" if row["threshold"] == result.threshold else ""),
             f"{row['flagged']:.1%}",
             *(count(row[key]) for key in ("caught", "missed", "false_alarms")),
             *(shown(row[key], ".1%") for key in ("recall", "precision")),
         ]
         for row in figures["thresholds"]
     ]
-    rule = (
-        "its probability is at least" if own.plan.event else f"the probability of {second} is under"
-    )
+    rule = f"the probability of {second} is under"
+    if result.plan.event:
+        rule = "its probability is at least"
     return Section(
         f"What each threshold catches of {event}, and what it costs",
         rows,

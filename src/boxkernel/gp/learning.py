@@ -106,9 +106,8 @@ def gradient(
     matrix_gradient, noise_gradient = _derivative(matrix, covariance, likelihood, rows)
 
     gradients: dict[Hashable, Floats | float] = {"noise": noise_gradient}
-    gradients["linear"] = np.einsum("ij,ij->j", _times(matrix_gradient, regressors), regressors)[
-        :-1
-    ]
+    linear = np.einsum("ij,ij->j", _times(matrix_gradient, regressors), regressors)
+    gradients["linear"] = linear[:-1]
     ones = np.ones((len(rows), 1), features.dtype)
     if (groups := likelihood.data.groups_of(rows)) is not None:
         within = matrix_gradient * (groups[:, None] == groups)

@@ -1,4 +1,4 @@
-"""Scores of answers, how the folds' scores become one, and how noisy that one is."""
+"""Scores of predictions, their mean over folds, and the noise of that mean."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,15 +14,15 @@ from boxkernel.workflow.outcomes import Answers, constant_guess, pooled
 from boxkernel.workflow.plan import ValidationPlan
 from boxkernel.workflow.scorers import checked_scorer, positive_class, scorer_for
 
-_BLOCKS = 30  # into which a test file is cut, to see how much a score moves without each
+_BLOCKS = 30  # of a test file, for the jackknife
 
 
 @dataclass(frozen=True)
 class Scoring:
     """A score under scikit-learn's name and sign: more is better, and NaN is undefined.
 
-    The mean over folds of under `fewest_rows` rows would be another quantity: over single rows,
-    the RMSE becomes the mean absolute error. The rows of such folds are scored together.
+    Folds with fewer than `fewest_rows` rows are pooled before they are scored. Their mean would be
+    another quantity: over single rows, the RMSE becomes the mean absolute error.
     """
 
     name: str
@@ -34,7 +34,7 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score, and `parts` of which it is the mean. Two models' parts pair up."""
+    """A score and its spread. It is the mean of `parts`, which are paired between models."""
 
     value: float
     spread: float
@@ -43,7 +43,7 @@ class Estimate:
 
 
 def estimate(measure: Scoring, folds: Sequence[Answers], plan: ValidationPlan) -> Estimate:
-    """The spread is the standard deviation over folds, or for a test file the standard error."""
+    """The score, with its standard deviation over folds or its standard error on a test file."""
     scores = np.array([measure.of(fold) for fold in folds])
     if plan.has_test_file:
         parts = _parts_of_rows(measure, folds[0])
@@ -52,7 +52,7 @@ def estimate(measure: Scoring, folds: Sequence[Answers], plan: ValidationPlan) -
     if len(known) > 1 and np.mean(list(map(len, folds))) >= measure.fewest_rows:
         return Estimate(known.mean(), known.std(ddof=1), scores, scores)
     rounds = np.array_split(np.arange(len(folds)), plan.repeats)
-    parts = np.concatenate([_jackknife(measure, [folds[k] for k in own]) for own in rounds])
+    parts = np.concatenate([_jackknife(measure, [folds[k] for k in ks]) for ks in rounds])
     spread = (known if len(known) > 1 else parts).std(ddof=1)
     return Estimate(parts.mean(), spread, parts, scores)
 
@@ -62,15 +62,15 @@ def _parts_of_rows(measure: Scoring, answers: Answers) -> np.ndarray:
         n_blocks = min(_BLOCKS, len(answers))
         order = np.argsort(answers.truth, kind="stable")
         return _jackknife(measure, [answers[order[k::n_blocks]] for k in range(n_blocks)])
-    adds = measure.by_row(answers)
-    return (
-        measure.of(answers) + (adds - answers.mean(adds)) * answers.weights / answers.weights.mean()
-    )
+    terms = measure.by_row(answers)
+    deviations = (terms - answers.mean(terms)) * answers.weights / answers.weights.mean()
+    return measure.of(answers) + deviations
 
 
 def _jackknife(measure: Scoring, blocks: Sequence[Answers]) -> np.ndarray:
     """Tukey's pseudo-values, moved so that their mean is the score of all the blocks together."""
-    whole, block_of = pooled(blocks), np.arange(len(blocks)).repeat(list(map(len, blocks)))
+    whole = pooled(blocks)
+    block_of = np.arange(len(blocks)).repeat(list(map(len, blocks)))
     score = measure.of(whole)
     if len(blocks) == 1:
         return np.array([score])
@@ -167,14 +167,15 @@ def named_measure(
 
 
 def _measure(name: str, plan: ValidationPlan) -> Scoring:
-    data, positive = plan.train, positive_class(name, plan.train)
+    positive = positive_class(name, plan.train)
     if name == "roc_auc":
         return area_under_roc(plan.event)
     if name == "average_precision":
         return average_precision(positive)
     if name == "neg_log_loss":
         return Scoring(name, lambda answers: -log_loss(answers), 1)
-    scorer, replay = scorer_for(name, positive), _ReplayOfClasses if data.labels else _Replay
+    scorer = scorer_for(name, positive)
+    replay = _ReplayOfClasses if plan.train.labels else _Replay
     weighted = plan.test.weights is not None
 
     def of(answers: Answers) -> float:

@@ -19,7 +19,7 @@ DEFAULT_FOLDS = 5
 
 @dataclass(frozen=True)
 class ValidationPlan:
-    """Each fold names rows of `train` and rows of `test`, which are one set in cross-validation."""
+    """Folds of rows from `train` and `test`. In cross-validation those are the same dataset."""
 
     train: Dataset
     test: Dataset
@@ -36,7 +36,7 @@ class ValidationPlan:
 
     @property
     def event(self) -> int | None:
-        """Of two classes, the place of the one to be caught."""
+        """The index of the class to be caught, if there are two classes."""
         return event_of(self.train) if len(self.test.labels) == 2 else None
 
     @property
@@ -46,7 +46,7 @@ class ValidationPlan:
 
     @property
     def test_share(self) -> float:
-        """Test rows over training rows, by which folds that share training rows are correlated."""
+        """The ratio of test rows to training rows, which sets how correlated the folds are."""
         if self.has_test_file:
             return 0.0
         tested, trained = (sum(len(fold[side]) for fold in self.folds) for side in (1, 0))
@@ -84,12 +84,8 @@ def cross_validation(
     data: Dataset, n_folds: int = DEFAULT_FOLDS, repeats: int = 1, seed: int = 0
 ) -> ValidationPlan:
     if data.times is not None and repeats > 1:
-        raise ValueError(
-            Message(
-                "Folds by ", Setting("time"), " are always the same, so ", Setting("repeats"),
-                " does not apply.",
-            )
-        )  # fmt: skip
+        cause = Message("Folds by ", Setting("time"), " are always the same, so ")
+        raise ValueError(Message(cause, Setting("repeats"), " does not apply."))
     _check_enough(data, n_folds)
     rows = np.arange(len(data.y))
     folds = [fold for k in range(repeats) for fold in folds_of(data, rows, n_folds, seed + k)]
@@ -105,23 +101,27 @@ def cross_validation(
 
 
 def _check_enough(data: Dataset, n_folds: int) -> None:
-    """The earliest time is never tested, so times make one fold fewer than groups do."""
+    """Refuse more folds than the times or the groups allow."""
     if data.times is not None:
-        kind, count = "time", len(np.unique(data.times))
+        role = "time"
+        count = len(np.unique(data.times))
+        most = count - 1  # the earliest time is never tested
     elif data.groups is not None:
-        kind, count = "group", len(np.unique(data.groups))
+        role = "group"
+        most = count = len(np.unique(data.groups))
     else:
         return
-    if (most := count - (kind == "time")) < n_folds:
+    if most < n_folds:
         advice = Message(" Give ", Setting("cv", most), ".") if most >= 2 else ""
-        found = f" names {counted(count, kind)}, too few for {n_folds} folds."
-        raise ValueError(Message(Setting(kind), found, advice))
+        found = f" names {counted(count, role)}, too few for {n_folds} folds."
+        raise ValueError(Message(Setting(role), found, advice))
 
 
 def _with_a_past(data: Dataset, folds: list[Fold]) -> list[Fold]:
     usable = [fold for fold in folds if can_learn_from(data, fold[0])]
     lack = "rows of two classes" if data.target.classify else "rows"
-    lack += " in other groups" * (data.groups is not None)
+    if data.groups is not None:
+        lack += " in other groups"
     if len(usable) < 2:
         cause = f", fewer than two folds have earlier {lack} to learn from."
         raise ValueError(Message("Under ", Setting("time"), cause))

@@ -17,43 +17,44 @@ from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 
 
-def report_evaluation(name: str, own: Evaluation, args: Namespace, console: Console) -> None:
-    _write(name, own, words.evaluation_verdict(name, own), [], args, console)
+def report_evaluation(name: str, result: Evaluation, args: Namespace, console: Console) -> None:
+    _write(name, result, words.evaluation_verdict(name, result), [], args, console)
 
 
 def report_comparison(
     comparison: Comparison, leader: Evaluation, args: Namespace, console: Console
 ) -> None:
-    """`leader` is the leading machine's run with probabilities and shuffled columns."""
+    """Write the report. `leader` is the leader's run with probabilities and importances."""
     ranking = [page.table(_ranking(comparison)), page.charts([charts.models(comparison)])]
     _write(comparison.leader, leader, words.comparison_verdict(comparison), ranking, args, console)
 
 
 def _write(
     name: str,
-    own: Evaluation,
+    result: Evaluation,
     verdict: list[str],
     ranking: list[str],
     args: Namespace,
     console: Console,
 ) -> None:
-    plan, classify = own.plan, own.plan.train.target.classify
-    constant = replace(own, outcomes=[Outcome(guess, 0, None, {}) for guess in own.guesses])
-    figures = words.key_figures(own, constant)
+    plan = result.plan
+    classify = plan.train.target.classify
+    constant = replace(result, outcomes=[Outcome(guess, 0, None, {}) for guess in result.guesses])
+    figures = words.key_figures(result, constant)
     cards = [
         (figure(score, value), words.plain_name(score), f"constant guess: {figure(score, guess)}")
         for score, (value, guess) in figures.items()
     ]
-    drawn = [charts.confusion(own), *curves(own)] if classify else charts.residuals(own)
-    if len(own.folds) > 1 and not np.isnan(own.score.folds).all():
-        drawn.append(charts.folds(own))
-    parts = [page.verdict(verdict + words.reliance(own), doubtful=not own.beats_constant)]
+    drawn = [charts.confusion(result), *curves(result)] if classify else charts.residuals(result)
+    if len(result.folds) > 1 and not np.isnan(result.score.folds).all():
+        drawn.append(charts.folds(result))
+    parts = [page.verdict(verdict + words.reliance(result), doubtful=not result.beats_constant)]
     parts += [page.cards(cards), *ranking]
     parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(drawn)]
-    parts += _columns(own)
+    parts += _columns(result)
     if classify:
-        parts += [page.table(thresholds(own))] if own.figures["thresholds"] else []
-        parts.append(page.table(by_class(own.figures)))
+        parts += [page.table(thresholds(result))] if result.figures["thresholds"] else []
+        parts.append(page.table(by_class(result.figures)))
     method = words.method(plan, tuned=args.tune) + words.settings(given_settings(args))
     parts += [page.tag("h2", "How this was tested"), page.bullets(method)]
     if notes := _notes(console):
@@ -70,54 +71,44 @@ def _notes(console: Console) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _columns(own: Evaluation) -> list[str]:
-    schema = own.plan.train.schema
+def _columns(result: Evaluation) -> list[str]:
+    schema = result.plan.train.schema
     if schema.form != "features":
         return []
     heading = page.tag("h2", "Which columns matter")
-    if own.importance is None:
-        is_wide = len(schema.names) > MOST_COLUMNS_SHUFFLED
-        reason = (
-            f"there are over {MOST_COLUMNS_SHUFFLED} columns"
-            if is_wide
-            else "the tests are too small"
-        )
+    if result.importance is None:
+        reason = "the tests are too small"
+        if len(schema.names) > MOST_COLUMNS_SHUFFLED:
+            reason = f"there are over {MOST_COLUMNS_SHUFFLED} columns"
         return [heading, page.tag("p", f"This was not measured, as {reason}.")]
     text = (
         "Each column was shuffled in turn among the test rows, to see how much worse the model "
         "gets. This shows what the model relies on, not what causes the outcome; and two columns "
         "that say the same can both look unimportant."
     )
-    return [heading, page.tag("p", text), page.charts([charts.columns(own)])]
+    return [heading, page.tag("p", text), page.charts([charts.columns(result)])]
 
 
 def _ranking(comparison: Comparison) -> Section:
     leader = comparison.machines[comparison.leader]
-    plan, scoring, rows = leader.plan, leader.measure.name, []
-    for_rare = {
-        "roc_auc": "macro_auc" if plan.event is None else "auc",
-        "average_precision": "average_precision",
-    }
-    more = (
-        {}
-        if plan.rare is None
-        else {name: key for name, key in for_rare.items() if name != scoring}
-    )
-    for name, result in comparison.results.items():
-        own = comparison.ranking[name]
-        rows.append(
-            [
-                words.model_title(name),
-                headline(own),
-                "-" if own is leader else words.standing(comparison, name),
-                *(shown(result[key], ".3f") for key in more.values()),
-                *([] if plan.rare is None else [caught(own)]),
-            ]
-        )
+    plan, scoring = leader.plan, leader.measure.name
     header = ["model", words.plain_name(scoring), "against the leading kernel model"]
-    header += map(words.plain_name, more)
+    more = {}
     if plan.rare is not None:
-        header.append(f"{words.named(plan.test.labels[plan.rare])} caught")
+        more["roc_auc"] = "macro_auc" if plan.event is None else "auc"
+        more["average_precision"] = "average_precision"
+        more.pop(scoring, None)
+        header += [
+            *map(words.plain_name, more),
+            f"{words.named(plan.test.labels[plan.rare])} caught",
+        ]
+    rows = []
+    for name, result in comparison.ranking.items():
+        standing = "-" if result is leader else words.standing(comparison, name)
+        row = [words.model_title(name), headline(result), standing]
+        if plan.rare is not None:
+            row += [*(shown(result.figures[key], ".3f") for key in more.values()), caught(result)]
+        rows.append(row)
     spread = "its standard error" if plan.has_test_file else "how much it varies from test to test"
     remark = (
         f"After each score comes {spread}. A difference is clear where chance would give it "

@@ -31,7 +31,7 @@ def canvas(x_label: str, y_label: str = "", height: float = 3.7) -> tuple[Figure
 
 
 def legend(axes: Axes, *entries: tuple[Any, str], guess: str = "constant guess") -> None:
-    """Above the chart, where it covers nothing."""
+    """Add a legend above the chart, where it covers nothing."""
     every = [*entries, (Line2D([], [], **GUESS), guess)]
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "frameon": False}
     add_legend(axes, every, columnspacing=1, handlelength=1.6, borderpad=0, **place)

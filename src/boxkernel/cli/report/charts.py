@@ -33,11 +33,11 @@ def models(comparison: Comparison) -> Chart:
     ranking, leader = comparison.ranking, comparison.machines[comparison.leader]
     sign, label = _direction(leader.measure.name)
     figure, axes = canvas(label, height=1.2 + 0.36 * len(ranking))
-    for k, (name, own) in enumerate(ranking.items()):
+    for k, (name, result) in enumerate(ranking.items()):
         colour = GREY if name in comparison.baselines else BLUE
-        folds = sign * own.score.folds
+        folds = sign * result.score.folds
         axes.plot(folds, [k] * len(folds), "o", color=colour, alpha=0.25, markersize=4, mew=0)
-        axes.plot(sign * own.score.value, k, "D", color=colour)
+        axes.plot(sign * result.score.value, k, "D", color=colour)
     titles = [wrapped(model_title(name)) for name in ranking]
     axes.set_yticks(range(len(ranking)), titles, fontsize=8.5)
     axes.set_ylim(len(ranking) - 0.5, -0.5)
@@ -49,39 +49,36 @@ def models(comparison: Comparison) -> Chart:
     return Chart("The models side by side", caption, figure)
 
 
-def folds(own: Evaluation) -> Chart:
-    sign, label = _direction(own.measure.name)
-    figure, axes = canvas("test" if own.plan.train.times is None else "test, earliest first", label)
-    tests = range(1, len(own.folds) + 1)
-    (points,) = axes.plot(tests, sign * own.score.folds, "o", color=BLUE)
-    axes.plot(tests, sign * own.constant.folds, **GUESS)
+def folds(result: Evaluation) -> Chart:
+    sign, label = _direction(result.measure.name)
+    figure, axes = canvas(
+        "test" if result.plan.train.times is None else "test, earliest first", label
+    )
+    tests = range(1, len(result.folds) + 1)
+    (points,) = axes.plot(tests, sign * result.score.folds, "o", color=BLUE)
+    axes.plot(tests, sign * result.constant.folds, **GUESS)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _in_units(axes.yaxis, own.measure.name)
+    _in_units(axes.yaxis, result.measure.name)
     legend(axes, (points, "model"))
     caption = "Each test uses other rows. The closer the points, the more certain the score."
     return Chart("How steady the score is", caption, figure)
 
 
-def confusion(own: Evaluation) -> Chart:
+def confusion(result: Evaluation) -> Chart:
     figure, axes = canvas("predicted", "true")
-    counts = own.figures["confusion_matrix"] / own.plan.repeats
+    counts = result.figures["confusion_matrix"] / result.plan.repeats
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
-    style: dict[str, Any]
     if len(counts) <= _MOST_CELLS_MARKED:
         for (i, j), share in np.ndenumerate(shares):
-            style = {
-                "color": "white" if share > 0.6 else "black",
-                "fontsize": 12 - len(counts) * 0.7,
-            }
-            axes.text(
-                j, i, f"{count(counts[i, j])}\n{share:.0%}", ha="center", va="center", **style
-            )
+            text = f"{count(counts[i, j])}\n{share:.0%}"
+            ink = "white" if share > 0.6 else "black"
+            axes.text(j, i, text, ha="center", va="center", color=ink, size=12 - len(counts) * 0.7)
     else:
         figure.colorbar(image, format=PercentFormatter(1))
     if len(counts) <= _MOST_LABELS:
-        names = list(map(clipped, own.figures["classes"]))
-        style = {**PLAIN, "fontsize": 9 if len(names) <= 12 else 6}
+        names = list(map(clipped, result.figures["classes"]))
+        style: dict[str, Any] = {**PLAIN, "fontsize": 9 if len(names) <= 12 else 6}
         slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 30 else {}
         axes.set_xticks(range(len(names)), names, **style, **slant)
         axes.set_yticks(range(len(names)), names, **style)
@@ -89,11 +86,12 @@ def confusion(own: Evaluation) -> Chart:
     return Chart("Right and wrong answers (confusion matrix)", caption, figure)
 
 
-def residuals(own: Evaluation) -> list[Chart]:
-    whole, guess = own.whole, pooled(own.guesses)
+def residuals(result: Evaluation) -> list[Chart]:
+    whole, guess = result.whole, pooled(result.guesses)
     step = -(-len(whole) // _MOST_POINTS)
     thinned = f" One row in {step} is shown." if step > 1 else ""
-    truth, predicted, errors = whole.truth, whole.predicted, whole.predicted - whole.truth
+    truth, predicted = whole.truth, whole.predicted
+    errors = predicted - truth
     dots: dict[str, Any] = {"color": BLUE, "alpha": 0.4, "mew": 0}
     scatter, axes = canvas("true value", "prediction")
     axes.plot(truth[::step], predicted[::step], ".", **dots)
@@ -104,45 +102,41 @@ def residuals(own: Evaluation) -> list[Chart]:
     axes.plot(predicted[::step], errors[::step], ".", **dots)
     zero = axes.axhline(0, linewidth=1, color=GREY)
     for side in (-1, 1):
-        axes.axhline(side * own.figures["baseline_rmse"], **GUESS)
+        axes.axhline(side * result.figures["baseline_rmse"], **GUESS)
     legend(axes, (zero, "perfect"), guess="RMSE of a constant guess")
     histogram, axes = canvas("prediction less the true value", "rows")
     edges = np.histogram_bin_edges(np.r_[errors, guess.predicted - truth], 40).tolist()
-    weights = whole.weights / own.plan.repeats
-    bars = axes.stairs(
-        np.histogram(errors, edges, weights=weights)[0], edges, fill=True, color=BLUE
-    )
+    weights = whole.weights / result.plan.repeats
+    heights = np.histogram(errors, edges, weights=weights)[0]
+    bars = axes.stairs(heights, edges, fill=True, color=BLUE)
     axes.stairs(np.histogram(guess.predicted - truth, edges, weights=weights)[0], edges, **GUESS)
     legend(axes, (bars, "model"))
     for figure in (scatter, spread, histogram):
         _in_units(figure.axes[0].xaxis)
         _in_units(figure.axes[0].yaxis)
+    nearer = "The nearer the grey line, the better."
+    widening = "A widening cloud means that large predictions are less certain."
     return [
-        Chart(
-            "Predictions against the truth",
-            "The nearer the grey line, the better." + thinned,
-            scatter,
-        ),
-        Chart(
-            "Errors by size of prediction (residuals)",
-            "A widening cloud means that large predictions are less certain." + thinned,
-            spread,
-        ),
+        Chart("Predictions against the truth", nearer + thinned, scatter),
+        Chart("Errors by size of prediction (residuals)", widening + thinned, spread),
         Chart("How large the errors are", "A narrow peak at zero is good.", histogram),
     ]
 
 
-def columns(own: Evaluation) -> Chart:
-    losses, scoring = own.importance, importance_scoring(own.plan)
+def columns(result: Evaluation) -> Chart:
+    losses = result.importance
+    scoring = importance_scoring(result.plan)
     assert losses is not None
     order = np.argsort(-losses, kind="stable")[:_MOST_COLUMNS]
     change = "rise" if is_error(scoring) else "fall"
     figure, axes = canvas(f"{change} in {plain_name(scoring)}", height=1 + 0.26 * len(order))
     axes.barh(range(len(order)), losses[order], 0.65, color=BLUE)
-    names = [clipped(own.plan.train.schema.names[j], 26) for j in order]
+    names = [clipped(result.plan.train.schema.names[j], 26) for j in order]
     axes.set_yticks(range(len(order)), names, fontsize=9, **PLAIN)
     axes.invert_yaxis()
     _in_units(axes.xaxis, scoring)
-    first = f"The first {len(order)} of {len(losses):,} columns. " * (len(order) < len(losses))
+    first = (
+        f"The first {len(order)} of {len(losses):,} columns. " if len(order) < len(losses) else ""
+    )
     caption = first + "The longer the bar, the more the model relies on that column."
     return Chart("What is lost when a column is shuffled", caption, figure)

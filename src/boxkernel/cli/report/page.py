@@ -69,12 +69,12 @@ def tag(name: str, text: str) -> str:
 
 
 def verdict(sentences: Sequence[str], *, doubtful: bool) -> str:
-    text = tag("p", sentences[0]) + tag("p", " ".join(sentences[1:])) * (len(sentences) > 1)
-    return f'<div class="verdict{" doubtful" * doubtful}">{text}</div>'
+    text = "".join(tag("p", part) for part in (sentences[0], " ".join(sentences[1:])) if part)
+    return f'<div class="{"verdict doubtful" if doubtful else "verdict"}">{text}</div>'
 
 
 def cards(figures: Iterable[tuple[str, str, str]]) -> str:
-    """Each is a figure, what it is, and what to hold it against."""
+    """A row of cards. Each has a figure, its name, and a figure to compare it with."""
     items = (
         tag("strong", value) + tag("span", name) + tag("small", to) for value, name, to in figures
     )
@@ -106,7 +106,7 @@ def charts(drawn: Iterable[Chart]) -> str:
 
 def _chart(chart: Chart) -> str:
     picture = io.BytesIO()
-    # Text stays text, so the browser's fonts draw the scripts that Matplotlib's own font lacks.
+    # Text stays text, so the browser's fonts draw the scripts that Matplotlib's font lacks.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         chart.figure.savefig(picture, format="svg", metadata={"Date": None})

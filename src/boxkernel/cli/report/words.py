@@ -86,80 +86,84 @@ def plain_name(scoring: str) -> str:
 
 
 def model_title(name: str) -> str:
-    return capital(TITLES[name]) + " (baseline)" * (name in ("linear", "boosting"))
+    return capital(TITLES[name]) + (" (baseline)" if name in _BASELINES else "")
 
 
-def guess(own: Evaluation) -> str:
-    data = own.plan.train
+def guess(result: Evaluation) -> str:
+    data = result.plan.train
     if not data.target.classify:
         return "always answering the average"
-    answers = {int(fold.predicted[0]) for fold in own.guesses}
+    answers = {int(fold.predicted[0]) for fold in result.guesses}
     return "always answering " + (
         named(data.labels[answers.pop()]) if len(answers) == 1 else "the commonest class"
     )
 
 
-def _performance(own: Evaluation) -> str:
+def _performance(result: Evaluation) -> str:
     """What the model does on new rows, beside a constant guess. It follows a subject."""
-    scoring = own.measure.name
-    value, constant = (figure(scoring, each.value) for each in (own.score, own.constant))
-    if own.measure is not usual_measure(own.plan):
+    scoring = result.measure.name
+    value, constant = (figure(scoring, each.value) for each in (result.score, result.constant))
+    if result.measure is not usual_measure(result.plan):
         does = f"reaches {value} in {plain_name(scoring)} on rows that it has not seen"
-    elif own.plan.train.target.classify:
+    elif result.plan.train.target.classify:
         does = f"is right for {value} of rows that it has not seen"
     else:
         does = f"is off by {value} (RMSE) on rows that it has not seen"
-    return f"{does}, against {constant} for {guess(own)}"
+    return f"{does}, against {constant} for {guess(result)}"
 
 
-def _catches(own: Evaluation, subject: str = "it") -> list[str]:
-    plan = own.plan
-    if plan.rare is None and own.threshold is None:
+def _catches(result: Evaluation, subject: str = "it") -> list[str]:
+    plan = result.plan
+    if plan.rare is None and result.threshold is None:
         return []
     place = plan.event if plan.rare is None else plan.rare
     if place is None:
         return []
-    matrix = own.figures["confusion_matrix"] / plan.repeats
+    matrix = result.figures["confusion_matrix"] / plan.repeats
     false = round(matrix[:, place].sum() - matrix[place, place])
-    setting = "As it stands" if own.threshold is None else f"At the threshold {own.threshold:g}"
+    setting = (
+        "As it stands" if result.threshold is None else f"At the threshold {result.threshold:g}"
+    )
     return [
-        f"{setting}, {subject} catches {caught(own)} rows of {named(plan.test.labels[place])}, "
+        f"{setting}, {subject} catches {caught(result)} rows of {named(plan.test.labels[place])}, "
         f"with {counted(false, 'false alarm')}."
     ]
 
 
-def _ranks_still(own: Evaluation) -> list[str]:
-    """A model may order the rows well although it never names the rare class."""
-    area, plan = own.figures.get("auc"), own.plan
-    if own.measure is not usual_measure(plan) or plan.rare is None or not (area or 0) >= 0.65:
+def _ranks_still(result: Evaluation) -> list[str]:
+    """A sentence for a model that ranks the rows well but seldom predicts the rare class."""
+    area = result.figures.get("auc") or 0
+    plan = result.plan
+    if result.measure is not usual_measure(plan) or plan.rare is None or not area >= 0.65:
         return []
     return [
         f"It does sort the rows by risk (AUC {area:.2f}), so another threshold may make it useful."
     ]
 
 
-def reliance(own: Evaluation) -> list[str]:
-    """The few columns that stand out, of a model that has learnt something."""
-    losses, names = own.importance, own.plan.train.schema.names
-    if losses is None or len(names) < 2 or losses.max() <= 0 or not own.beats_constant:
+def reliance(result: Evaluation) -> list[str]:
+    """A sentence on the most important columns, if the model beats a constant guess."""
+    losses, names = result.importance, result.plan.train.schema.names
+    if losses is None or len(names) < 2 or losses.max() <= 0 or not result.beats_constant:
         return []
     *first, last = (
         named(names[j]) for j in (-losses).argsort()[:3] if losses[j] > losses.max() / 5
     )
-    return [f"The model relies most on {', '.join(first)}{' and ' * bool(first)}{last}."]
+    columns = f"{', '.join(first)} and {last}" if first else last
+    return [f"The model relies most on {columns}."]
 
 
-def _by(own: Evaluation) -> str:
-    return f"By {plain_name(own.measure.name)}"
+def _by(result: Evaluation) -> str:
+    return f"By {plain_name(result.measure.name)}"
 
 
-def evaluation_verdict(name: str, own: Evaluation) -> list[str]:
-    if own.beats_constant and own.threshold is not None:
-        return [*_catches(own, f"the {TITLES[name]}"), f"It {_performance(own)}."]
-    if own.beats_constant:
-        return [f"The {TITLES[name]} {_performance(own)}.", *_catches(own)]
-    first = f"{_by(own)}, the {TITLES[name]} is not clearly better than a constant guess."
-    return [first, f"It {_performance(own)}.", *_catches(own), *_ranks_still(own)]
+def evaluation_verdict(name: str, result: Evaluation) -> list[str]:
+    if result.beats_constant and result.threshold is not None:
+        return [*_catches(result, f"the {TITLES[name]}"), f"It {_performance(result)}."]
+    if result.beats_constant:
+        return [f"The {TITLES[name]} {_performance(result)}.", *_catches(result)]
+    first = f"{_by(result)}, the {TITLES[name]} is not clearly better than a constant guess."
+    return [first, f"It {_performance(result)}.", *_catches(result), *_ranks_still(result)]
 
 
 def comparison_verdict(comparison: Comparison) -> list[str]:
@@ -187,18 +191,18 @@ def standing(comparison: Comparison, name: str) -> str:
     return f"clearly {found}" if found in ("better", "worse") else "about as good"
 
 
-def key_figures(own: Evaluation, constant: Evaluation) -> dict[str, tuple[float, float]]:
+def key_figures(result: Evaluation, constant: Evaluation) -> dict[str, tuple[float, float]]:
     """By score, the model's figure and a constant guess's."""
     keys = {"neg_root_mean_squared_error": "rmse", "neg_mean_absolute_error": "mae", "r2": "r2"}
-    if own.plan.train.target.classify:
+    if result.plan.train.target.classify:
         keys = {"accuracy": "accuracy", "balanced_accuracy": "balanced_accuracy"}
-        keys |= {"roc_auc": "macro_auc" if own.plan.event is None else "auc"}
+        keys |= {"roc_auc": "macro_auc" if result.plan.event is None else "auc"}
         keys |= {"average_precision": "average_precision"}
-    found = {own.measure.name: (own.score.value, own.constant.value)}
+    found = {result.measure.name: (result.score.value, result.constant.value)}
     for scoring, key in keys.items():
         sign = -1 if scoring.startswith("neg_") else 1
-        if own.figures[key] is not None:
-            found.setdefault(scoring, (sign * own.figures[key], sign * constant.figures[key]))
+        if result.figures[key] is not None:
+            found.setdefault(scoring, (sign * result.figures[key], sign * constant.figures[key]))
     return found
 
 
@@ -224,11 +228,12 @@ def method(plan: ValidationPlan, *, tuned: bool) -> list[str]:
             "learning from earlier rows only."
         )
     else:
-        again = f" This was done {plan.repeats} times, with other parts." * (plan.repeats > 1)
         lines.append(
             f"The rows were split into {plan.n_folds} parts, and each part was predicted by a "
-            f"model that had learnt from the others (cross-validation).{again}"
+            f"model that had learnt from the others (cross-validation)."
         )
+        if plan.repeats > 1:
+            lines[-1] += f" This was done {plan.repeats} times, with other parts."
     if group and not plan.has_test_file:
         lines.append(f"Rows of the same {named(group)} were never both learnt from and tested.")
     if data.weights is not None:
@@ -252,7 +257,7 @@ def _setting(setting: Setting) -> str:
     if isinstance(value, dict):
         value = ", ".join(f"{named(label)} {weight:g}" for label, weight in value.items())
     if value is ... or isinstance(value, bool):
-        return "no " * (value is False) + name
+        return f"no {name}" if value is False else name
     return f"{name} {amount(value) if isinstance(value, float) else value}"
 
 
