@@ -51,11 +51,12 @@ def run(args: Namespace, console: Console) -> None:
     _check_options(names, args, data, console)
     plan = make_plan(args, table, data, console)
     comparison, refused = _compare(names, args, plan, console)
-    remarks = [_BASELINES] * bool(comparison.baselines) + _verdict(comparison)
+    remarks = [_BASELINES] if comparison.baselines else []
+    remarks += _verdict(comparison)
     remarks += [f"{name} was left out: {reason}" for name, reason in refused.items()]
     if options := options_text(args):
         remarks.append(f"Options: {options}.")
-    remarks.append(f"To train and save one, give fit --model NAME{' --tune' * args.tune}.")
+    remarks.append(f"To train and save one, give fit --model NAME{' --tune' if args.tune else ''}.")
     title = f"{'Tuned' if args.tune else 'Untuned'} machines on {plan}"
     sections = [_table(title, comparison, remarks), *_rare_class(comparison, plan)]
     if args.report is not None:
@@ -67,7 +68,7 @@ def run(args: Namespace, console: Console) -> None:
 
 
 def _check_options(names: list[str], args: Namespace, data: Dataset, console: Console) -> None:
-    """An option goes to the machines that have it, of which there must be one."""
+    """Refuse an option that no machine has, and note one that only some have."""
     check_threshold(args.threshold, data.target)
     machines = {name: new_machine(name, data) for name in names}
     for parameter in given_parameters(args):
@@ -82,7 +83,8 @@ def _compare(
     names: list[str], args: Namespace, plan: ValidationPlan, console: Console
 ) -> tuple[Comparison, dict[str, str]]:
     """The comparison, and the reason of each model that refused the data."""
-    data, measure = plan.train, named_measure(args.scoring, plan, args.threshold)
+    data = plan.train
+    measure = named_measure(args.scoring, plan, args.threshold)
     calibrated = needs_probabilities(args.scoring)
     recipes = {
         name: partial(recipe_for, name, args, data, probability=calibrated) for name in names
@@ -130,50 +132,51 @@ def _run_all(
 def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Evaluation:
     """The leader once more, with the probabilities and the shuffled columns that a report shows."""
     name = console.subject = comparison.leader
-    own = comparison.machines[name]
-    recipe = recipe_for(name, args, own.plan.train, probability=True)
-    with console.progress("Report", "folds", len(own.plan.folds)) as bar:
-        return evaluate(recipe, own.plan, own.measure, bar, shuffle=True)
+    leader = comparison.machines[name]
+    recipe = recipe_for(name, args, leader.plan.train, probability=True)
+    with console.progress("Report", "folds", len(leader.plan.folds)) as bar:
+        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True)
 
 
 def _verdict(comparison: Comparison) -> list[str]:
-    leader, results = comparison.leader, comparison.results
-    own, scoring = comparison.machines[leader], comparison.machines[leader].measure.name
-    constant, by = figure(scoring, own.constant.value), ""
-    if own.measure is ACCURACY:
+    verdict = comparison.verdict
+    leader = comparison.machines[comparison.leader]
+    constant = figure(leader.measure.name, leader.constant.value)
+    by = ""
+    if leader.measure is ACCURACY:
         lines = [f"Always the commonest class would score {constant}."]
-    elif own.measure is RMSE:
+    elif leader.measure is RMSE:
         lines = [f"Always the mean would have an RMSE of {constant}."]
     else:
-        by = f" by {short_name(scoring)}"
+        by = f" by {short_name(leader.measure.name)}"
         lines = [f"A constant guess would score {constant}{by}."]
-    if comparison.best is None:
-        lines.append(f"No machine does clearly better{by} than always answering {guess_of(own)}.")
-        if own.plan.rare is not None and own.measure is ACCURACY:
-            advice = "balanced_accuracy" if own.plan.event is None else "average_precision"
+    guess = f"always answering {guess_of(leader)}"
+    if verdict.best is None:
+        lines.append(f"No machine does clearly better{by} than {guess}.")
+        if leader.plan.rare is not None and leader.measure is ACCURACY:
+            advice = "balanced_accuracy" if leader.plan.event is None else "average_precision"
             lines[-1] += f" Accuracy says little of a rare class: try --scoring {advice}."
         return lines
-    lines.append(f"{leader} scores best{by}.")
-    others = [name for name in results if name != leader and name in comparison.machines]
-    for exceeds, words in ((False, "Within the noise of it"), (True, "Worse beyond the noise")):
-        if names := [name for name in others if results[name]["exceeds_noise"] == exceeds]:
-            lines[-1] += f" {words}: {', '.join(names)}."
-    if not own.beats_constant:
-        lines.append(f"It is not clearly better than always answering {guess_of(own)}.")
+    lines.append(f"{verdict.best} scores best{by}.")
+    if verdict.tied:
+        lines[-1] += f" Within the noise of it: {', '.join(verdict.tied)}."
+    if verdict.worse:
+        lines[-1] += f" Worse beyond the noise: {', '.join(verdict.worse)}."
+    if not verdict.is_clear:
+        lines.append(f"It is not clearly better than {guess}.")
     for name in comparison.baselines:
-        if results[name]["behind"] < 0:
-            margin = "beyond" if results[name]["interval"][1] < 0 else "within"
+        if margin := {"better": "beyond", "ahead": "within"}.get(verdict.standings[name]):
             lines.append(f"The baseline {name} scores better still, {margin} the noise.")
-    if (smallest := comparison.smallest) is not None and others:
+    if verdict.smallest is not None and len(comparison.machines) > 1:
         lines.append(
-            f"The smallest model within the noise of the best is {smallest}, with "
-            f"{results[smallest]['support_vectors']:,.0f} support vectors."
+            f"The smallest model within the noise of the best is {verdict.smallest}, with "
+            f"{comparison.results[verdict.smallest]['support_vectors']:,.0f} support vectors."
         )
     return lines
 
 
 def _marked(result: dict[str, Any]) -> str:
-    return result["model"] + "*" * result["baseline"]
+    return f"{result['model']}*" if result["baseline"] else result["model"]
 
 
 def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
@@ -182,9 +185,11 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
         second = ("balanced", "balanced_accuracy") if measure is ACCURACY else ("accuracy",) * 2
     else:
         second = ("R²", "r2") if measure.name != "r2" else ("RMSE", "rmse")
-    apart, rows = partial(difference, measure.name), []
+    apart = partial(difference, measure.name)
+    rows = []
     for name, result in comparison.results.items():
-        is_leader, beside = name == comparison.leader, result[second[1]]
+        is_leader = name == comparison.leader
+        beside = result[second[1]]
         rows.append(
             [
                 _marked(result),
