@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 import boxkernel
 from boxkernel import AdaptiveRidgeRegressor
+from boxkernel.auto.estimators import AutoKernelMachine
 from boxkernel.estimators.base import KernelMachine
 from tests.oracles import blobs
 
@@ -13,17 +14,25 @@ _CLASSES = [getattr(boxkernel, name) for name in boxkernel.__all__ if name[0].is
 #: Every public estimator, and those of them that take the shared parameters and certify a fit.
 ESTIMATORS = [kind for kind in _CLASSES if issubclass(kind, BaseEstimator)]
 MACHINES = [kind for kind in ESTIMATORS if issubclass(kind, KernelMachine | AdaptiveRidgeRegressor)]
+AUTOMATIC = [kind for kind in ESTIMATORS if issubclass(kind, AutoKernelMachine)]
+#: An automatic estimator is solved exactly, and again in cells as a large table would be.
+_SOLVES = {"": ["few_steps"], "-cells": ["few_steps", "small_cells"]}
 
 
-def each_machine(*parameters, classifiers=False):
+def each_machine(*parameters, classifiers=False, automatic=True):
     """Run a test for each estimator that has these parameters."""
     suited = [
         machine
-        for machine in MACHINES
+        for machine in MACHINES + (AUTOMATIC if automatic else [])
         if set(parameters) <= set(machine().get_params())
         and (is_classifier(machine()) or not classifiers)
     ]
-    return pytest.mark.parametrize("machine", suited, ids=lambda machine: machine.__name__)
+    cases = [
+        pytest.param(machine, id=machine.__name__ + name, marks=pytest.mark.fixtures(*fixtures))
+        for machine in suited
+        for name, fixtures in (_SOLVES if machine in AUTOMATIC else {"": []}).items()
+    ]
+    return pytest.mark.parametrize("machine", cases)
 
 
 def problem(machine, rows=60, classes=3, **shape):

@@ -30,6 +30,7 @@ def test_a_docstring_lists_every_parameter(kind):
     assert sorted(listed) == sorted(inspect.signature(kind).parameters)
 
 
+@pytest.mark.slow
 def test_no_package_reads_the_underscore_names_of_another():
     defined, read = defaultdict(set), set()
     for path in SOURCE.rglob("*.py"):
@@ -68,6 +69,7 @@ def test_a_notebook_shows_a_model_without_further_work(machine):
     assert set(dir(model)) >= held == set(vars(model))
 
 
+@pytest.mark.slow
 def test_a_type_checker_knows_the_names_and_their_arguments(tmp_path):
     lines = [
         "from boxkernel import BoxKernelClassifier, SupportVectorRegressor",

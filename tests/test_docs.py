@@ -21,12 +21,14 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(examples(page)), "utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_the_examples_in_docstrings_give_their_output():
     runner = doctest.DocTestRunner()
     for name in set(boxkernel.__all__) - {"plots"}:

@@ -49,11 +49,13 @@ def houses(rows, seed):
 
 @both
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.slow
 def test_scikit_learns_checks_pass(kind, monkeypatch):
     monkeypatch.setattr(members, "_STEPS", 2)  # they fit over a hundred models
     check_estimator(kind())
 
 
+@pytest.mark.slow
 def test_a_raw_table_is_learnt_explained_and_saved(tmp_path):
     (X, truth), (new, expected) = houses(250, 0), houses(200, 1)
     with pytest.warns(TableWarning, match="'id'"):
@@ -70,6 +72,7 @@ def test_a_raw_table_is_learnt_explained_and_saved(tmp_path):
     assert_array_equal(model.predict(polars.from_pandas(new.iloc[:, ::-1])), model.predict(new))
 
 
+@pytest.mark.slow
 def test_probabilities_are_near_the_true_ones_among_noise():
     random = np.random.default_rng(0)
     X = random.normal(size=(2400, 10))
@@ -81,6 +84,7 @@ def test_probabilities_are_near_the_true_ones_among_noise():
     assert model.feature_importances_[:2].min() > 5 * model.feature_importances_[2:].max()
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_widen_with_the_noise():
     random = np.random.default_rng(0)
     X = random.uniform(size=(3400, 2))
@@ -96,6 +100,7 @@ def test_intervals_cover_and_widen_with_the_noise():
 
 @both
 @quick
+@pytest.mark.slow
 def test_the_form_of_the_rows_does_not_change_the_model(kind):
     X, y = problem(kind)
     X[::7, 2], counts = np.nan, np.arange(80) % 3
@@ -138,6 +143,7 @@ def test_class_weights_move_predictions_and_a_class_of_no_weight_is_never_predic
     ("rows", "columns", "labels"),
     [(5, 2, [0, 0, 1, 1, 1]), (2, 1, [0, 1]), (21, 2, [0] * 10 + [1] * 10 + [2]), (60, 500, None)],
 )
+@pytest.mark.slow
 def test_awkward_shapes_give_sound_probabilities(rows, columns, labels):
     y = np.arange(rows) % 2 if labels is None else np.array(labels)
     X = np.random.default_rng(0).normal(size=(rows, columns))
@@ -193,6 +199,7 @@ def visits(seed):
     return own[who] + random.normal(0, 0.1, (200, 5)), level[who], who
 
 
+@pytest.mark.slow
 def test_groups_keep_probabilities_and_intervals_honest_on_new_groups():
     X, y, who = visits(0)
     new, truth, _ = map(np.concatenate, zip(*map(visits, range(1, 9)), strict=True))
@@ -214,6 +221,7 @@ def test_groups_keep_probabilities_and_intervals_honest_on_new_groups():
         ({"groups": np.arange(5)}, "must have shape"),
         ({"groups": [None, *"ab" * 39, "a"]}, "missing in row 0"),
         ({"folds": [([0], [80])]}, "folds must list"),
+        ({"folds": [(range(40), range(40))]}, "both the training side and the test side"),
     ],
 )
 def test_unusable_groups_and_folds_are_named(options, message):
@@ -221,8 +229,22 @@ def test_unusable_groups_and_folds_are_named(options, message):
         AutoKernelRegressor().fit(*problem(AutoKernelRegressor), **options)
 
 
+@pytest.mark.slow
+@both
+def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp_path):
+    (X, y), (new, truth) = problem(kind, 4500), problem(kind, 500, seed=1)
+    model = kind().fit(X, y)
+    assert model.score(new, truth) > 0.95
+    for fit in (member.expansion for member in model.blend_.members):
+        assert (len(fit.offsets), len(fit.landmarks), len(fit.centres)) == (6, 384, 4500)
+    boxkernel.save(model, tmp_path / "model")
+    assert_array_equal(answers(boxkernel.load(tmp_path / "model"), new), answers(model, new))
+    assert_allclose(answers(model, new[:1]), answers(model, new)[:1], rtol=1e-9)
+
+
 @both
 @quick
+@pytest.mark.slow
 def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
     (X, y), new = problem(kind, 1500), problem(kind, 300, seed=1)
     kind().fit(X[:20], y[:20]).predict(X)  # loads what is compiled

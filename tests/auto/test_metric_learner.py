@@ -13,6 +13,7 @@ from boxkernel.auto import metric_learner
 @pytest.mark.usefixtures("few_steps")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", ["diagonal", "full"])
+@pytest.mark.slow
 def test_scikit_learns_checks_pass(kind):
     check_estimator(MetricLearner(kind=kind))
 

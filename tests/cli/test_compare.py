@@ -18,6 +18,7 @@ def by_name(figures):
     return {machine["model"]: machine for machine in figures["machines"]}
 
 
+@pytest.mark.slow
 def test_machines_are_tuned_on_the_same_folds(run):
     machines = by_name(run("compare train.csv --target kind --cv 2 --models ridge,svm --json").json)
     alone = run("evaluate train.csv --target kind --cv 2 --model svm --tune --json").json
@@ -25,6 +26,7 @@ def test_machines_are_tuned_on_the_same_folds(run):
     assert machines["svm"]["tuned"] == alone["tuned"] != []
 
 
+@pytest.mark.slow
 def test_the_best_and_the_smallest_of_all_machines(run):
     figures = run("compare train.csv --target kind --no-tune --json --cv 2").json
     machines = by_name(figures)
@@ -36,6 +38,7 @@ def test_the_best_and_the_smallest_of_all_machines(run):
 
 
 @pytest.mark.parametrize("test", ["", "--test new.csv"])
+@pytest.mark.slow
 def test_a_real_difference_exceeds_the_noise(run, test):
     for seed, name in enumerate(["train.csv", "new.csv"]):
         X, y = make_circles(100, noise=0.05, factor=0.3, random_state=seed)
@@ -60,6 +63,7 @@ def test_regression_ranks_by_error(run):
     assert worst["behind"] > 0
 
 
+@pytest.mark.slow
 def test_the_baselines_are_scikit_learns_on_the_same_folds(run):
     frame = loans(200, signal=3)
     frame.to_csv("t.csv", index=False)

@@ -42,6 +42,7 @@ def test_the_figures_are_scikit_learns_with_scaling_inside_each_fold(run):
     }
 
 
+@pytest.mark.slow
 def test_regression(run):
     figures = run("evaluate sample:diabetes --json --report r.html").json
     X, y = load_diabetes(return_X_y=True)
@@ -65,6 +66,7 @@ def test_a_test_file_is_scored_by_the_model_of_all_training_rows(run):
     assert "no rows of 'shrub'" in outcome.err
 
 
+@pytest.mark.slow
 def test_tuning_sees_only_a_folds_training_rows(run, monkeypatch):
     sizes, fit = [], boxkernel.KernelSearchCV.fit
 
@@ -103,6 +105,7 @@ def test_a_class_of_one_row(run, refused):
     assert "two rows in each of two classes" in refused("evaluate t.csv")
 
 
+@pytest.mark.slow
 def test_labels_stay_text_in_the_terminal_the_page_and_the_plots(run):
     labels = ["=1+1", "<b>x</b>", "[red]", "$x$", r"$\bad$", "\x1b[31m"]
     frame = pd.DataFrame({"x": np.arange(30) % 6 + 0.5, "<script>": labels * 5})

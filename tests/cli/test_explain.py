@@ -22,6 +22,7 @@ def loans(run):
 
 
 @pytest.mark.parametrize("options", ["", "--model auto", "--model svm --threshold 0.1"])
+@pytest.mark.slow
 def test_columns_are_ranked_and_training_rows_go_by_their_lines(options, run, loans):
     run(f"fit loans.csv -o m.model {options}")
     found = run("explain m.model loans.csv --json --rows", ",".join(map(str, range(1, 13)))).json

@@ -57,6 +57,7 @@ def test_the_model_is_the_estimator_on_prepared_rows(run):
 
 
 @pytest.mark.parametrize(("name", "task"), KINDS)
+@pytest.mark.slow
 def test_every_machine_fits_predicts_and_is_inspected(run, name, task):
     train, new = (f.assign(weight=f.height / 1000 + 50) for f in (plants(80), plants(30, seed=1)))
     train.to_csv("train.csv", index=False)
@@ -86,8 +87,9 @@ def test_the_relevance_of_inputs_goes_by_the_files_columns(run):
 def test_every_parameter_is_an_option():
     estimators = [getattr(boxkernel, MACHINES[name][task])() for name, task in KINDS]
     parameters = {parameter for estimator in estimators for parameter in estimator.get_params()}
-    # Three have options of their own, and a new process has no earlier fit to start from.
-    assert parameters - {"verbose", "random_state", "categorical", "warm_start"} == set(PARAMETERS)
+    # These have options of their own, and a new process has no earlier fit to start from.
+    apart = {"verbose", "random_state", "categorical", "drop", "keep", "warm_start"}
+    assert parameters - apart == set(PARAMETERS)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +102,7 @@ def test_every_parameter_is_an_option():
         ("magic", 10_000),
     ],
 )
+@pytest.mark.slow
 def test_the_default_fit_is_certified_on_real_sets(run, name, rows):
     path = data_path(f"large/{name}.csv.gz")
     if rows is not None:
@@ -120,6 +123,7 @@ def test_a_low_rank_model_keeps_its_landmarks(run):
     assert run("fit train.csv --target kind --rank 12 -o m --json").json["support_vectors"] == 12
 
 
+@pytest.mark.slow
 def test_tuning_holds_what_is_given(run):
     assert set(run("fit sample:iris --tune -o m --json").json["tuned"]) == {"sigma", "margin"}
     figures = run("fit sample:iris --tune --sigma 1.25 --scoring f1_macro -o m --json").json
@@ -204,6 +208,7 @@ def test_files_are_checked_first(refused, line, cause):
 
 
 @pytest.mark.parametrize("option", ["--metric", "--kernel"])
+@pytest.mark.slow
 def test_a_precomputed_matrix_gives_the_built_in_model(run, option):
     X, y = load_iris(return_X_y=True)
     for name, rows in (("train", slice(0, None, 2)), ("new", slice(1, None, 2))):
@@ -244,6 +249,7 @@ def test_sparse_data_stays_sparse(run):
     assert model.score(*load_svmlight_file("s")) == 1
 
 
+@pytest.mark.slow
 def test_rare_words_are_not_stretched_by_the_default_scale(run):
     rng, y = np.random.default_rng(0), np.arange(240) % 3
     topics = rng.lognormal(0, 0.6, (3, 1000)) / np.arange(1, 1001)
@@ -264,6 +270,7 @@ def test_rare_words_are_not_stretched_by_the_default_scale(run):
 
 
 @pytest.mark.parametrize(("name", "target"), PUBLIC_FILES.items())
+@pytest.mark.slow
 def test_public_files_need_no_more_than_the_target(run, name, target):
     path, option = data_path(name), ["--target", target] if target else []
     fitted = run("fit -o m --json", path, *option).json

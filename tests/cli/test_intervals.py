@@ -8,6 +8,7 @@ from tests.cli.tables import sales, saved, visits
 
 
 @pytest.mark.parametrize("model", ["ridge", "rvm", "auto", "svm", "lasso", "adaptive-ridge"])
+@pytest.mark.slow
 def test_intervals_hold_their_share_of_new_values(run, model):
     saved(sales(300))
     new = saved(sales(1000, seed=1).assign(y=lambda f: f.y - f.rate * (50 - 15)), "new.csv")

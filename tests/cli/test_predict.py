@@ -1,4 +1,5 @@
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ def expected(run):
     return run("predict m new.csv").columns
 
 
+@pytest.mark.slow
 def test_every_saved_form_gives_the_same_predictions(run, expected):
     for form in set(FORMS) - {"totals", "units"}:
         Path("form").write_bytes(saved(NEW, form))
@@ -136,7 +138,7 @@ def test_in_python_the_labels_and_categories_are_those_of_a_frame(run, labels):
     )
     run("fit t.csv --categorical z -o m")
     frame = pd.read_csv("t.csv")
-    with pytest.warns(boxkernel.TableWarning, match="2 missing cells"):
+    with warnings.catch_warnings(action="error"):  # training had missing cells there too
         assert boxkernel.load("m").predict(frame).tolist() == labels * 4
 
 

@@ -35,6 +35,7 @@ def test_the_examples_in_the_help_parse(command):
 
 
 @posix
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly_and_output_is_utf_8_in_any_locale(run):
     run("fit train.csv --target kind -o m")
     Path("long.csv").write_bytes(ROWS)
@@ -49,6 +50,7 @@ def test_a_closed_pipe_ends_quietly_and_output_is_utf_8_in_any_locale(run):
 
 @posix
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.slow
 def test_ctrl_c_and_sigterm_end_quietly_and_leave_no_file(run, sent, status):
     run("fit train.csv --target kind -o m")
     before = set(Path().iterdir())
@@ -72,6 +74,7 @@ def test_progress_shows_on_a_terminal_only(run, monkeypatch):
     assert run("evaluate train.csv --target kind --quiet").err == ""
 
 
+@pytest.mark.slow
 def test_a_comparison_fits_a_terminal_of_80_columns(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

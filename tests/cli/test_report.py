@@ -24,6 +24,7 @@ class Page:
         return texts
 
 
+@pytest.mark.slow
 def test_a_classifiers_report_speaks_plainly(run):
     loans(signal=3).assign(id=range(400)).to_csv("t.csv", index=False)
     line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.8 --report r.html --json"
@@ -39,6 +40,7 @@ def test_a_classifiers_report_speaks_plainly(run):
     assert not re.search(r"--\w|\w_\w|\w=\w|\bsvm\b", page.text)
 
 
+@pytest.mark.slow
 def test_a_model_that_has_learnt_nothing_is_called_so(run):
     visits().to_csv("t.csv", index=False)
     run("evaluate t.csv --group patient --report r.html")
@@ -47,6 +49,7 @@ def test_a_model_that_has_learnt_nothing_is_called_so(run):
     assert "relies most" not in page.text and "same “patient”" in page.text
 
 
+@pytest.mark.slow
 def test_a_comparisons_report_marks_the_baselines(run):
     sales().to_csv("t.csv", index=False)
     figures = run("compare t.csv --no-tune --models ridge,lasso --report r.html --json").json
@@ -63,6 +66,7 @@ def test_a_comparisons_report_marks_the_baselines(run):
 @pytest.mark.parametrize(
     "options", ["--target soil --test new.csv", "--target kind --cv 80 --model ridge"]
 )
+@pytest.mark.slow
 def test_more_classes_a_test_file_and_folds_of_one_row(run, options):
     run(f"evaluate train.csv {options} --report r.html")
     page = Page()

@@ -36,7 +36,7 @@ def test_tuning_and_calibration_keep_to_the_groups_and_times(run, monkeypatch, o
     seen, fit = [], boxkernel.KernelSearchCV.fit
 
     def spy(search, X, y, machine__folds):
-        own = frame.set_index("a").loc[X[:, 0]]
+        own = frame.set_index("a").loc[X.matrix[:, 0]]
         seen.extend((own.iloc[a], own.iloc[b]) for a, b in [*search.cv, *machine__folds])
         return fit(search, X, y, machine__folds=machine__folds)
 
@@ -114,6 +114,7 @@ def test_weights_reach_the_tuning(run):
 
 
 @pytest.mark.parametrize("folds", [40, 10])
+@pytest.mark.slow
 def test_the_rmse_of_tiny_folds_is_pooled(run, folds):
     frame = saved(sales(40).drop(columns="sold"))
     cv = make_folds(frame.y, folds, classify=False)
@@ -134,6 +135,7 @@ def test_a_named_score_is_scikit_learns(run, scoring):
     assert outcome.json["score"] == pytest.approx(expected.mean())
 
 
+@pytest.mark.slow
 def test_scores_of_one_class_are_of_the_rare_one(run):
     frame = saved(loans(signal=3))
     X, y = frame[["debt", "income"]], (frame.y == "bad").astype(int)
@@ -145,6 +147,7 @@ def test_scores_of_one_class_are_of_the_rare_one(run):
         run(f"fit t.csv --model ridge --sigma 2 --tune --scoring {scoring} -o m")
 
 
+@pytest.mark.slow
 def test_no_winner_is_named_that_a_constant_guess_equals(run):
     saved(loans(signal=0.9))
     line = "compare t.csv --no-tune --models svm,ridge,box"
@@ -154,6 +157,7 @@ def test_no_winner_is_named_that_a_constant_guess_equals(run):
     assert "average precision" in out and " 0 of " in out
 
 
+@pytest.mark.slow
 def test_the_scoring_decides_the_ranking_and_the_verdict(run):
     saved(loans(600))
     line = "compare t.csv --no-tune --models svm,ridge --scoring roc_auc"
@@ -166,6 +170,7 @@ def test_the_scoring_decides_the_ranking_and_the_verdict(run):
 
 
 @pytest.mark.parametrize("second", ["good", "late"])
+@pytest.mark.slow
 def test_a_threshold_is_stored_applied_and_tabulated(run, second):
     names = {"good": {}, "late": {"bad": "late"}}[second]
     saved(loans().replace({"y": names}))

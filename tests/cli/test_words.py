@@ -28,6 +28,7 @@ def test_nothing_below_the_command_line_names_a_flag():
     assert not [(name, text) for name, text in texts if re.search(r"(?<![\w-])--[a-zA-Z]", text)]
 
 
+@pytest.mark.slow
 def test_one_module_replaces_showwarning():
     names = {name for name, node in nodes(ast.Attribute) if node.attr == "showwarning"}
     assert names == {"warning.py"}

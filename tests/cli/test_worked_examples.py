@@ -27,6 +27,7 @@ def matches(shown, printed):
 
 
 @pytest.mark.parametrize("title", ["Rare events", "Repeated measurements", "Prices"])
+@pytest.mark.slow
 def test_from_a_file_to_a_decision(run, title):
     runpy.run_path(str(ROOT / "examples" / "decision_files.py"), run_name="__main__")
     for step in SESSIONS[title].split("$ boxkernel ")[1:]:

@@ -57,6 +57,7 @@ def assert_same(model, local):
     ],
     ids=["box", "ls-svm", "callable", "regressor"],
 )
+@pytest.mark.slow
 def test_uneven_empty_and_class_sorted_chunks_give_the_local_fit(client, machine, target):
     model = clone(machine).fit(da.from_array(X, UNEVEN), da.from_array(target, 1000))
     local = clone(machine).fit(X, target)
@@ -71,6 +72,7 @@ def test_weights_count_even_where_a_whole_chunk_has_none(client):
     assert_same(model, clone(machine).fit(X, y, weights))
 
 
+@pytest.mark.slow
 def test_many_sparse_chunks_under_a_tight_limit(client):
     rows = da.from_array(X, (180, 6)).map_blocks(sparse.csr_array)
     model = KernelRidgeClassifier(rank=20, memory_limit="7MB").fit(rows, y)
@@ -79,6 +81,7 @@ def test_many_sparse_chunks_under_a_tight_limit(client):
         model.set_params(rank=500).fit(rows, y)
 
 
+@pytest.mark.slow
 def test_data_frames_keep_their_names_and_predict_lazily(client, tmp_path):
     table = pd.DataFrame(X, columns=list("abcdef")).assign(label=np.array(["x", "y", "z"])[y])
     frame = dd.from_pandas(table, npartitions=4)
@@ -118,6 +121,7 @@ def settle(client):
     [lambda: da.from_array(X, (800, 3)), lambda: dd.from_array(X, 800)],
     ids=["array", "frame"],
 )
+@pytest.mark.slow
 def test_a_lazy_prediction_keeps_its_persisted_rows_alive(client, collection):
     model = LeastSquaresSVMClassifier().fit(X[::30], y[::30])
     lazy = model.predict(collection().persist())
@@ -125,6 +129,7 @@ def test_a_lazy_prediction_keeps_its_persisted_rows_alive(client, collection):
     assert_array_equal(lazy.compute(), model.predict(X))
 
 
+@pytest.mark.slow
 def test_labels_of_unknown_length_outlast_a_slow_client(client, monkeypatch):
     compute = client.compute
     monkeypatch.setattr(client, "compute", lambda chunks: settle(client) or compute(chunks))
@@ -180,6 +185,7 @@ def test_a_search_runs_on_the_cluster_through_joblib(client):
 
 
 @pytest.mark.parametrize(("margin", "step"), [(5, 1), (500, 5)], ids=["working sets", "all rows"])
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_fit_costs_time_and_not_the_answer(
     client, monkeypatch, margin, step
 ):
@@ -210,6 +216,7 @@ def test_without_a_cluster_the_rows_are_computed_here_if_they_fit():
         clone(BOX).fit(da.zeros((10**12, 6), chunks=(10**10, 6)), y)
 
 
+@pytest.mark.slow
 def test_an_exact_fit_refuses_dask_and_names_rank():
     with pytest.raises(ValueError, match="rank=300"):
         BoxKernelClassifier().fit(da.from_array(X), y)

@@ -21,6 +21,7 @@ def problem(rows=100, inputs=8):
 @pytest.mark.parametrize("alpha", [3.0, 300.0])
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.slow
 def test_it_is_the_lasso_at_the_alpha_that_it_reports(shape, alpha, intercept, form):
     X, y = problem(*shape)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))

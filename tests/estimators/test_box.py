@@ -41,6 +41,7 @@ def assert_matches_bvls(model, K, y, weights):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_every_kernel_matches_bvls(kernel, classes):
     X, y = blobs(90, classes)
     X[-10:] = X[:10]
@@ -60,6 +61,7 @@ def test_every_kernel_matches_bvls(kernel, classes):
     symmetric=st.booleans(),
     margin=st.sampled_from([0.05, 0.5, 1.0, 5.0]),
 )
+@pytest.mark.slow
 def test_indefinite_singular_and_asymmetric_matrices_match_bvls(
     seed, rows, rank, symmetric, margin
 ):
@@ -70,6 +72,7 @@ def test_indefinite_singular_and_asymmetric_matrices_match_bvls(
 
 
 @pytest.mark.parametrize("name", REAL_SETS)
+@pytest.mark.slow
 def test_defaults_are_certified_on_real_sets(name):
     X, y = real_set(name, 10_000)
     model = BoxKernelClassifier().fit(X, y)
@@ -82,6 +85,7 @@ def test_defaults_are_certified_on_real_sets(name):
         assert gap == pytest.approx(recomputed, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_defaults_are_on_average_as_accurate_as_those_of_svc():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     ours, peer = (
@@ -119,6 +123,7 @@ def test_a_callable_and_its_matrix_give_the_built_in_model():
         assert_allclose(model.decision_function(rows), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_warm_start_reaches_the_same_model_in_fewer_rounds():
     X, y = blobs(2000, apart=0.7)
     warm = BoxKernelClassifier(warm_start=True).fit(X, y).set_params(margin=0.45).fit(X, y)

@@ -120,6 +120,7 @@ def fits_quietly(model, X, y, w):
 
 @needs_long
 @pytest.mark.parametrize("machine", CONVEX, ids=lambda machine: machine.__name__)
+@pytest.mark.slow
 def test_a_fit_that_does_not_warn_has_a_gap_that_holds(machine):
     quiet = 0
     for seed in range(24):
@@ -132,6 +133,7 @@ def test_a_fit_that_does_not_warn_has_a_gap_that_holds(machine):
 
 @needs_long
 @pytest.mark.parametrize("weight", [1e3, 1e6, 1e9, 1e12])
+@pytest.mark.slow
 def test_one_heavy_row_leaves_a_true_certificate_or_a_warning(weight):
     for seed in range(12):
         (X, y), w = blobs(10, seed=seed), np.r_[weight, np.ones(9)]
@@ -141,6 +143,7 @@ def test_one_heavy_row_leaves_a_true_certificate_or_a_warning(weight):
             assert weight > 1e3
 
 
+@pytest.mark.slow
 def test_a_fit_that_rounding_defeats_stops_early_and_says_why():
     X, y = load_breast_cancer(return_X_y=True)
     with pytest.warns(ConvergenceWarning, match="rounding errors.*Scale the features"):

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from boxkernel import BoxKernelClassifier, SupportVectorClassifier
 from boxkernel.estimators.parameters import RULES
-from tests.machines import MACHINES, each_machine, problem, scores
+from tests.machines import AUTOMATIC, MACHINES, each_machine, problem, scores
 
 VARIANTS = [BoxKernelClassifier(probability=True), SupportVectorClassifier(probability=True)]
 IMPOSSIBLE = {
@@ -36,10 +36,14 @@ IMPOSSIBLE = {
     "random_state": 0.5,
     "memory_limit": "plenty",
     "rank": 0,
+    "categorical": 0.5,
+    "drop": 0.5,
+    "keep": 0.5,
 }
 
 
 @parametrize_with_checks([machine() for machine in MACHINES] + VARIANTS)
+@pytest.mark.slow
 def test_scikit_learn(estimator, check):
     check(estimator)
 
@@ -63,14 +67,19 @@ def test_bad_data_is_named_and_leaves_the_model_as_it_was(machine):
     X, y = problem(machine)
     model, ones = machine().fit(X, y), np.ones(len(y))
     before = scores(model, X)
-    for arguments, cause in [
+    bad_cells = [
         ((np.where(X > 2, np.nan, X), y), "X contains NaN"),
         ((np.where(X > 2, np.inf, X), y), "X contains infinity"),
+        ((X * 1e200, y), "too large|overflow"),
+    ]
+    if machine in AUTOMATIC:  # which take missing cells, and numbers of any size
+        bad_cells = [((np.where(X > 2, np.inf, X), y), "'inf' is not a finite number")]
+    for arguments, cause in [
+        *bad_cells,
         ((X, np.where(y > 1, np.nan, y)), "y contains NaN"),
         ((X[:0], y[:0]), "0 sample"),
         ((X[:, :0], y), "0 feature"),
         ((X, y[1:]), "inconsistent numbers"),
-        ((X * 1e200, y), "too large|overflow"),
         ((X, y, -ones), "Negative values in sample_weight"),
         ((X, y, 0 * ones), "sample_weight is zero"),
         ((X, y, ones[1:]), "sample_weight must have shape"),

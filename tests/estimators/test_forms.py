@@ -61,8 +61,9 @@ MOVES = {
 }
 
 
-@each_machine()
+@each_machine(automatic=False)
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_same_data_gives_the_same_scores_in_every_form(machine, seed, monkeypatch):
     random, model = np.random.default_rng(seed), tight(machine)
     X, y = problem(machine, random.integers(30, 70), 2 + seed, seed=seed)
@@ -86,6 +87,7 @@ def test_the_same_data_gives_the_same_scores_in_every_form(machine, seed, monkey
 
 
 @each_machine("rank")
+@pytest.mark.slow
 def test_empty_columns_change_nothing_at_low_rank(machine):
     X, y = problem(machine, 200)
     X, model = with_dates(X), machine(rank=30)
@@ -171,6 +173,7 @@ LABELS = {
 
 
 @each_machine()
+@pytest.mark.slow
 def test_any_container_of_labels_gives_the_same_model(machine):
     X, model = blobs()[0], machine()
     for name, y in LABELS.items():
@@ -235,6 +238,7 @@ def cityblock(a, b):
 
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+@pytest.mark.slow
 def test_a_callable_metric_works_under_any_back_end(backend):
     X, y = blobs(30)
     expected = BoxKernelClassifier(metric="cityblock").fit(X, y).decision_function(X)

@@ -83,6 +83,7 @@ def test_weighted_errors_follow_the_weighted_quantiles():
 
 
 @each_fit
+@pytest.mark.slow
 def test_intervals_cover_new_rows_for_each_target_and_survive_saving(options, tmp_path):
     (X, y), (new, truth) = noisy(1500), noisy(4000, seed=1)
     model = KernelRidgeRegressor(alpha=0.1, fit_intercept=True, **options)
@@ -98,6 +99,7 @@ def test_intervals_cover_new_rows_for_each_target_and_survive_saving(options, tm
 
 
 @each_fit
+@pytest.mark.slow
 def test_rows_of_little_weight_hardly_widen_the_intervals(options):
     (X, y), (new, truth) = noisy(1500), noisy(3000, seed=1)
     y[::3] += 20 * np.random.default_rng(2).normal(size=500)
@@ -106,6 +108,7 @@ def test_rows_of_little_weight_hardly_widen_the_intervals(options):
     assert covered(model.predict_interval(new), truth) == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_streamed_fit_is_not_too_wide_where_neighbours_say_little():
     random = np.random.default_rng(0)
     X = random.normal(size=(4500, 250))

@@ -91,6 +91,7 @@ def test_items_give_the_model_of_their_matrix(metric, items, form):
 
 @pytest.mark.parametrize(("metric", "items", "form"), CASES.values(), ids=CASES)
 @pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.slow
 def test_a_search_takes_items(metric, items, form, piped):
     model = KernelRidgeRegressor(metric=metric)
     if piped:  # a step in front makes the search measure each fold apart
@@ -180,6 +181,7 @@ def test_what_is_no_table_gets_advice_that_fits(metric, X, message):
 
 
 @pytest.mark.parametrize("name", ["time_series", "strings"])
+@pytest.mark.slow
 def test_the_examples_run_and_learn(name, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     lines = capsys.readouterr().out.splitlines()

@@ -29,6 +29,7 @@ def certify(model, X, t, machine=0):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("machine", [KernelLassoClassifier, KernelLassoRegressor])
+@pytest.mark.slow
 def test_hubers_loss_keeps_scikit_learns_contract(machine):
     check_estimator(machine(loss="huber", delta=0.7))
 
@@ -97,6 +98,7 @@ def test_a_streamed_kernel_gives_a_certified_fit(loss):
 
 
 @pytest.mark.parametrize(("loss", "sigma"), [("squared", 5.3), ("huber", 5.3), ("huber", 1.3)])
+@pytest.mark.slow
 def test_a_path_over_near_copies_of_rows_is_certified(loss, sigma):
     X, y = real_set("spambase", 1200 if sigma > 2 else 900)
     machine = KernelLassoClassifier(loss=loss, sigma=sigma, delta=0.5)
@@ -113,6 +115,7 @@ def test_a_fit_that_stops_short_warns():
 
 @pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 @pytest.mark.parametrize("loss", ["squared", "huber"])
+@pytest.mark.slow
 def test_the_default_grid_suits_a_target_in_any_units(loss):
     X, y = noisy_sinc(120, 0)
     search = KernelSearchCV(KernelLassoRegressor(loss=loss, delta=200.0), cv=3).fit(X, 1000 * y)

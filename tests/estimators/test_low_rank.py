@@ -43,6 +43,7 @@ def nystrom(model, rows=X):
 
 @pytest.mark.parametrize("kernel", ["cauchy", "gaussian", "polynomial"])
 @pytest.mark.parametrize("margin", [0.05, 2.0])
+@pytest.mark.slow
 def test_the_box_gap_bounds_the_distance_from_the_approximate_optimum(kernel, margin):
     t, w = np.where(y == 0, 1.0, -1.0), WEIGHTS + 0.5
     for tol in (1e-1, 1e-3, 1e-8):
@@ -250,5 +251,6 @@ def test_well_separated_classes_converge_in_few_steps(name, steps):
 
 
 @pytest.mark.parametrize("machine", [BoxKernelClassifier, KernelRidgeRegressor])
+@pytest.mark.slow
 def test_scikit_learns_checks(machine):
     check_estimator(machine(rank=100), on_skip=None)

@@ -9,6 +9,7 @@ from boxkernel import SupportVectorClassifier, load, save
 from tests.oracles import blobs, peak_of
 
 
+@pytest.mark.slow
 def test_many_classes_fit_and_predict_in_little_memory():
     X, y = blobs(1200, 50, features=8, apart=4)
     model, dense_bytes = SupportVectorClassifier(sigma=3.0, warm_start=True), 8 * 1225 * 1200

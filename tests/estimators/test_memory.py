@@ -53,6 +53,7 @@ def refusal(machine, *data):
 
 
 @pytest.mark.parametrize("name", FITS)
+@pytest.mark.slow
 def test_the_memory_that_a_refusal_names_is_enough_and_is_kept_to(name):
     machine, rows, targets = FITS[name]
     roomy = clone(machine).fit(rows, targets)
@@ -68,6 +69,7 @@ def test_the_memory_that_a_refusal_names_is_enough_and_is_kept_to(name):
 
 
 @pytest.mark.parametrize("machine", [Box, LSSVM, KernelRidgeClassifier, Ridge])
+@pytest.mark.slow
 def test_a_refusal_comes_before_any_kernel_value_and_names_a_rank_that_works(machine):
     def kernel(a, b):
         raise AssertionError("a kernel value was computed")
@@ -85,6 +87,7 @@ def test_a_rank_that_is_too_high_is_refused_and_never_lowered():
     assert "rank=10 needs" in refusal(Box(rank=5000, memory_limit="1MB"), X, y)
 
 
+@pytest.mark.slow
 def test_a_memory_map_is_read_in_blocks(tmp_path):
     rows = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (100_000, 160))
     rows[:] = np.random.default_rng(0).random(rows.shape, dtype=np.float32)
@@ -97,6 +100,7 @@ def test_a_memory_map_is_read_in_blocks(tmp_path):
 
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("kernel", ["gaussian", "linear", "gaussian_exponential", "sigmoid"])
+@pytest.mark.slow
 def test_streamed_ridge_solves_the_weighted_system(kernel, intercept):
     rows, weights = X[:800, :2], np.random.default_rng(0).uniform(0.2, 3, 800)
     targets = np.column_stack([1000 + np.sin(rows[:, 0]), np.zeros(800), y[:800]])

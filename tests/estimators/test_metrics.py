@@ -81,6 +81,7 @@ class Recorded:
 
 @pytest.mark.parametrize("machine", MACHINES, ids=lambda machine: type(machine).__name__)
 @pytest.mark.parametrize("kernel", ["gaussian", "cauchy", "gaussian_exponential", "exponential"])
+@pytest.mark.slow
 def test_every_route_to_a_distance_gives_one_model(machine, kernel):
     built_in = clone(machine).set_params(kernel=kernel).fit(X, Y, WEIGHTS)
     for metric, train, new in [
@@ -174,6 +175,7 @@ def test_a_distance_from_an_item_to_itself_need_not_be_zero():
         *product(MATRIX_ROUTES, [600], ["3.2MB"]),  # too little to store the matrix
     ],
 )
+@pytest.mark.slow
 def test_the_box_machine_solves_asymmetric_problems(route, rows, memory_limit):
     points = np.random.default_rng(2).normal(size=(rows, 3))
     t, w = np.sign(points[:, 0] * points[:, 1]), 1.0 + np.arange(rows) % 2

@@ -13,14 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
 from boxkernel import KernelRidgeRegressor
-from tests.machines import each_machine, problem, scores
+from tests.machines import AUTOMATIC, each_machine, problem, scores
 from tests.oracles import plain_kernel
 
 
 def assert_sound(model, X):
     """Finite. It is optimal too, since a ConvergenceWarning fails any test."""
     assert np.isfinite(scores(model, X)).all()
-    assert np.isfinite(model.gap_).all()
+    assert type(model) in AUTOMATIC or np.isfinite(model.gap_).all()
 
 
 def gaussian(A, B):
@@ -112,7 +112,7 @@ def test_a_class_of_zero_weight_stays_and_is_never_predicted(machine, classes, a
     assert model.decision_function(X).shape == ((60,) if classes == 2 else (60, classes))
 
 
-@each_machine("class_weight")
+@each_machine("class_weight", automatic=False)
 def test_class_weights_take_effect_as_sample_weights_do(machine):
     X, y = problem(machine, 120, 2, apart=0.5)
     heavy, plain = machine(class_weight={1: 4}).fit(X, y), machine().fit(X, y)
@@ -129,16 +129,18 @@ def test_class_weights_take_effect_as_sample_weights_do(machine):
     ("rows", "classes", "sigma"),
     [(2, 2, 1), (3, 3, 1), (4, 3, 1), (6, 2, 1), (12, 4, 1), (60, 3, 1e7), (60, 5, 1)],
 )
+@pytest.mark.slow
 def test_probabilities_are_sane_and_agree_with_predictions(machine, rows, classes, sigma):
     X, y = problem(machine, rows, classes)
     switch = {"probability": True} if "probability" in machine().get_params() else {}
-    model = machine(sigma=sigma, **switch).fit(X, y)
+    width = {} if machine in AUTOMATIC else {"sigma": sigma}
+    model = machine(**width, **switch).fit(X, y)
     queries = np.vstack([X, 3 * np.random.default_rng(0).normal(size=(200, 3)), 1e3 * X])
     chances = model.predict_proba(queries)
     assert np.all(chances >= 0)
     assert_allclose(chances.sum(axis=1), 1)
     assert_array_equal(chances.argmax(axis=1), model.predict(queries))
-    assert_array_equal(model.predict(queries), machine(sigma=sigma).fit(X, y).predict(queries))
+    assert_array_equal(model.predict(queries), machine(**width).fit(X, y).predict(queries))
 
 
 @each_machine(classifiers=True)
@@ -206,6 +208,7 @@ def read_only_map(X, folder):
 @each_machine()
 @pytest.mark.filterwarnings("ignore:X.*feature names")
 @pytest.mark.parametrize("features", [3, 40])
+@pytest.mark.slow
 def test_every_container_gives_one_answer_and_is_left_untouched(machine, features, tmp_path):
     X, y = problem(machine, features=features)
     X = np.maximum(X - features / 30, 0).astype(np.float32).astype(float)  # 40 are mostly zeros

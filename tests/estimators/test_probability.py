@@ -6,12 +6,13 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from boxkernel import (
+    AutoKernelClassifier,
     BoxKernelClassifier,
     KernelRidgeClassifier,
     KernelSearchCV,
@@ -57,6 +58,7 @@ def test_probabilities_are_absent_unless_asked_for():
 
 
 @pytest.mark.parametrize("machine", [BoxKernelClassifier, SupportVectorClassifier])
+@pytest.mark.slow
 def test_held_out_log_loss_is_level_with_a_calibrated_svc(machine):
     ratios = []
     for name in ("banana", "phoneme", "spambase", "satimage", "magic"):
@@ -77,6 +79,7 @@ def test_an_svm_of_three_classes_is_unsure_only_near_a_boundary():
     assert far[0] > 0.97
 
 
+@pytest.mark.slow
 def test_calibration_keeps_to_the_memory_limit():
     X = np.random.default_rng(0).normal(size=(1000, 300))
     model = SupportVectorClassifier(probability=True).fit(X[:400], X[:400, 0] > 0)
@@ -90,6 +93,7 @@ def rare_events(rows, seed):
 
 
 @each_machine("class_weight")
+@pytest.mark.slow
 def test_class_weights_move_predictions_and_not_probabilities(machine, tmp_path):
     (X, y), (new, truth) = rare_events(500, 0), rare_events(3000, 1)
     own = machine().get_params()
@@ -146,7 +150,7 @@ def test_a_search_cuts_the_given_folds_down_to_each_of_its_own():
     ("folds", "cause"),
     [
         (5, "pairs of"),
-        (GroupKFold(), "pairs of"),
+        (GroupKFold(), "could not split.*groups"),
         ([0, 1] * 30, "pairs of"),
         ([([0, 1], [60])], "pairs of"),
         ([([0, 1], [-1])], "pairs of"),
@@ -155,6 +159,16 @@ def test_a_search_cuts_the_given_folds_down_to_each_of_its_own():
         ([([0, 1], [])], "no fold"),
     ],
 )
-def test_bad_folds_are_named(folds, cause):
+@pytest.mark.parametrize("model", [BoxKernelClassifier(probability=True), AutoKernelClassifier()])
+def test_bad_folds_are_named(model, folds, cause):
     with pytest.raises(ValueError, match=f"folds .*{cause}"):
-        BoxKernelClassifier(probability=True).fit(*blobs(), folds=folds)
+        model.fit(*blobs(), folds=folds)
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize("model", [BoxKernelClassifier(probability=True), AutoKernelClassifier()])
+def test_a_splitter_stands_for_its_folds(model):
+    (X, y), splitter = blobs(), KFold(3, shuffle=True, random_state=0)
+    listed = model.fit(X, y, folds=list(splitter.split(X))).predict_proba(X)
+    assert_array_equal(model.fit(X, y, folds=splitter).predict_proba(X), listed)
+    assert not np.array_equal(model.fit(X, y).predict_proba(X), listed)

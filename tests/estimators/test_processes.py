@@ -19,6 +19,7 @@ def fitted_scores(machine, seed):
 
 
 @each_machine()
+@pytest.mark.slow
 def test_fits_in_several_threads_equal_those_in_turn(machine):
     with ThreadPoolExecutor(3) as pool:
         together = list(pool.map(fitted_scores, [machine] * 3, range(3)))
@@ -28,6 +29,7 @@ def test_fits_in_several_threads_equal_those_in_turn(machine):
 @each_machine()
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_a_fit_after_fork_equals_the_parents(machine):
     expected = fitted_scores(machine, 0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -35,6 +37,7 @@ def test_a_fit_after_fork_equals_the_parents(machine):
 
 
 @each_machine("kernel")
+@pytest.mark.slow
 def test_ctrl_c_ends_a_fit_and_the_estimator_fits_again(machine, monkeypatch):
     """The signal comes from within a tile, on whichever thread. benchmarks/ times the delay."""
     X, y = problem(machine, 3000, apart=0.3)

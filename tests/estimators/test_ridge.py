@@ -43,6 +43,7 @@ def bordered_solve(K, targets, ridge):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
 @pytest.mark.parametrize("name", ["concrete", "spambase", "satimage", "a9a"])
+@pytest.mark.slow
 def test_ridge_matches_scikit_learn(name, kernel, container):
     rows, targets, new = split(name, container)
     weights = np.random.default_rng(0).uniform(0.5, 2, ROWS)
@@ -56,6 +57,7 @@ def test_ridge_matches_scikit_learn(name, kernel, container):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("C", [1, 1000])
 @pytest.mark.parametrize("name", ["phoneme", "satimage", "a9a"])
+@pytest.mark.slow
 def test_the_least_squares_svm_matches_a_direct_solve(name, C, container):
     rows, labels, new = split(name, container)
     model = LeastSquaresSVMClassifier(C=C).fit(rows, labels)
@@ -76,6 +78,7 @@ def test_the_least_squares_svm_matches_a_direct_solve(name, C, container):
         (LeastSquaresSVMClassifier(C=30, class_weight={True: 3}), y == 0),
     ],
 )
+@pytest.mark.slow
 def test_leave_one_out_residuals_equal_refits(machine, targets):
     # Some rows occur twice, and some have no weight.
     picked = np.r_[:36, :4]

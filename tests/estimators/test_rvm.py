@@ -87,6 +87,7 @@ def test_the_targets_units_change_nothing(unit, offset):
 
 @pytest.mark.parametrize("features", [1, 3, 10, 30])
 @pytest.mark.parametrize("kernel", ["gaussian", "precomputed"])
+@pytest.mark.slow
 def test_pure_noise_gives_the_intercept_alone(features, kernel, tmp_path):
     random = np.random.default_rng(features)
     X, y = random.normal(size=(150, features)), 4 + random.normal(size=150)
@@ -116,6 +117,7 @@ def test_weights_that_sum_to_1_draw_a_warning(machine):
 
 
 @both
+@pytest.mark.slow
 def test_every_form_of_the_same_rows_reaches_the_same_local_maximum(machine):
     X, y = wavy(machine, 600)  # too many for one pool, so that luck has a say
     model = machine().fit(X, y)
@@ -166,6 +168,7 @@ def test_probabilities_of_overlapping_classes_are_near_the_true_ones():
     assert log_loss(y[400:], model.predict_proba(X[400:])) < log_loss(y[400:], true[400:]) + 0.03
 
 
+@pytest.mark.slow
 def test_separable_classes_on_which_the_moves_circle_converge():
     X, y = load_breast_cancer(return_X_y=True)
     X = scale(X)

@@ -38,6 +38,7 @@ def certificate(model, X, y):
         (NuSupportVectorClassifier, NuSVC, {"nu": 0.4}),
     ],
 )
+@pytest.mark.slow
 def test_scores_match_libsvm_on_real_sets(name, container, ours, peer, setting):
     X, y = real_set(name, 1200)
     X = container(X - np.median(X, axis=0))  # a9a and spambase are mostly zeros again
@@ -47,6 +48,7 @@ def test_scores_match_libsvm_on_real_sets(name, container, ours, peer, setting):
 
 
 @pytest.mark.parametrize(("name", "rows"), [("satimage", 4435), ("letter", 16_000)])
+@pytest.mark.slow
 def test_many_classes_are_predicted_as_by_svc(name, rows):
     X, y = real_set(name)
     ours = SupportVectorClassifier().fit(X[:rows], y[:rows]).score(X[rows:], y[rows:])
@@ -55,6 +57,7 @@ def test_many_classes_are_predicted_as_by_svc(name, rows):
 
 @pytest.mark.parametrize("kernel", ["gaussian", "linear", "polynomial"])
 @pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.slow
 def test_kernels_weights_and_votes_are_those_of_svc(kernel, classes):
     X, y = blobs(200, classes)
     weights, shared = 1.0 + np.arange(200) % 3, {"coef0": 1.0, "class_weight": {0: 2}, "tol": 1e-8}
@@ -75,6 +78,7 @@ def test_kernels_weights_and_votes_are_those_of_svc(kernel, classes):
         {"tol": 1e-8},
     ],
 )
+@pytest.mark.slow
 def test_tol_bounds_the_violation_and_the_gap_is_the_true_one(settings):
     X, y = blobs(1500, apart=0.8)
     model = SupportVectorClassifier(**settings).fit(X, y)

@@ -50,6 +50,7 @@ def test_a_search_walks_along_c_as_grid_search_would():
 
 
 @pytest.mark.filterwarnings("ignore:The best point")
+@pytest.mark.slow
 def test_the_default_grid_follows_the_units_of_the_target():
     X, y = problem(SupportVectorRegressor, 120)
     assert KernelSearchCV(SupportVectorRegressor(), cv=3).fit(X, 1e5 * y).best_score_ > 0.5

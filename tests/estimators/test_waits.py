@@ -37,6 +37,7 @@ def clock(monkeypatch):
 
 @each_machine("kernel")
 @pytest.mark.filterwarnings("ignore:nu=")
+@pytest.mark.slow
 def test_a_pass_ends_soon_after_max_time_and_a_sample_stands_in(machine, clock):
     X, y = problem(machine, 12_000, 2, apart=3)
     with pytest.warns(ConvergenceWarning, match="max_time"):

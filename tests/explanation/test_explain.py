@@ -42,6 +42,7 @@ def assert_adds_up(reasons):
 
 @each_machine("kernel")
 @pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.slow
 def test_the_training_rows_carry_the_whole_score_under_the_callers_numbers(machine, classes):
     X, y = problem(machine, classes=classes)
     X[7], y[7], weights = X[3], y[3], np.r_[0, np.ones(59)]
@@ -77,6 +78,7 @@ def test_the_drop_in_classes_are_explained(name):
     assert found.importance["loss"].max() > 0
 
 
+@pytest.mark.slow
 def test_effects_are_the_shapley_values_of_all_orders():
     random = np.random.default_rng(0)
     X = random.normal(size=(40, 4))
@@ -116,6 +118,7 @@ def encoded(kind):
 
 
 @pytest.mark.parametrize("kind", ["ours", "foreign", "search", "automatic"])
+@pytest.mark.slow
 def test_the_callers_own_columns_are_ranked_as_scikit_learn_ranks_them(kind):
     model, (X, y) = encoded(kind).fit(*houses()), houses(60, seed=1)
     weights = np.linspace(0.5, 2, 60)
@@ -135,6 +138,7 @@ def test_the_callers_own_columns_are_ranked_as_scikit_learn_ranks_them(kind):
 
 
 @pytest.mark.parametrize("options", [{}, {"memory_limit": "24MB"}], ids=["exact", "cells"])
+@pytest.mark.slow
 def test_an_automatic_models_remainder_is_its_linear_part(options):
     X, y = houses(2500 if options else 150)
     labels = np.array(["low", "mid", "top"])[np.digitize(y, [220, 320])]

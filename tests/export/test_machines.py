@@ -51,6 +51,7 @@ def test_a_low_rank_model_gives_the_same_answers(machine):
 
 
 @each_machine("class_weight")
+@pytest.mark.slow
 def test_weighted_and_absent_classes_have_the_same_probabilities(machine):
     X, y = DIGITS[0][DIGITS[1] < 5], DIGITS[1][DIGITS[1] < 5]
     model = machine(class_weight={0: 3.0, 1: 0.0, 4: 0.5})
@@ -69,6 +70,7 @@ def test_weighted_and_absent_classes_have_the_same_probabilities(machine):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_tied_votes_are_settled_alike(model):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(900, 4)), random.integers(9, size=900)
@@ -155,6 +157,7 @@ def test_any_number_of_rows_goes_through_in_strips_and_a_gap_shows(monkeypatch):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_the_steps_of_a_pipeline_are_exported(step):
     X, y = load_wine(return_X_y=True)
     X[1] = 0
@@ -172,6 +175,7 @@ def test_a_search_is_its_best_model_wherever_it_stands():
     assert_exported(bk.KernelSearchCV(pipeline, grid, cv=2), *DIABETES)
 
 
+@pytest.mark.slow
 def test_many_classes_of_a_public_table():
     X, y = real_set("letter", 1500)
     assert_exported(bk.SupportVectorClassifier(probability=True), X, y)
@@ -197,7 +201,7 @@ class Doubled(bk.KernelRidgeRegressor):
         (bk.KernelRidgeRegressor(kernel="precomputed"), "takes a precomputed matrix"),
         (make_pipeline(PCA(2), bk.KernelRidgeRegressor()), "step PCA is none of .* skl2onnx"),
         (bk.KernelSearchCV(bk.KernelRidgeRegressor(), {"alpha": [1]}, refit=False), "refit=False"),
-        (LogisticRegression(), "LogisticRegression does not predict as one of"),
+        (LogisticRegression(), "ends in a LogisticRegression, which is not one of"),
         (Doubled(), "Doubled does not predict as one of"),
     ],
 )

@@ -79,6 +79,7 @@ def test_a_model_of_an_array_takes_one_matrix_even_with_categories_and_gaps(mode
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
+@pytest.mark.slow
 def test_the_automatic_models_give_the_same_answers(classes):
     X, y = loans(240)
     if classes:
@@ -90,6 +91,7 @@ def test_the_automatic_models_give_the_same_answers(classes):
     assert_same(model, pd.concat([X, later_loans()], ignore_index=True))
 
 
+@pytest.mark.slow
 def test_an_automatic_model_of_many_rows_and_levels_gives_the_same_answers():
     X, y = loans(2500, towns=150)
     model = bk.AutoKernelClassifier(memory_limit="24MB", random_state=0).fit(X, y > 1)
@@ -105,6 +107,7 @@ def test_the_padded_categories_of_a_public_table():
 
 
 @pytest.mark.parametrize("name", ["credit", "insurance"])
+@pytest.mark.slow
 def test_the_automatic_models_of_public_tables(name):
     table = pd.read_csv(data_path(f"suite/{name}.csv.gz"), nrows=900)
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
@@ -132,6 +135,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "options", ["--model svm", "--threshold 0.8", "--model auto --threshold 0.8"]
 )
+@pytest.mark.slow
 def test_a_command_line_model_is_exported_with_its_threshold(options, folder, capsys):
     assert (
         main(f"fit loans.csv -o m.model --missing=-999 --categorical grade {options}".split()) == 0

@@ -48,6 +48,7 @@ def fitted(covariance, likelihood, F, sizes):
         (TermSpec("gaussian", "summed", 0.1), TermSpec("exponential", start=1.0, amplitude=-1.0)),
     ],
 )
+@pytest.mark.slow
 def test_the_gradient_is_that_of_the_evidence(terms):
     groups = np.arange(30) // 3
     F, data, random = problem(30, groups)
@@ -69,6 +70,7 @@ def test_the_gradient_is_that_of_the_evidence(terms):
 
 @pytest.mark.parametrize("sizes", [Sizes(200, 0, 0), Sizes(50, 40, 12), Sizes(50, 40, 12, 10**5)])
 @pytest.mark.parametrize(("noise", "tolerance"), [(0.1, 2e-3), (1e-4, 1e-6)])
+@pytest.mark.slow
 def test_scores_and_leave_one_out_match_a_dense_solve(sizes, noise, tolerance):
     F, data, random = problem(190)
     terms = tuple(Term(k, 0.7, np.arange(6), np.full(6, 0.4)) for k in ("cauchy", "exponential"))

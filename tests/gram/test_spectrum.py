@@ -40,6 +40,7 @@ def repaired(train, test, spectrum):
         (NuSupportVectorClassifier, {"tol": 1e-10}, NuSVC(nu=0.3, kernel="precomputed", tol=1e-10)),
     ],
 )
+@pytest.mark.slow
 def test_test_rows_are_repaired_as_training_rows_are(
     machine, settings, peer, weighted, route, spectrum
 ):

@@ -65,6 +65,7 @@ def test_degenerate_matrices(matrix, duplicates):
     assert found.negative_share < 1e-12 and not found.looks_like_distance
 
 
+@pytest.mark.slow
 def test_a_large_memory_map_is_sampled_and_says_so(tmp_path):
     points = np.random.default_rng(1).normal(size=(3000, 3))
     points[-25:] = points[:25]

@@ -19,6 +19,7 @@ def rows(count, features, density, seed):
 @pytest.mark.parametrize("name", KERNELS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("features", "density"), [(4, 1.0), (60, 0.08), (5000, 0.001)])
+@pytest.mark.slow
 def test_every_route_gives_the_plain_formula(name, container, features, density):
     A, B = rows(17, features, density, 0), rows(300, features, density, 1)
     block = Kernel(name, 1.7, 3, 0.4)(container(A), container(B))

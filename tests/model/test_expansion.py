@@ -23,6 +23,7 @@ def test_scores_are_the_plain_sum(kernel, machines, density, queries, centres):
     assert_allclose(expansion.apply(X, lambda scores: scores), expected, atol=1e-11)
 
 
+@pytest.mark.slow
 def test_prediction_takes_no_memory_for_each_row_beyond_the_output():
     model = BoxKernelClassifier().fit(*blobs(400, classes=4))
 

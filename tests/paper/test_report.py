@@ -26,6 +26,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(figures, "draw", lambda name: Figure())
 
 
+@pytest.mark.slow
 def test_the_command_writes_tables_and_figures(tmp_path, capsys, monkeypatch):
     grid = {"sigma": [1.0, 2.0]}
     monkeypatch.setattr(trials, "KernelSearchCV", partial(KernelSearchCV, param_grid=grid))

@@ -72,6 +72,7 @@ def test_each_fold_is_scaled_by_its_training_rows(monkeypatch):
     assert_allclose(found[SVM, "bupa"], 100 * cross_val_score(peer, X, Y, cv=folds))
 
 
+@pytest.mark.slow
 def test_a_nested_search_sees_the_training_rows_alone(monkeypatch):
     grid = {"sigma": [0.2, 2.0], "C": [0.1, 30.0]}
     monkeypatch.setattr(trials, "MACHINES", (LS_SVM,))
@@ -91,6 +92,7 @@ def test_a_fit_that_stops_short_is_reported(monkeypatch):
         trials.cross_validate({"bupa": (X, Y)}, 1, nested=False)
 
 
+@pytest.mark.slow
 def test_one_round_of_the_table_is_near_the_paper():
     with warnings.catch_warnings(action="error"):
         scores = trials.cross_validate(load_sets(data_path("uci"))[0], 1, nested=False)

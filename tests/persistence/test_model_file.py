@@ -61,6 +61,7 @@ def edit(path, old, new, **options):
     rewrite(path, members, **options)
 
 
+@pytest.mark.slow
 def test_every_kind_of_model_comes_back_the_same(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     for name, model in python_models():
@@ -86,6 +87,7 @@ OPTIONS = [
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.slow
 def test_no_option_leaves_state_behind(path, name):
     kind = getattr(boxkernel, name)
     for options in OPTIONS:
@@ -124,7 +126,10 @@ def test_larger_files_of_format_1_keep_their_answers_when_saved_again(name, path
     save(model, path)
     for method, expected in json.loads((folder / "answers.json").read_text())[name].items():
         for copy in (model, load(path)):
-            assert getattr(copy, method)(rows) == pytest.approx(np.array(expected), rel=1e-9)
+            if isinstance(expected[0], str):
+                assert getattr(copy, method)(rows).tolist() == expected
+            else:
+                np.testing.assert_allclose(getattr(copy, method)(rows), expected, 1e-9)
 
 
 def test_what_is_worked_out_on_demand_is_saved(path):
@@ -260,6 +265,7 @@ def test_the_limit_on_unpacked_size(path, monkeypatch):
             attempt()
 
 
+@pytest.mark.slow
 def test_a_changed_byte_is_refused_or_changes_nothing(path):
     whole, expected, rng = path.read_bytes(), answers("", load(path)), np.random.default_rng(0)
     for at, value in zip(
@@ -282,6 +288,7 @@ def places(node):
 
 
 @pytest.mark.parametrize("name", ["table", "sparse", "search"])
+@pytest.mark.slow
 def test_a_changed_manifest_with_a_true_checksum_loads_or_is_refused(path, name):
     members, rng = members_of(max(STORED.iterdir()) / f"{name}.model"), np.random.default_rng(0)
     values = [None, -1, 10**30, "x", [], {}]

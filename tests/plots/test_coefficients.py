@@ -68,6 +68,7 @@ def test_with_no_axes_given_a_figure_is_made():
     plt.close(display.figure_)
 
 
+@pytest.mark.slow
 def test_the_example_draws_the_manuals_pictures(tmp_path):
     plt.switch_backend("agg")
     runpy.run_path(str(ROOT / "examples" / "tuning_pictures.py"))["main"](tmp_path)

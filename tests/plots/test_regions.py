@@ -50,6 +50,7 @@ def margin_points(ax):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_each_pixel_has_the_tint_of_its_predicted_class(model, classes, ax):
     draw(model.fit(X, Y % classes), X, Y % classes, ax, legend=False)
     for collection in ax.collections:

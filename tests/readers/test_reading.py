@@ -35,6 +35,7 @@ def assert_is_plants(data):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_every_saved_form_gives_the_same_data(table, dataset, form):
     assert_is_plants(dataset(saved(PLANTS, form), "kind"))
     assert_is_plants(make_dataset(table(saved(PLANTS, form)), target="kind"))  # with no hint
@@ -106,6 +107,7 @@ def test_a_stored_number_in_a_workbook_is_never_unclear(table):
     assert set(table(workbook(frame)).numbers("height")) == {1.234}
 
 
+@pytest.mark.slow
 def test_a_workbook_is_turned_into_text_a_batch_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr("boxkernel.readers.batches.BATCH_CELLS", 1)
 
@@ -203,14 +205,6 @@ def test_standard_input_whose_letters_come_late(monkeypatch, encoding, labels):
     text = "x,y\n" + "".join(f"1,{label}\n" for label in labels)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode(encoding))))
     assert read_table("-", Layout()).typed("y") == labels
-
-
-def test_a_late_word_that_leaves_the_encoding_in_doubt_is_refused(table, monkeypatch):
-    monkeypatch.setattr(source, "HEAD_BYTES", 64)
-    content = ("x,y\n" + "1,plain\n" * 30 + "2,Łódź\n").encode("cp1250")
-    with pytest.raises(ValueError, match=r"too few letters.*name its encoding with encoding"):
-        table(content)
-    assert table(content, encoding="cp1250").typed("y")[-1] == "Łódź"
 
 
 def test_detecting_an_encoding_takes_bounded_memory(tmp_path):
@@ -383,6 +377,7 @@ def assert_result_or_refusal(table, content):
 
 @seeded
 @given(st.sampled_from(SEEDS), st.floats(0, 1), st.integers(0, 30), st.sampled_from(PIECES))
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused(table, content, where, length, piece):
     at = int(where * len(content))
     assert_result_or_refusal(table, content[:at] + piece.encode() + content[at + length :])
@@ -390,5 +385,6 @@ def test_a_damaged_file_is_read_or_refused(table, content, where, length, piece)
 
 @seeded
 @given(st.lists(st.sampled_from([*PIECES, *"\n\n,,12"]), max_size=40).map("".join) | st.binary())
+@pytest.mark.slow
 def test_any_text_is_read_or_refused(table, content):
     assert_result_or_refusal(table, content)

@@ -54,6 +54,7 @@ def test_a_limit_of_one_thread_is_respected():
     "machine", [BoxKernelClassifier, SupportVectorClassifier, KernelRidgeClassifier]
 )
 @pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.slow
 def test_the_model_does_not_depend_on_the_number_of_threads(machine, classes):
     X, y = blobs(1300, classes)
     with threadpool_limits(1):
@@ -61,6 +62,7 @@ def test_the_model_does_not_depend_on_the_number_of_threads(machine, classes):
     assert_array_equal(machine().fit(X, y).dual_coef_, alone.dual_coef_)
 
 
+@pytest.mark.slow
 def test_code_compiles_where_no_cache_can_be_written(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
@@ -77,6 +79,7 @@ def test_code_compiles_where_no_cache_can_be_written(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_a_fit_may_outlive_the_main_thread():
     script = (
         "import threading, numpy as np\n"

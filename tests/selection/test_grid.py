@@ -41,6 +41,7 @@ def tried(search, name):
     ],
     ids=lambda value: "" if isinstance(value, set) else repr(value),
 )
+@pytest.mark.slow
 def test_every_machine_has_a_default_grid_on_which_no_fit_fails(machine, names):
     data = (X, Y) if is_classifier(machine) else wave(40)
     search = KernelSearchCV(machine, scoring=fine_score, cv=2, error_score="raise").fit(*data)

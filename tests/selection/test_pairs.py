@@ -81,6 +81,7 @@ def tables(monkeypatch):
     ],
     ids=lambda value: "" if isinstance(value, list | np.ndarray) else repr(value)[20:50],
 )
+@pytest.mark.slow
 def test_scores_and_the_best_model_are_those_of_grid_search(machine, items, scoring):
     options = {"scoring": scoring, "return_train_score": True, "cv": 2, "refit": lambda _: 2}
     ours, peer = like_grid_search(machine, GRID, items, Y, tolerance=1e-6, **options)

@@ -55,8 +55,9 @@ OTHERS = {
 }
 
 
-@each_machine()
+@each_machine("tol")
 @pytest.mark.parametrize("seed", range(len(KERNELS)))
+@pytest.mark.slow
 def test_the_search_equals_grid_search_on_random_grids(machine, seed):
     random, own = np.random.default_rng([seed, len(machine.__name__)]), machine().get_params()
     X, y = problem(machine, 32, 2, seed=seed)
@@ -73,6 +74,7 @@ def test_the_search_equals_grid_search_on_random_grids(machine, seed):
     like_grid_search(model, grid, X, y, scoring=scoring, tolerance=2e-4, refit=False)
 
 
+@pytest.mark.slow
 def test_a_pipeline_of_imbalanced_learn_has_a_default_grid():
     imblearn = pytest.importorskip("imblearn")
     X, y = blobs(60)
@@ -89,6 +91,7 @@ def test_a_pipeline_of_imbalanced_learn_has_a_default_grid():
 
 @pytest.mark.parametrize("library", ["sklearn", "imblearn"])
 @pytest.mark.parametrize("scorer", ["own", "weighted", "unweighted", "several"])
+@pytest.mark.slow
 def test_metadata_goes_where_it_is_requested(library, scorer):
     (X, y), random = wave(60), np.random.default_rng(0)
     if scorer == "own":
@@ -118,6 +121,7 @@ def test_metadata_goes_where_it_is_requested(library, scorer):
 
 
 @pytest.mark.parametrize("scoring", [None, "r2", "explained_variance", "d2_absolute_error_score"])
+@pytest.mark.slow
 def test_leaving_one_out_names_a_score_that_works(scoring):
     (X, y), model, grid = wave(12), KernelRidgeRegressor(), {"alpha": [1, 0.1]}
     with pytest.raises(ValueError, match=r'one row.*scoring="neg_mean_squared_error"'):

@@ -36,10 +36,12 @@ def assert_same_in_other_processes(**config):
             assert os.getpid() not in there.cv_results_[process]
 
 
+@pytest.mark.slow
 def test_joblibs_processes():
     assert_same_in_other_processes(backend="loky", n_jobs=2)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster():
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
@@ -48,6 +50,7 @@ def test_a_dask_cluster():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.slow
 def test_threads_change_no_score(metric):
     alone = search(metric, n_jobs=1, scoring="roc_auc").fit(X, Y)
     for n_jobs in (None, -1):
@@ -81,6 +84,7 @@ def test_a_path_has_one_kernel_matrix_and_starts_from_the_larger_margin(monkeypa
 
 @pytest.mark.parametrize("memory_limit", [None, "12MB"])
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_a_path_that_resumes_its_working_set_ends_at_the_optimum(classes, memory_limit):
     X, y = blobs(950, classes)
     machine, margins = BoxKernelClassifier(sigma=2, memory_limit=memory_limit), [2, 1, 0.5]
@@ -99,6 +103,7 @@ def test_a_path_that_resumes_its_working_set_ends_at_the_optimum(classes, memory
     ("params", "megabytes"),
     [({}, 5), ({}, 16), ({"metric": "cityblock"}, 24), ({"rank": 30}, 7)],
 )
+@pytest.mark.slow
 def test_the_memory_limit_holds_for_the_whole_search(params, megabytes):
     X, y = blobs(1000)
     machine = BoxKernelClassifier(memory_limit=megabytes * 1e6, **params)

@@ -62,6 +62,7 @@ def scaled(machine):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 @pytest.mark.parametrize(("machine", "grid"), MACHINES, ids=NAMES)
+@pytest.mark.slow
 def test_every_machine_scores_as_in_grid_search(machine, grid, metric):
     X, y = blobs(60, classes=3) if is_classifier(machine) else wave(60)
     grid = grid | {"sigma": ["scale", 1.0]}
@@ -93,6 +94,7 @@ def test_estimators_without_a_kernel_of_ours(estimator, grid):
         (KernelRidgeRegressor(), {"alpha": [0.1, 3]}),
     ],
 )
+@pytest.mark.slow
 def test_low_rank_machines(machine, grid):
     grid = grid | {"rank": [5, 20]}
     ours, _ = like_grid_search(machine, grid, X, Y, scoring=fine_score, cv=2, tolerance=1e-6)
@@ -116,6 +118,7 @@ def test_ridge_grids_short_and_long_with_several_targets(count):
 
 
 @pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc", fine_score])
+@pytest.mark.slow
 def test_a_scaler_is_fitted_on_each_fold_alone(scoring):
     uneven = X * [1, 100, 0.01, 1] + 5 * (np.arange(len(X)) < 30)[:, None]
     like_grid_search(
@@ -206,6 +209,7 @@ def test_a_scorer_that_takes_no_weights_says_so_once():
         lambda model, X, y: {"size": len(model.support_), "f1": model.score(X, y)},
     ],
 )
+@pytest.mark.slow
 def test_several_scores(scoring):
     options = {"scoring": scoring, "return_train_score": True}
     ours, peer = like_grid_search(BOX, GRID, X, Y, refit="f1", **options)
@@ -225,6 +229,7 @@ def test_refit_by_a_function_or_not_at_all():
 
 
 @pytest.mark.parametrize(("scoring", "calibrations"), [("neg_log_loss", 13), ("roc_auc", 1)])
+@pytest.mark.slow
 def test_probabilities_are_calibrated_only_where_they_are_used(scoring, calibrations, monkeypatch):
     machine = clone(BOX).set_params(probability=True)
     ours, peer = like_grid_search(machine, GRID, X, Y, scoring=scoring, cv=2, tolerance=1e-5)
@@ -250,6 +255,7 @@ def test_a_search_nests_pickles_and_passes_on_options():
         KernelSearchCV(KernelRidgeRegressor(), {"alpha": [1.0, 0.1]}, cv=2),
     ]
 )
+@pytest.mark.slow
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 

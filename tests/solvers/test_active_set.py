@@ -29,11 +29,13 @@ def check_against_bvls(seed, rows, size, inside):
 
 @settings(derandomize=True, database=None, max_examples=150, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 30), st.sampled_from([0, 0.5, 1]))
+@pytest.mark.slow
 def test_small_singular_problems_match_bvls(seed, rows, size, inside):
     check_against_bvls(seed, rows, size, inside)
 
 
 @pytest.mark.parametrize("inside", [0, 0.9])
+@pytest.mark.slow
 def test_a_problem_of_several_blocks_matches_bvls(inside):
     check_against_bvls(0, 230, 200, inside)
 

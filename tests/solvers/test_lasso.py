@@ -49,6 +49,7 @@ def certify(solution, K, t, weights, alpha, **loss):
 @pytest.mark.parametrize("centred", [False, True])
 @pytest.mark.parametrize("delta", [np.inf, 0.3, 0.01])
 @pytest.mark.parametrize("alpha", [1e-2, 1e-4])
+@pytest.mark.slow
 def test_the_gap_and_objective_stand_up_to_recomputing(kind, centred, delta, alpha):
     K, t, weights = problem(kind)
     solution = solve(K, t, weights, alpha, delta, centred)
@@ -99,6 +100,7 @@ def test_a_problem_of_many_working_sets_and_its_warm_start(delta):
     )
 
 
+@pytest.mark.slow
 def test_huber_crosses_a_flat_valley():
     # A row with no neighbours costs as much to fit as to leave, since alpha * rows is delta.
     for seed in range(20):

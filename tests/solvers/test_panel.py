@@ -69,6 +69,7 @@ def test_machines_that_share_a_panel_report_the_gap_of_the_plain_formula():
 
 
 @pytest.mark.parametrize(("size", "margin"), [(1.0, 0.002), (1e30, 0.5e30), (1e-30, 0.5e-30)])
+@pytest.mark.slow
 def test_a_fit_that_rounded_columns_cannot_steer_is_still_certified(size, margin):
     X, y = blobs(ROWS, features=2)
     K = size * plain_kernel("cauchy", X, X)
@@ -78,6 +79,7 @@ def test_a_fit_that_rounded_columns_cannot_steer_is_still_certified(size, margin
 
 
 @pytest.mark.parametrize("name", ["phoneme", "spambase"])
+@pytest.mark.slow
 def test_a_fit_goes_on_in_float64_when_the_panel_holds_it_back(name, monkeypatch):
     monkeypatch.setattr("boxkernel.solvers.least_squares.panel._ROUNDING", 10.0)
     X, y = real_set(name, 3000)

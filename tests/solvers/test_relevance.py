@@ -69,6 +69,7 @@ def test_a_weight_counts_as_copies_of_the_target():
     assert -solution.objective == pytest.approx(evidence, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_the_evidence_never_falls_in_regression():
     _, gram, t = problem(0, rows=600)
     steps = [solve_regression(gram, t, np.ones(600), Stop(1e-12, passes)) for passes in range(5)]

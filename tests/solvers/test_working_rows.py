@@ -60,6 +60,7 @@ def test_a_gap_from_few_rows_bounds_the_distance_from_the_optimum_over_all(data,
 @pytest.mark.parametrize(
     ("data", "kernel"), [(APART, "cauchy"), (MIXED, "gaussian_exponential")], ids=["apart", "mixed"]
 )
+@pytest.mark.slow
 def test_sets_end_where_all_rows_do(data, kernel, margin, all_rows, solved, monkeypatch):
     model = BoxKernelClassifier(rank=20, kernel=kernel, margin=margin, tol=1e-10)
     scores = model.fit(*data).decision_function(data[0])
@@ -69,6 +70,7 @@ def test_sets_end_where_all_rows_do(data, kernel, margin, all_rows, solved, monk
     assert_allclose(model.fit(*data).decision_function(data[0]), scores, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_weights_order_storage_and_threads_do_not_change_the_sets(tmp_path, solved):
     (X, y), model = APART, BoxKernelClassifier(rank=20)
     expected = model.fit(X, y, WEIGHTS).decision_function(X)
@@ -101,6 +103,7 @@ def test_the_classes_share_each_pass(monkeypatch):
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}, {"tol": 1e-300}])
+@pytest.mark.slow
 def test_rounds_that_are_cut_short_say_so_and_keep_a_true_gap(limit):
     X, t = APART[0], np.where(APART[1] == 0, 1.0, -1.0)
     with pytest.warns(ConvergenceWarning, match=r"max_iter|max_time|rounding"):

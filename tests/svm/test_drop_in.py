@@ -49,6 +49,7 @@ def both(kind, X, y, weights=None, **params):
         else {}
     ),
 )
+@pytest.mark.slow
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
@@ -65,6 +66,7 @@ def test_the_parameters_and_their_defaults_are_scikit_learns(kind):
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
 @pytest.mark.parametrize("classes", [2, 4, 10])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.slow
 def test_every_fitted_attribute_has_the_same_kind_and_value(kind, form, kernel, classes):
     X, y = problem(kind, classes=classes)
     X = X + (kind is svm.NuSVC) * 2 * np.c_[np.cos(y), np.sin(y), y / 3]  # nu needs a margin
@@ -97,6 +99,7 @@ def test_every_fitted_attribute_has_the_same_kind_and_value(kind, form, kernel, 
         (svm.OneClassSVM, "magic", {"nu": 0.1}),
     ],
 )
+@pytest.mark.slow
 def test_scores_match_on_real_sets(kind, name, params, weighted):
     X, y = real_set(name, 1500)
     y = y / y.std() if is_regressor(kind()) else y
@@ -164,6 +167,7 @@ def test_a_search_agrees_with_grid_search(kind):
 
 
 @pytest.mark.filterwarnings("ignore:The best point")
+@pytest.mark.slow
 def test_the_default_grid_runs_over_c_and_gamma():
     X, y = problem(svm.SVC)
     search = KernelSearchCV(svm.SVC(), cv=3).fit(1000 * X, y)
@@ -220,6 +224,7 @@ def test_a_tube_that_no_function_fits_is_refused():
         svm.SVR(C=np.inf, kernel="linear").fit([[0], [1], [2]], [0, 5, 0])
 
 
+@pytest.mark.slow
 def test_cache_size_bounds_the_memory():
     X, y = blobs(6000, apart=0.5)
     svm.SVC().fit(X[:700], y[:700])

@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.data import ROOT
 
 #: The tests that cannot pass, and why.
@@ -23,6 +25,7 @@ EXCUSED = {
 }
 
 
+@pytest.mark.slow
 def test_all_pass_but_those_that_read_internals_or_demand_a_fault(tmp_path):
     modules = [f"sklearn.svm.tests.test_{name}" for name in ("svm", "sparse")]
     command = [sys.executable, "-m", "pytest", "-p", "tests.svm.substitute", "--pyargs", *modules]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.persistence.test_dataset import N, csv, replaced
-from tests.persistence.test_declarations import arff
 
 from boxkernel.table.frames import from_frame
 from boxkernel.workflow.dataset import make_dataset
 from tests.forms import workbook
+from tests.readers.test_declarations import arff
+from tests.workflow.test_dataset import N, csv, replaced
 
 DAYS = pd.Timestamp("2023-12-20") + pd.to_timedelta(np.arange(N) * 7 % N, unit="D")
 

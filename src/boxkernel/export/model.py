@@ -37,7 +37,7 @@ class Chain:
     @classmethod
     def of(cls, estimator: Any) -> "Chain":
         model = model_of(estimator, "exported", transformers=True)
-        if not answers_as_its_model(model.estimator):
+        if hasattr(model.estimator, "__model__") and not answers_as_its_model(model.estimator):
             raise ValueError(
                 f"This model cannot be exported: {type(model.estimator).__name__} does not predict "
                 "as one of boxkernel's machines."

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.model.coding import Classes, Coding
+from boxkernel.model.coding import Classes, Coding, Transformed
 from boxkernel.model.predictive import Predictive, Uncertainty
 from boxkernel.model.scorer import Identity, Scorer
 from boxkernel.runtime.arrays import Floats, Indices, Rows
@@ -150,12 +150,16 @@ def model_of(estimator: Any, purpose: str = "used", *, transformers: bool = Fals
         check_is_fitted(last)
     if hasattr(last, "cv_results_"):
         raise ValueError(f"This search cannot be {purpose}: refit=False left it no model.")
-    if not hasattr(last, "__model__"):
+    if hasattr(last, "__model__"):
+        model = last.__model__()
+    elif transformers and hasattr(last, "transform") and not hasattr(last, "predict"):
+        encoder = Encoder.of(last, _unchanged, last)
+        model = Model(encoder, Identity(), Transformed(last.n_features_in_), last)
+    else:
         raise ValueError(
             f"This model cannot be {purpose}: it ends in a {type(last).__name__}, which is not one "
             "of boxkernel's fitted machines."
         )
-    model = last.__model__()
     if isinstance(model.scorer, Identity) and not transformers:
         raise ValueError(f"This model cannot be {purpose}: it only transforms rows.")
     if not steps:

@@ -60,7 +60,10 @@ def check_folds(folds: Any, X: Any, y: Any = None, groups: Any = None) -> list[F
         return None
     rows, name = X.shape[0] if hasattr(X, "shape") else len(X), Setting("folds")
     if hasattr(folds, "get_n_splits"):
-        folds = list(folds.split(np.arange(rows), y, groups))
+        try:
+            folds = list(folds.split(np.arange(rows), y, groups))
+        except ValueError as error:
+            raise ValueError(Message(name, f" could not split the rows: {error}")) from None
     try:
         pairs = [(_row_numbers(train, rows), _row_numbers(test, rows)) for train, test in folds]
     except (TypeError, ValueError):

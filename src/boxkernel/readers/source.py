@@ -139,10 +139,6 @@ class Source:
         if len(valid) - len(block.decode("ascii", "ignore")) > len(block) - len(valid):
             before = block.decode(errors="replace").partition("\ufffd")[0]
             raise self._refusal(f"mixes UTF-8 with another encoding, after {before[-30:]!r}")
-        # A wrong letter far down a long file would go unseen, so there a doubt is a refusal.
-        likeliest = sample.decode(guesses[0]["encoding"] or encoding, "replace")
-        if not block.startswith(self.head) and likeliest != sample.decode(encoding, "replace"):
-            raise self._refusal("has too few letters outside ASCII to show its encoding")
         told = f"{self.name} is not UTF-8, and was read as {encoding} ("
         note(Message(told, Setting("encoding"), ")."))
         return encoding
