@@ -88,7 +88,7 @@ def test_every_parameter_is_an_option():
     estimators = [getattr(boxkernel, MACHINES[name][task])() for name, task in KINDS]
     parameters = {parameter for estimator in estimators for parameter in estimator.get_params()}
     # These have options of their own, and a new process has no earlier fit to start from.
-    apart = {"verbose", "random_state", "categorical", "drop", "keep", "warm_start"}
+    apart = {"verbose", "random_state", "categorical", "drop", "keep", "text", "time", "warm_start"}
     assert parameters - apart == set(PARAMETERS)
 
 

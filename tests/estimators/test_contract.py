@@ -39,6 +39,8 @@ IMPOSSIBLE = {
     "categorical": 0.5,
     "drop": 0.5,
     "keep": 0.5,
+    "text": 0.5,
+    "time": 0.5,
 }
 
 

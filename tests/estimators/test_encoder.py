@@ -107,11 +107,11 @@ def test_guesses_are_warnings_at_the_callers_line():
         encoder.transform({"height": 1, "soil": "clay"})
 
 
-def test_identifiers_and_dates_are_left_out_unless_kept():
-    frame = TRAIN.assign(id=np.arange(60) + 500, day=pd.date_range("2024-01-01", periods=60))
-    with pytest.warns(TableWarning, match=r"Left out as (an identifier: 'id'|dates: 'day') \(keep"):
-        assert TableEncoder().fit(frame).left_out_ == {"id": "an identifier", "day": "dates"}
-    assert "id" in TableEncoder(keep=["id"], drop=["day"]).fit(frame).get_feature_names_out()
+def test_identifiers_are_left_out_unless_kept():
+    frame = TRAIN.assign(id=np.arange(60) + 500)
+    with pytest.warns(TableWarning, match=r"Left out as an identifier: 'id' \(keep"):
+        assert TableEncoder().fit(frame).left_out_ == {"id": "an identifier"}
+    assert "id" in TableEncoder(keep=["id"]).fit(frame).get_feature_names_out()
 
 
 def test_a_frames_own_categories_are_categories_and_many_can_come_as_a_frame():

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -31,6 +32,8 @@ def answers(exported, X):
 
 
 def column(cells, kind):
+    if cells.dtype.kind == "M":
+        return (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds().to_numpy()
     if kind == "tensor(double)":
         return cells.to_numpy(float)
     return cells.astype(object).where(cells.notna(), "").map(str).to_numpy(object)

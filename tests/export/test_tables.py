@@ -13,6 +13,7 @@ from boxkernel import to_onnx
 from boxkernel.cli import main
 from tests.data import ROOT, data_path
 from tests.export.runtime import answers, assert_same, session_of
+from tests.tables import orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
 
@@ -94,7 +95,7 @@ def test_the_automatic_models_give_the_same_answers(classes):
 @pytest.mark.slow
 def test_an_automatic_model_of_many_rows_and_levels_gives_the_same_answers():
     X, y = loans(2500, towns=150)
-    model = bk.AutoKernelClassifier(memory_limit="24MB", random_state=0).fit(X, y > 1)
+    model = bk.AutoKernelClassifier(memory_limit="28MB", random_state=0).fit(X, y > 1)
     assert model.effects_.levels
     assert all(len(member.expansion.offsets) > 2 for member in model.blend_.members)
     assert_same(model, pd.concat([X[:200], later_loans(towns=150)], ignore_index=True))
@@ -183,3 +184,26 @@ def test_without_onnx_the_extra_is_named(folder, capsys, monkeypatch):
     from_star = {}
     exec("from boxkernel import *", from_star)
     assert "to_onnx" in from_star
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize("zone", [None, "America/Lima"])
+@pytest.mark.parametrize("automatic", [True, False])
+def test_dates_and_codes_are_exported(automatic, zone):
+    (X, y), (new, _) = orders(900, shops=150), orders(100, seed=1, shops=170)
+    new.loc[:4, "when"], new.loc[5:9, "when"] = pd.NaT, new.when[5:10] - pd.Timedelta(days=25_000)
+    X, new = (frame.assign(when=frame.when.dt.tz_localize(zone)) for frame in (X, new))
+    model = bk.AutoKernelRegressor()
+    if not automatic:
+        model = make_pipeline(bk.TableEncoder(), bk.KernelRidgeRegressor())
+    assert_same(model.fit(X, y), new)
+    assert not automatic or model.effects_.levels
+
+
+@pytest.mark.usefixtures("few_steps")
+def test_the_effect_of_many_rare_columns_is_exported():
+    random = np.random.default_rng(0)
+    X = (random.random((900, 250)) < 0.02) * random.uniform(1, 2, (900, 250))
+    model = bk.AutoKernelRegressor().fit(X[:800], X[:800] @ random.normal(size=250))
+    assert model.effects_.rare
+    assert_same(model, 2 * X[800:])

@@ -65,7 +65,7 @@ def test_the_other_types_hold_too(table):
     kinds = ["x real", "made date yyyyMM", "zip string", "spare unknown", "c {a,b}"]
     rows = [f"{i / 7},20240{i % 9 + 1},1000{i % 2},{i % 3},{'ab'[i % 2]}" for i in range(12)]
     schema = make_dataset(table(arff(kinds, rows))).schema
-    assert schema.left_out == {"made": "dates", "spare": "of an unknown type"}
+    assert schema.left_out == {"spare": "of an unknown type"}
     assert schema.categories == {"zip": ["10000", "10001"]}
     with pytest.raises(ValueError, match="line 5, column 'x': 'low' is not a finite number"):
         make_dataset(table(arff(["x real", "c {a,b}"], ["low,a", "high,b"] * 3)))

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from boxkernel.table import recognition
+
 N = 40
 RNG = np.random.default_rng(0)
 
@@ -61,12 +63,11 @@ def test_missing_cells(dataset, caplog, gap):
     [
         ("CustomerID", RNG.permutation(N) * 7, "an identifier"),
         ("n", range(1, N + 1), "a row number"),
-        ("remark", [f"says {i}" for i in range(N)], "an identifier or free text"),
+        ("remark", [f"says {i}" for i in range(N)], "an identifier"),
+        ("token", [f"{i * 7919:x}-k" for i in range(N)], "an identifier"),
         ("site", ["here"] * N, "constant"),
         ("dose", [1.5] * N, "constant"),
-        ("sale_date", np.arange(N) * 3 + 45_294, "dates"),
-        ("StartDate", [20240131, 20240201, 20240202, 20240203] * 10, "dates"),
-        ("day", ["2024-01-31"] * 20 + ["2024-02-01"] * 20, "dates"),
+        ("day", ["2024-01-31"] * N, "constant"),
     ],
 )
 def test_useless_columns_are_left_out_unless_kept(dataset, caplog, name, values, reason):
@@ -162,8 +163,10 @@ def test_a_copy_of_the_target_gets_a_warning(dataset):
         dataset(csv(z=["yes", "no"] * 20, nearly=replaced([0, 1] * 20, 9, 0)))
 
 
-def test_limits_on_classes_and_categories(dataset):
+def test_limits_on_classes_and_categories(dataset, monkeypatch):
     text = "x,z,y\n" + "".join(f"{i / 7},w{i},{i % 2}\n" for i in range(10_001))
+    assert len(dataset(text, keep=["z"]).schema.categories["z"]) == 10_001
+    monkeypatch.setattr(recognition, "MAX_CATEGORIES", 10_000)
     with pytest.raises(ValueError, match="10,001 categories; the limit is 10,000"):
         dataset(text, keep=["z"])
     with pytest.raises(ValueError, match="10,001 classes; the limit is 1,000"):

@@ -17,14 +17,14 @@ def test_they_are_set_aside_and_follow_the_labelled_rows(dataset, table):
     labels = replaced(["a", "b"] * 20, 0, "")
     text = csv(y=labels, who=["Ann", "ann", "Bob", "Cy"] * 10, when=DAYS, w=np.arange(N) / 2)
     data = dataset(text, group="who", time="when", weight="w")
-    assert data.schema.names == ["x"]
-    assert data.schema.left_out == {"who": "the groups", "when": "the times", "w": "the weights"}
+    assert data.schema.names == ["x", "when"]
+    assert data.schema.left_out == {"who": "the groups", "w": "the weights"}
     assert data.rows.tolist() == list(range(1, N))
     assert pd.factorize(data.groups)[0].tolist() == ([0, 0, 1, 2] * 10)[1:]
     assert data.weights.tolist() == (np.arange(1, N) / 2).tolist()
     assert np.array_equal(data.times.argsort(), DAYS[1:].argsort())
     assert np.array_equal(data.held_out(table(text)).weights, data.weights)
-    assert data.held_out(table(csv())).weights is None
+    assert data.held_out(table(csv(when=DAYS))).weights is None
 
 
 def test_a_sparse_column_may_have_a_role(dataset):
@@ -89,7 +89,7 @@ def test_a_column_that_cannot_play_its_role(dataset, role, values, message):
 def test_a_role_needs_a_column_of_its_own(dataset, role):
     with pytest.raises(ValueError, match=rf"no column 'z' \({role}\)"):
         dataset(csv(), **{role: "z"})
-    for options in ({role: "y"}, {role: "x", "keep": ["x"]}):
+    for options in [{role: "y"}, {role: "x", "keep": ["x"]}][: 1 if role == "time" else 2]:
         with pytest.raises(ValueError, match="cannot be the target or a feature"):
             dataset(csv(), **options)
 

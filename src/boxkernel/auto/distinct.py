@@ -22,6 +22,7 @@ from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
 from boxkernel.runtime.messages import Message, Setting
 
+_EFFECT_FOLDS = 10
 _FEW_ROWS = 32
 _SORTABLE = 2**21  # cells
 _MISSING = -1.2345e300  # stands for NaN, which would not equal itself
@@ -42,6 +43,8 @@ class DistinctRows:
     folds: Folds | None
     #: Whether new rows will mostly repeat a training row, as where there are just a few categories.
     recurring: bool
+    #: The fold in which each row gets its effects. A group or a period is never split.
+    effect_folds: Indices
 
     @classmethod
     def of(
@@ -53,13 +56,15 @@ class DistinctRows:
         random: np.random.Generator,
         groups: Any = None,
         folds: Folds | None = None,
+        times: Floats | None = None,
     ) -> "DistinctRows":
         """y holds places among so many `classes`, or numbers if that is 0."""
         codes = None if groups is None else _group_codes(groups, weights)
         folds = check_folds(folds, y, y, groups)
-        if folds is None and codes is not None:
+        if folds is None and (codes is not None or times is not None):
             kept = np.flatnonzero(weights)
-            drawn = make_folds(y[kept], FOLDS, classify=classes > 0, groups=codes[kept])
+            by_group, by_time = (None if role is None else role[kept] for role in (codes, times))
+            drawn = make_folds(y[kept], FOLDS, classify=classes > 0, groups=by_group, times=by_time)
             folds = [(kept[train], kept[test]) for train, test in drawn]
         sides = np.zeros(len(y)) if codes is None else codes * (len(folds or ()) + 1.0)
         tested = np.zeros(len(y))
@@ -93,7 +98,8 @@ class DistinctRows:
             folds = _renumbered(folds, place_of)
         by_place = np.argsort(places, kind="stable")
         ordered = places[by_place], targets[by_place], case_copies[by_place]
-        return cls(index, data, copies, *ordered, folds, bool(recurring))
+        effect_folds = _effect_folds(index, codes, times)
+        return cls(index, data, copies, *ordered, folds, bool(recurring), effect_folds)
 
     def cases_at(self, scored: Mask, most: int) -> tuple[Indices, Floats]:
         """A fair sample of the cases of the `scored` rows, with weights whose mean is 1."""
@@ -121,6 +127,15 @@ class DistinctRows:
             leverages / self.copies[places, None].clip(1),
         )
         return fitted - (truth - fitted) * share / (1 - share)
+
+
+def _effect_folds(index: Indices, groups: Indices | None, times: Floats | None) -> Indices:
+    if groups is not None:
+        return groups[index] % _EFFECT_FOLDS
+    if times is not None:
+        cuts = np.quantile(times[index], np.arange(1, _EFFECT_FOLDS) / _EFFECT_FOLDS)
+        return np.searchsorted(cuts, times[index])
+    return np.arange(len(index)) % _EFFECT_FOLDS
 
 
 def _group_codes(groups: Any, weights: Floats) -> Indices:

@@ -1,10 +1,10 @@
 """The automatic classifier and regressor: parameters, and scikit-learn's contract."""
 
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import field
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -45,6 +45,8 @@ class AutoKernelMachine(BaseEstimator):
     categorical: Columns = ()
     drop: Columns = ()
     keep: Columns = ()
+    text: Columns = ()
+    time: str | int | None = None
     max_time: float | None = None
     memory_limit: int | str | None = None
     random_state: int | np.random.RandomState | None = None
@@ -68,18 +70,21 @@ class AutoKernelMachine(BaseEstimator):
         then made for new groups, and whole groups are held out to weigh and calibrate it. `folds`
         gives other rows to hold out: a splitter, or a list of (training, test) row numbers.
         """
-        began = time.monotonic()
+        began = monotonic()
         with drafting(self) as draft:
             check_parameters(draft)
-            table = read_training(draft, X, tells_missing=False)
+            table = read_training(draft, X, y, tells_missing=False)
             weights, random = (
                 check_weights(sample_weight, len(table)),
                 generator_of(self.random_state),
             )
             targets, classes = draft._targets(y, weights)
+            times = table.values(table.schema.time) if table.schema.time else None
             trained = train(
                 table,
-                DistinctRows.of(table.matrix, targets, classes, weights, random, groups, folds),
+                DistinctRows.of(
+                    table.matrix, targets, classes, weights, random, groups, folds, times
+                ),
                 seed=int(random.integers(2**31)),
                 deadline=began + (draft.max_time or math.inf),
                 budget=Budget.of(draft.memory_limit),
@@ -105,7 +110,7 @@ class AutoKernelMachine(BaseEstimator):
     def _keep(self, trained: Trained, random: np.random.Generator) -> None:
         self.effects_, self.blend_, schema = trained.effects, trained.blend, self.schema_
         self.support_ = self.blend_.numbers
-        found = importances(self.blend_, self.effects_.origins(schema), random)
+        found = importances(self.blend_, self.effects_.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         given = schema.names if schema.target else schema.file_columns
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in given])
@@ -132,9 +137,9 @@ class AutoKernelMachine(BaseEstimator):
 class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
     """Classify the rows of a raw table, with nothing to tune.
 
-    X is a pandas or polars frame, or an array, and may hold categories, missing cells, skewed
-    numbers and identifiers. Several kernel machines each learn their own metric, and are blended by
-    their errors on held-out rows. Those rows also calibrate the probabilities.
+    X is a pandas or polars frame, or an array, and may hold numbers, categories, dates, free
+    text, codes and missing cells. Several kernel machines each learn their own metric, and are
+    blended by their errors on held-out rows. Those rows also calibrate the probabilities.
 
     Attributes
     ----------

@@ -1,8 +1,7 @@
 """Choosing the features that the kernels see.
 
 A number gives its squashed value, and some ramps between its quantiles, from which a member can
-learn any shape. A category gives an indicator for each level or, if it has very many, the mean
-target of its level.
+learn any shape. A category gives an indicator for each level.
 """
 
 from itertools import pairwise
@@ -10,64 +9,32 @@ from itertools import pairwise
 import numpy as np
 
 from boxkernel.gp.features import Features, columns_of, squashed
-from boxkernel.gp.likelihood import Observations
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.effects import Effects, LevelEffects, beside
 from boxkernel.table.scaling import bulk, deviations
 
-MOST_LEVELS = 128
 _RAMPS, _ALL_RAMPS = 8, 1000  # for a column, and for the table
 _REACH = 4.0  # standard deviations
-_MOST_MEANS, _MEAN_FOLDS, _MEAN_PRIOR = 8, 5, 4.0
-
-
-def learn_level_means(
-    matrix: Rows, categorical: list[int], data: Observations
-) -> tuple[Effects, Rows]:
-    """The means for categories of many levels, and the training rows extended by them.
-
-    A training row gets the means of the other folds, or its own target would leak in.
-    """
-    outputs = np.argsort(-data.mean, kind="stable")[: min(max(len(data.mean) - 1, 1), _MOST_MEANS)]
-    centred = (data.targets - data.mean)[:, outputs]
-    weighted = data.weights[:, None] * np.c_[centred, np.ones(len(centred))]
-    folds = (np.arange(len(weighted)) if data.groups is None else data.groups) % _MEAN_FOLDS
-    found, columns = [], []
-    for column in categorical:
-        codes = columns_of(matrix, np.array([column]))[:, 0]
-        levels = np.unique(codes[codes >= 0])
-        if len(levels) <= MOST_LEVELS:
-            continue
-        size = int(levels[-1]) + 2
-        places = LevelEffects(column, np.empty((size, 0))).places(matrix)
-        sums = np.zeros((_MEAN_FOLDS, size, weighted.shape[1]))
-        np.add.at(sums, (folds, places), weighted)
-        sums[:, -1] = 0.0
-        total = sums.sum(axis=0)
-        others = (total - sums)[folds, places]
-        found.append(LevelEffects(column, total[:, :-1] / (total[:, -1:] + _MEAN_PRIOR)))
-        columns.append(others[:, :-1] / (others[:, -1:] + _MEAN_PRIOR))
-    return Effects(tuple(found)), beside(matrix, columns)
 
 
 def learn_features(
-    sample: Rows, copies: Floats, numbers: Indices, categories: Indices, columns: Indices
+    sample: Rows, copies: Floats, numbers: Indices, categories: Indices, codes: Indices
 ) -> Features:
     """From some encoded rows, each of which was seen `copies` times.
 
-    `numbers` and `categories` say which of their columns are used as what. Any of `columns` that
-    has missing cells gets an indicator of those.
+    `numbers` and `categories` say which of their columns are used as what. Those, and the `codes`,
+    also get an indicator of their missing cells if they have any.
     """
     values = columns_of(sample, numbers)
     medians, widths = np.reshape([bulk(column) for column in values.T], (-1, 2)).T.copy()
     u = squashed(values, medians, widths)
     count = min(_RAMPS, _ALL_RAMPS // max(int(u.any(axis=0).sum()), 1))
     pieces = [(j, *piece) for j in range(len(numbers)) for piece in _pieces(u[:, j], count)]
-    codes = zip(categories, columns_of(sample, categories).T, strict=True)
-    levels = [(column, level) for column, cells in codes for level in _recurring(cells, copies)]
+    by_column = zip(categories, columns_of(sample, categories).T, strict=True)
+    levels = [(column, level) for column, cells in by_column for level in _recurring(cells, copies)]
+    columns = np.sort(np.r_[numbers, categories, codes])
     incomplete = columns[np.isnan(columns_of(sample, columns)).any(axis=0)]
     if not (pieces or levels or len(incomplete)):
-        incomplete = columns[:1]  # no column varies, and kernels need some feature
+        incomplete = np.zeros(1, np.intp)  # no column varies, and kernels need some feature
     sources, lows, highs, scales = np.reshape(pieces, (-1, 4)).T.copy()
     sources = sources.astype(np.intp)
     owners, places = np.reshape(levels, (-1, 2)).T.astype(np.intp).copy()

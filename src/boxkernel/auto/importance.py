@@ -1,27 +1,27 @@
 """Which columns a Blend relies on, from the gradient of its scores at some training rows."""
 
 import numpy as np
+from scipy import sparse
 
 from boxkernel.gp.blend import Blend
 from boxkernel.gp.expansion import CellExpansion
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Floats
 
 _PROBES, _PROBED_CELLS = 256, 16
 
 
-def importances(blend: Blend, origins: Indices, random: np.random.Generator) -> Floats:
+def importances(blend: Blend, credit: sparse.csr_array, random: np.random.Generator) -> Floats:
     """Each column's share of the change in the scores if it were taken from another row.
 
-    The change is to first order. `origins` gives the table's column for each encoded column.
+    The change is to first order. `credit` shares each encoded column among the table's columns.
     """
-    total = np.zeros(origins.max() + 1)
+    total = np.zeros(credit.shape[1])
+    by_column = credit[blend.features.origins].T
     for member in blend.members:
         cells = random.permutation(len(member.expansion.offsets))[:_PROBED_CELLS]
         for cell in cells:
             by_feature = _changes(blend, member.expansion, cell, _PROBES // len(cells), random)
-            by_column = np.zeros((len(total), len(by_feature)))
-            np.add.at(by_column, origins[blend.features.origins], by_feature.T)
-            total += member.weight * np.abs(by_column).mean(axis=1) / len(cells)
+            total += member.weight * np.abs(by_column @ by_feature.T).mean(axis=1) / len(cells)
     total = (total / (total.max() or 1.0)) ** 2
     return total / total.sum() if total.any() else np.full(len(total), 1 / len(total))
 

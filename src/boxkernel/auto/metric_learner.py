@@ -163,11 +163,7 @@ def _sample(
         kept = np.sort(random.choice(kept, _MOST_READ, replace=False))
     X = X[kept].astype(float)
     distinct = DistinctRows.of(X, y[kept], classes, weights[kept], random)
-    data, some = distinct.data, slice(_MOST_ROWS)
-    scatter = None if data.scatter is None else data.scatter[some]
-    return X[distinct.index[some]], Observations(
-        data.targets[some], data.weights[some], None, scatter
-    )
+    return X[distinct.index[:_MOST_ROWS]], distinct.data.first(_MOST_ROWS)
 
 
 def _screen(rows: Rows, data: Observations) -> Indices:

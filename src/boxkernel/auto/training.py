@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.auto.blending import blend_labels, blend_numbers
 from boxkernel.auto.distinct import DistinctRows
-from boxkernel.auto.features import learn_features, learn_level_means
+from boxkernel.auto.encoding import encode
 from boxkernel.auto.members import Workload, choose_specs, fit_workload
 from boxkernel.auto.spread import Spread
 from boxkernel.gp.blend import Blend, Member
@@ -25,18 +25,16 @@ from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.likelihood import Gaussian, Softmax
 from boxkernel.gp.prior import KernelSpec, Prior
 from boxkernel.gp.solving import LeftOut, solve
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 from boxkernel.table.effects import Effects
-from boxkernel.table.notes import TableWarning
 from boxkernel.table.schema import TypedTable
 
-MOST_SPARSE_COLUMNS = 2000
-_SAMPLE = 2**22  # cells, from which quantiles are taken
+_SAMPLE = 2**22  # cells, on which the size of errors is fitted
 _ENOUGH = 20_000  # held-out rows
 _ENOUGH_IN_FOLDS = 5000
 _FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
@@ -72,24 +70,14 @@ def train(
 ) -> Trained:
     """Fit to the distinct rows of a table. `deadline` is on the clock of time.monotonic."""
     count, outputs = distinct.data.targets.shape
-    matrix, categorical = table[distinct.index].features(), table.schema.categorical
-    effects, rows = learn_level_means(matrix, categorical, distinct.data)
-    columns = _usable_columns(rows, matrix.shape[1])
-    numbers = np.r_[np.setdiff1d(columns, categorical), matrix.shape[1] : rows.shape[1]]
-    few_levels = np.setdiff1d(
-        np.intersect1d(columns, categorical), [e.feature for e in effects.levels]
-    )
-    sample = slice(max(min(_SAMPLE, budget.allowed // 64) // len(columns), 100))
-    features = learn_features(
-        rows[sample], distinct.copies[sample], numbers, few_levels.astype(np.intp), columns
-    )
+    effects, features, rows = encode(table, distinct, seed, deadline, budget)
     specs = choose_specs(count, outputs * (outputs > 1), recurring=distinct.recurring)
     held = 12 * rows.nnz if sparse.issparse(rows) else rows.nbytes
-    workload = fit_workload(specs, count, len(features.scales), outputs, held, budget)
+    workload = fit_workload(specs, rows.shape[0], len(features.scales), outputs, held, budget)
     blend = Blend(features, rows, distinct.index, (), np.zeros(outputs))
     total = len(specs) * (workload.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
-        fit = _Fit(blend, distinct, workload, seed, deadline, bar)
+        fit = _Fit(blend, distinct, workload, seed, deadline, bar, bool(table.schema.time))
         learnt = fit.learn_all()
         bar.set_description("solving")
         solved, used = fit.solve_all(learnt)
@@ -99,21 +87,6 @@ def train(
         warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
     blend = replace(blend, rows=rows[:used], numbers=distinct.index[:used])
     return Trained(effects, *_weigh(blend, distinct, learnt, solved))
-
-
-def _usable_columns(rows: Rows, width: int) -> Indices:
-    """Features are dense, so only the fullest columns of a very wide sparse matrix are used."""
-    if not sparse.issparse(rows):
-        return np.arange(width)
-    counts = np.bincount(rows.indices, minlength=width)[:width]
-    filled = max(int(np.count_nonzero(counts)), 1)
-    if filled > MOST_SPARSE_COLUMNS:
-        warn(
-            f"The automatic model uses the {MOST_SPARSE_COLUMNS:,} fullest of these {filled:,} "
-            "sparse columns. The other machines use them all.",
-            TableWarning,
-        )
-    return np.sort(np.argsort(-counts, kind="stable")[: min(filled, MOST_SPARSE_COLUMNS)])
 
 
 @dataclass
@@ -127,6 +100,7 @@ class _Fit:
     seed: int
     deadline: float
     bar: Any
+    forecasts: bool
 
     def source(self, rows: Indices, dtype: type[np.floating]) -> Floats:
         return self.blend.features(self.blend.rows[rows], dtype)
@@ -152,7 +126,8 @@ class _Fit:
                 return time.monotonic() < halfway
 
             prior, likelihood = Prior(spec, self.blend.features.layout), self.likelihood(spec)
-            schedule = Schedule(workload.steps, workload.batch, proceed)
+            # Neighbours in time would teach a forecast to lean on rows that it will not have.
+            schedule = Schedule(workload.steps, workload.batch, proceed, not self.forecasts)
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
             return _Learnt(spec, covariance, likelihood, steps)
@@ -161,7 +136,7 @@ class _Fit:
 
     def solve_all(self, learnt: list[_Learnt]) -> tuple[list[tuple[CellExpansion, LeftOut]], int]:
         """Under a time limit, on ever more rows. The last round that ends in time is kept."""
-        counts = [len(self.distinct.index)]
+        counts = [self.blend.rows.shape[0]]
         while self.deadline < math.inf and counts[0] > _FIRST_ROWS:
             counts.insert(0, max(counts[0] // 4, _FIRST_ROWS))
         solved, used = self._solve_each(learnt, counts[0], checkpoint), counts[0]

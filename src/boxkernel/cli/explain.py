@@ -22,6 +22,7 @@ from boxkernel.table.table import Table
 from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
 
+_TABLES = "columns", "words", "training_rows"
 _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
 
 
@@ -53,7 +54,7 @@ def run(args: Namespace, console: Console) -> None:
             reasons = _as_typed(explanation.row(row - 1), model)
         place = f"Row {row} ({table.line_word} {table.lines[row - 1]})"
         sections += _reasons(reasons, place, args.top)
-        tables = {name: _records(getattr(reasons, name)) for name in ("columns", "training_rows")}
+        tables = {name: _records(getattr(reasons, name)) for name in _TABLES}
         figures["rows"].append({"row": row, "line": table.lines[row - 1]} | vars(reasons) | tables)
     console.answer(figures, sections, as_json=args.json)
 
@@ -114,6 +115,13 @@ def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
             f"The effects start from {amount(reasons.baseline)}, the score of {reasons.background}."
         )
         sections.append(Section(title, rows, ["column", "value", "effect"], [start]))
+        if len(reasons.words):
+            rows = [
+                [_cell(word), name, _signed(e)]
+                for word, name, e in reasons.words[:top].itertuples()
+            ]
+            title = f"{place}: the words that moved that score"
+            sections.append(Section(title, rows, ["word", "column", "effect"]))
         title = f"{place}: the training rows that carry that score"
     if len(carried):
         rows = [[str(k), amount(s, 3), _signed(c)] for k, s, c in carried[:top].itertuples()]

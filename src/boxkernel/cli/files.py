@@ -55,8 +55,10 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
     form = "text" if args.metric in STRING_METRICS else "features"
     if "precomputed" in (args.kernel, args.metric):
         form = "pairs"
-    if form != "features" and (args.scale not in (None, "none") or args.categorical):
-        raise ValueError("--scale and --categorical do not apply to a precomputed matrix or text.")
+    if form != "features" and (args.scale not in (None, "none") or args.categorical or args.text):
+        raise ValueError(
+            "--scale, --categorical and --text do not apply to a precomputed matrix or strings."
+        )
     table = read_table(args.data, layout_of(args))
     return table, make_dataset(
         table,
@@ -67,6 +69,7 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
         drop=args.drop,
         keep=args.keep,
         categorical=args.categorical,
+        text=args.text,
         group=args.group,
         time=args.time,
         weight=args.weight,

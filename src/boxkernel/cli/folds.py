@@ -29,7 +29,7 @@ def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) ->
         console.note("--test is the training data again, so the scores flatter.", urgent=True)
     test = read_table(args.test, layout_of(args, data.schema))
     plan = on_test_table(data, test)
-    if (name := plan.column_of("the groups")) and (in_test := test.find(name)):
+    if (name := data.roles.get("group")) and (in_test := test.find(name)):
         shared = set(table.levels(name)[0]) & set(test.levels(in_test)[0])
         if shared:
             console.note(

@@ -180,13 +180,14 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
     add("--task", choices=["classify", "regress"], help="(default: as the target looks)")
     for name, help in (
         ("--drop", "leave out these columns"),
-        ("--keep", "use these columns although they look like identifiers, dates or constants"),
+        ("--keep", "use these columns although they look like identifiers or constants"),
         ("--categorical", "read these columns as categories although they hold numbers"),
+        ("--text", "read these columns as free text, if they are not found to be"),
     ):
         add(name, action="append", default=[], metavar="A,B", help=help)
     for name, help in (
         ("--group", "rows that share this value, such as a patient's, stay in one fold"),
-        ("--time", "each fold trains on the rows before those that it tests"),
+        ("--time", "forecast: the rows to predict come later in this column"),
         ("--weight", "how much each row counts, in training and in the scores"),
     ):
         add(name, metavar="COLUMN", help=help)

@@ -24,7 +24,9 @@ def given_settings(args: Namespace) -> dict[str, Any]:
     """The options that shaped a score, so that an answer can stand alone."""
     chosen = given_parameters(args)
     chosen |= {name: getattr(args, name) for name in ("scale", "scoring", "threshold", "weight")}
-    chosen |= {name: ",".join(getattr(args, name)) for name in ("drop", "keep", "categorical")}
+    chosen |= {
+        name: ",".join(getattr(args, name)) for name in ("drop", "keep", "categorical", "text")
+    }
     return {name: value for name, value in chosen.items() if value not in (None, "")}
 
 

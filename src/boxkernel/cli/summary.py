@@ -14,7 +14,7 @@ from boxkernel.table.strings import StringMetric
 from boxkernel.workflow.table_model import support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
-_NEVER_SHOWN = ("random_state", "categorical")
+_NEVER_SHOWN = ("random_state", "categorical", "text")
 _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
@@ -59,8 +59,9 @@ def _relevance(model: Model) -> dict[str, float]:
     """Each column's share, largest first. A category's share is that of its levels together."""
     values, names = model.estimator.relevance_, model.encoder.names
     if preparation := _preparation(model):
-        values = np.bincount(model.schema.origins[preparation.sources()], values)
-        names = np.array(model.schema.names)
+        owners = [name for name, _ in preparation.describe(model.schema)]
+        names, places = np.unique(owners, return_inverse=True)
+        values = np.bincount(places, values)
     names = np.arange(len(values)) + 1 if names is None else names
     shares = values / (values.sum() or 1)
     return {str(names[j]): shares[j] for j in np.argsort(-shares, kind="stable")}

@@ -27,8 +27,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Numbers are scaled, whether they are typed or written as text such as "$1,200" or "12 kg". A
     missing number becomes the median. A category becomes a column of 0 and 1 for each value, and
-    one for a missing cell. Identifiers, free text, dates and constants are left out. A
-    `TableWarning` tells of each such decision, and of cells that have to be guessed at.
+    one for a missing cell. A date gives its trend, time of day, weekday and season. Free text gives
+    up to 64 numbers. Identifiers and constants are left out. A `TableWarning` tells of each column
+    that is left out, and of cells that have to be guessed at.
 
     X is a pandas or polars frame, an array, a sparse matrix, a dict or a list of dicts. Named
     columns are found by name, in any order and among others. An array of numbers loses no column.
@@ -40,7 +41,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     drop : list of str or int, default=()
         Columns to leave out.
     keep : list of str or int, default=()
-        Columns to use although they look like identifiers, dates or constants.
+        Columns to use although they look like identifiers or constants.
+    text : list of str or int, default=()
+        Columns to read as free text. Most text is found without being named.
     scale : {"standard", "range", "none"}, default="standard"
         Numbers get mean 0 and variance 1, or run from -1 to 1, or stay. Sparse rows are stretched
         but not shifted.
@@ -73,30 +76,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         categorical: Columns = (),
         drop: Columns = (),
         keep: Columns = (),
+        text: Columns = (),
         scale: str = "standard",
     ) -> None:
         self.categorical = categorical
         self.drop = drop
         self.keep = keep
+        self.text = text
         self.scale = scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is, and learn its median, scale or categories."""
-        self._learn(X)
+        self._learn(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and then `transform`, reading X once."""
-        return self._encode(self._learn(X))
+        return self._encode(self._learn(X, y))
 
-    def _learn(self, X: Any) -> TypedTable:
+    def _learn(self, X: Any, y: Any) -> TypedTable:
         with drafting(self) as draft:
-            table = read_training(draft, X)
-            draft.preparation_ = Preparation(scale=self.scale).fit(table)
+            table = read_training(draft, X, y)
+            draft.preparation_ = Preparation(scale=self.scale).fit(table, y)
         return table
 
     def transform(self, X: Any) -> Any:
-        """The numbers, and then the columns of each category.
+        """The numbers, then the columns of each category, and then those of each text.
 
         The result is sparse if the training rows were, or if there are over 1,000 categories.
         """
@@ -136,7 +141,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def __model__(self) -> Model:
         encoder = Encoder.of(self, partial(read_rows, self), self.preparation_)
-        return Model(encoder, Identity(), Transformed(len(self.preparation_.sources())), self)
+        return Model(
+            encoder, Identity(), Transformed(len(self.preparation_.describe(self.schema_))), self
+        )
 
     def __sklearn_tags__(self) -> Tags:
         return taking_tables(super().__sklearn_tags__())

@@ -200,6 +200,17 @@ RULES: dict[str, Rule] = {
         "list of str or int",
         "Columns to use although they look like identifiers or constants.",
     ),
+    "text": Rule(
+        _COLUMNS,
+        "list of str or int",
+        "Columns to read as free text. Most text is found without being named.",
+    ),
+    "time": Rule(
+        (lambda value: value is None or isinstance(value, str | Integral), "a column or None"),
+        "str, int or None",
+        "The column of dates or numbers that orders the rows, if those to predict come later. The "
+        "model is then made to forecast.",
+    ),
     "probability": Rule(
         _FLAG, "bool", "Whether to calibrate `predict_proba`, at the cost of five more fits."
     ),

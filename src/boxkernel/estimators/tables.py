@@ -21,7 +21,7 @@ from boxkernel.table.table import Table
 Columns = Sequence[str | int] | str
 
 
-def read_training(estimator: Any, X: Any, *, tells_missing: bool = True) -> TypedTable:
+def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True) -> TypedTable:
     """Decide what each column is, as the estimator's parameters ask, and record that on it.
 
     A TypedTable, which the command line gives, has had its columns decided already.
@@ -39,11 +39,17 @@ def read_training(estimator: Any, X: Any, *, tells_missing: bool = True) -> Type
         }
     )
     choices.check()
+    if len(choices.time) > 1 or set(choices.time) & set(choices.drop):
+        raise ValueError(Message(Setting("time"), " must name one column, which is not dropped."))
     names = [name for name in table.names if name not in choices.drop]
     only_numbers = not hasattr(rows, "columns") and rows.dtype.kind in "iuf"
-    plain = set(names).difference(choices.categorical) if only_numbers else ()
+    plain = (
+        set(names).difference(choices.categorical, choices.text, choices.time)
+        if only_numbers
+        else ()
+    )
     with notes_as_warnings():
-        schema = make_schema(table, names, choices, plain)
+        schema = make_schema(table, names, choices, y, plain)
         left_out = schema.left_out | dict.fromkeys(choices.drop, "asked")
         schema = replace(schema, left_out=left_out, has_header=has_names(rows))
         typed = schema.parse_training(table, doubts)

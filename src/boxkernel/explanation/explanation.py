@@ -13,6 +13,7 @@ from scipy import sparse
 
 from boxkernel.explanation.shapley import shapley_values
 from boxkernel.explanation.subject import Subject
+from boxkernel.explanation.words import word_effects
 from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.inputs import check_weights
 from boxkernel.model.coding import Classes, Contest, NoTarget
@@ -20,6 +21,7 @@ from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected, warn
 from boxkernel.runtime.wording import counted, listed
+from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.dataset import Answered
 from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.scorers import (
@@ -57,6 +59,9 @@ class Reasons:
         X, from 0, or for a command-line model its line in the training file.
     remainder : float
         The intercept, and any part of the model that is linear in the columns.
+    words : DataFrame
+        For each word of the row's free text its `column` and its `effect`, the largest first. The
+        effect is how far the score falls when the word is taken out.
     """
 
     prediction: Any
@@ -67,6 +72,7 @@ class Reasons:
     background: str
     training_rows: pd.DataFrame
     remainder: float
+    words: pd.DataFrame
 
 
 class Explanation:
@@ -140,7 +146,17 @@ class Explanation:
             *self._effects(number, contest, score),
             _largest_first(carried, "contribution"),
             remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
+            self._words(number, contest),
         )
+
+    def _words(self, number: int, contest: Contest) -> pd.DataFrame:
+        row = self._subject.rows_of(self._subject.matrix[[number]])
+        with _quietly():
+            effects = word_effects(
+                lambda rows: self._subject.model.scores(rows) @ contest.direction,
+                row if isinstance(row, TypedTable) else None,
+            )
+        return _largest_first(effects, "effect")
 
     def _effects(
         self, number: int, contest: Contest, score: float

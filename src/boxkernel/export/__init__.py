@@ -20,7 +20,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     onnx.ModelProto
         A model that was fitted on an array has one input `X` of doubles. One that encodes a table
         has a vector for each column that it uses, under that column's name: doubles with NaN for
-        a missing cell, or strings with "" for one. The outputs are `prediction`, and `scores` and
+        a missing cell, or strings with "" for one. A date is given as seconds from 1970.
+        The outputs are `prediction`, and `scores` and
         `probabilities` if the model has `decision_function` and `predict_proba`.
     """
     if find_spec("onnx") is None:

@@ -7,9 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from boxkernel.export.graph import ML, Tensor, beside, where
+from boxkernel.export.graph import ML, Tensor, beside, picked, where
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import listed
+from boxkernel.table import calendar
+from boxkernel.table.calendar import Operations
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import UNSEEN, Category
+from boxkernel.table.columns.date import Date
+from boxkernel.table.columns.text import Text
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.frames import from_frame
 from boxkernel.table.numbers import MISSING, is_number, readings
@@ -23,7 +29,8 @@ _MISSING = -2
 def is_matrix(schema: Schema) -> bool:
     """Whether the columns were those of an array of numbers, and so come as one input."""
     texts = (text for known in schema.categories.values() for text in known)
-    return not schema.has_header and not schema.target and all(map(is_number, texts))
+    has_dates = any(isinstance(column, Date) for column in schema.columns.values())
+    return not (schema.has_header or schema.target or has_dates) and all(map(is_number, texts))
 
 
 def input_dtype(column: Column) -> type:
@@ -42,6 +49,44 @@ def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
                 column = where(column.equals(readings(word)[0]), np.nan, column)
         parts.append(column)
     return beside(parts)
+
+
+def features_of(schema: Schema, values: Tensor) -> Tensor:
+    """`TypedTable.features`. Only a date has features other than its value."""
+    if not any(isinstance(column, Date) for column in schema.columns.values()):
+        return values
+    ops = Operations(lambda x: x.then("Sin"), _taken)
+    parts = []
+    for j, name in enumerate(schema.names):
+        column, value = schema.column(name), values.columns([j])
+        if isinstance(column, Date):
+            parts += calendar.features_of(value + (column.offset or 0.0), column.parts, ops)
+        else:
+            parts.append(value)
+    return beside(parts)
+
+
+def _taken(table: np.ndarray, places: Tensor) -> Tensor:
+    found = picked(table[:, None], places.filled(0).cast(np.int64))
+    return where(places.then("IsNaN"), np.nan, found)
+
+
+def check_columns(schema: Schema) -> None:
+    """Refuse, with the reason, columns that no graph can read."""
+    if schema.form == "text":
+        raise ValueError("This model cannot be exported: it compares strings by edits.")
+    if texts := [name for name, column in schema.columns.items() if isinstance(column, Text)]:
+        problem = (
+            f"This model cannot be exported: ONNX cannot read the free text in {listed(texts)}."
+        )
+        advice = (
+            " Fit it again with ",
+            Setting("drop"),
+            " or ",
+            Setting("categorical"),
+            " for that.",
+        )
+        raise ValueError(Message(problem, *advice))
 
 
 def read_numbers(schema: Schema, X: Tensor) -> Tensor:
@@ -69,7 +114,7 @@ def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor
     """ONNX matches strings exactly, so the column is asked how it reads the likely spellings."""
     spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, column.levels)))
     table = replace(from_frame(pd.DataFrame({"cell": spellings})), missing=missing)
-    places = column.parse(table, "cell", Doubts())
+    places = column.parse(table, "cell", Doubts()).numbers
     codes = (
         _trimmed(texts)
         .then(

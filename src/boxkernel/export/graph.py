@@ -88,6 +88,11 @@ class Tensor:
     __lt__, __gt__, __ge__ = _binary("Less"), _binary("Greater"), _binary("GreaterOrEqual")
     equals, at_least, at_most = _binary("Equal"), _binary("Max"), _binary("Min")
 
+    def __mod__(self, divisor: float) -> "Tensor":
+        """As in Python, the result has the sign of the divisor, which must be positive."""
+        rest = self.then("Mod", _matrix(divisor), fmod=1)
+        return where(rest < 0, rest + divisor, rest)
+
     def __neg__(self) -> "Tensor":
         return self.then("Neg")
 

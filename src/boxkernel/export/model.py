@@ -9,7 +9,15 @@ from onnx import helper
 
 from boxkernel import __version__
 from boxkernel.export.coding import Answers, answers
-from boxkernel.export.columns import TEXT_OPSET, input_dtype, is_matrix, read_columns, read_numbers
+from boxkernel.export.columns import (
+    TEXT_OPSET,
+    check_columns,
+    features_of,
+    input_dtype,
+    is_matrix,
+    read_columns,
+    read_numbers,
+)
 from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
@@ -43,8 +51,8 @@ class Chain:
                 "as one of boxkernel's machines."
             )
         schema, steps = model.encoder.schema, model.encoder.parts()
-        if schema and schema.form == "text":
-            raise ValueError("This model cannot be exported: it compares strings by edits.")
+        if schema:
+            check_columns(schema)
         return cls(model, schema, [step for step in steps if step is not schema])
 
     def outputs(self, X: Tensor) -> dict[str, Port]:
@@ -52,6 +60,7 @@ class Chain:
         found: list[Answers] = []
 
         def answer(rows: Tensor) -> dict[str, Tensor]:
+            rows = features_of(self.schema, rows) if self.schema else rows
             for step in self.steps:
                 rows = transformed(step, rows)
             found.append(answers(self.model.coding, scores_of(self.model.scorer, rows)))

@@ -43,6 +43,9 @@ def _with_effects(step: Effects, X: Tensor) -> Tensor:
         codes, last = X.columns([effects.feature]).filled(-1), len(effects.table) - 1
         places = where(codes < 0, last, codes.at_most(last)).cast(np.int64)
         parts.append(picked(effects.table, places))
+    for rare in step.rare:
+        inputs = (X.columns(rare.features).filled(0) / rare.limits).at_least(-1).at_most(1)
+        parts.append(inputs @ rare.coef)
     return beside(parts)
 
 

@@ -34,6 +34,8 @@ class Schedule(NamedTuple):
     steps: int
     batch: int
     proceed: Callable[[], bool] = lambda: True
+    #: Whether the later batches are cells of neighbours. If not, they all stay random.
+    by_neighbours: bool = True
 
 
 def learn(
@@ -83,7 +85,7 @@ def _batches(
     waiting: list[Indices] = []
     for step in range(schedule.steps):
         if not waiting:
-            if count == 1 or step < _RANDOM_STEPS:
+            if count == 1 or step < _RANDOM_STEPS or not schedule.by_neighbours:
                 parts = np.array_split(random.permutation(len(features)), count)
             else:
                 parts = divide(latest().terms[0].embed(features), count, random)[1]

@@ -30,6 +30,12 @@ class Observations:
         """The weighted mean of each output."""
         return self.weights @ self.targets / self.weights.sum()
 
+    def first(self, count: int) -> "Observations":
+        """The first rows alone."""
+        return Observations(
+            *(None if part is None else part[:count] for part in vars(self).values())
+        )  # type: ignore[arg-type]
+
     def groups_of(self, rows: Indices) -> Indices | None:
         """The groups of some rows, if there are groups."""
         return None if self.groups is None else self.groups[rows]

@@ -45,6 +45,7 @@ def _schema(fields: Values, state: Values) -> None:
 
 def _preparation(fields: Values, state: Values) -> None:
     state["categorical_"] = tuple(fields.pop("categorical"))
+    state["skipped_"] = state["texts_"] = ()
 
 
 def _ridge(fields: Values, state: Values) -> None:

@@ -159,7 +159,10 @@ RECORDS: dict[str, Record] = {
         "numbers medians widths sources lows highs categories levels incomplete scales shifts "
         "origins",
     ),
-    "Effects": _plain("table.effects:Effects", "levels"),
+    "Effects": _plain("table.effects:Effects", "levels rare texts"),
+    "RareEffects": _plain("table.effects:RareEffects", "features limits coef"),
+    "TextMap": _plain("table.words:TextMap", "column terms coef"),
+    "Terms": _plain("table.words:Terms", "buckets idf"),
     "LevelEffects": _plain("table.effects:LevelEffects", "feature table"),
     "Spread": _plain("auto.spread:Spread", "knots coef limits errors"),
     "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
@@ -198,15 +201,21 @@ RECORDS: dict[str, Record] = {
             "file_columns": list[str],
             "has_header": bool,
             "target": str,
+            "time": str,
         },
     ),
     "Number": Record("boxkernel.table.columns.number:Number", {"unit": str}),
     "Category": Record("boxkernel.table.columns.category:Category", {"levels": list[str]}),
+    "Date": Record(
+        "boxkernel.table.columns.date:Date",
+        {"spelling": str, "offset": float | None, "parts": tuple[str, ...]},
+    ),
+    "Text": Record("boxkernel.table.columns.text:Text", {"phrases": list[str]}),
     "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),
     "Preparation": Record(
         "boxkernel.table.preparation:Preparation",
         {"scale": str},
-        state=("categorical_", "fill_", "offset_", "scale_", "seen_"),
+        state=("categorical_", "skipped_", "texts_", "fill_", "offset_", "scale_", "seen_"),
     ),
     # scikit-learn's, with the parameters that its oldest supported release has
     "Pipeline": Record(

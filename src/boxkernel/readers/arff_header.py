@@ -16,7 +16,7 @@ _TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,%{{}}]+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = dict.fromkeys(("numeric", "real", "integer"), "numeric")
 _KINDS |= {kind: kind for kind in ("string", "date", "unknown")}
-_FLAWS = {"date": "dates", "unknown": "of an unknown type"}
+_FLAWS = {"unknown": "of an unknown type"}
 # The letters of Java's SimpleDateFormat, as strptime has them.
 _DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
     letter: f"%{code}" for letter, code in zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True)

@@ -1,4 +1,4 @@
-"""Effects: further numbers for the columns that have too many levels for a kernel to see."""
+"""Effects: a few learnt numbers for each column that is too wide for a kernel to see as it is."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from scipy import sparse
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema, TypedTable
+from boxkernel.table.words import TextMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,26 +18,64 @@ class LevelEffects:
     feature: int
     table: Floats
 
-    def places(self, features: Rows) -> Indices:
-        """Each row's place in the table."""
-        codes = np.nan_to_num(dense(features[:, [self.feature]])[:, 0], nan=-1).astype(np.intp)
-        return np.where((codes >= 0) & (codes < len(self.table)), codes, len(self.table) - 1)
+    def apply(self, features: Rows) -> Floats:
+        codes = codes_of(features, self.feature)
+        return self.table[np.where((codes >= 0) & (codes < len(self.table)), codes, -1)]
+
+
+@dataclass(frozen=True, eq=False)
+class RareEffects:
+    """A linear map of many features that are mostly 0. Each is first cut off at ± its `limit`."""
+
+    features: Indices
+    limits: Floats
+    coef: Floats
+
+    def inputs(self, features: Rows) -> sparse.csr_matrix:
+        """Those features over their limits, with 0 for a missing one."""
+        rare = sparse.csr_matrix(features[:, self.features], dtype=float)
+        rare.data = np.nan_to_num(rare.data / self.limits[rare.indices]).clip(-1, 1)
+        return rare
+
+    def apply(self, features: Rows) -> Floats:
+        return self.inputs(features) @ self.coef
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """An encoding step. It gives a table's features, and after them the effects."""
+    """An encoding step. It gives a table's features, and after them the effects in this order."""
 
-    levels: tuple[LevelEffects, ...]
+    levels: tuple[LevelEffects, ...] = ()
+    rare: tuple[RareEffects, ...] = ()
+    texts: tuple[TextMap, ...] = ()
+
+    def __add__(self, later: "Effects") -> "Effects":
+        return Effects(self.levels + later.levels, self.rare + later.rare, self.texts + later.texts)
 
     def transform(self, table: TypedTable) -> Rows:
         features = table.features()
-        return beside(features, [each.table[each.places(features)] for each in self.levels])
+        found = [each.apply(features) for each in self.levels] + [
+            each.apply(features) for each in self.rare
+        ]
+        return beside(features, found + [table.mapped(text) for text in self.texts])
 
-    def origins(self, schema: Schema) -> Indices:
-        """For each column of the output, the column of the table that it comes from."""
-        added = [each.feature for each in self.levels for _ in range(each.table.shape[1])]
-        return np.r_[schema.origins, schema.origins[added]]
+    def credit(self, schema: Schema) -> sparse.csr_array:
+        """Outputs by the table's columns: the share of each output that comes from each column."""
+        identity = sparse.eye_array(len(schema.names), format="csr")
+        parts = [identity[schema.origins]]
+        for levels in self.levels:
+            parts.append(identity[schema.origins[[levels.feature] * levels.table.shape[1]]])
+        for rare in self.rare:
+            shares = rare.coef**2 / (np.sum(rare.coef**2, axis=0) + 1e-300)
+            parts.append(sparse.csr_array(shares.T) @ identity[schema.origins[rare.features]])
+        for text in self.texts:
+            parts.append(identity[np.full(text.coef.shape[1], schema.names.index(text.column))])
+        return sparse.vstack(parts, format="csr")
+
+
+def codes_of(matrix: Rows, column: int) -> Indices:
+    """A column of whole numbers, with -1 for a missing one."""
+    return np.nan_to_num(dense(matrix[:, [column]])[:, 0], nan=-1).astype(np.intp)
 
 
 def beside(matrix: Rows, columns: list[Floats]) -> Rows:

@@ -1,10 +1,19 @@
-"""Columns that only tell the rows apart: identifiers and row numbers."""
+"""Numbers that only tell the rows apart: identifiers and row numbers.
+
+A name alone proves nothing, since NO is also nitric oxide. Nor does a shape, since an experiment
+may well run 1 to 25 cycles. So the name, the shape, the order of the rows and the target are
+weighed together.
+"""
 
 import re
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
 
-from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.table.table import Table
 
 FEW_LEVELS = 12
@@ -12,25 +21,99 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|row\W?(names?|number)?|no\.?|nr\.?|#)"
     r"|.*[a-z](Id|ID)|Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0"
 )
+_CODE_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|code|zip|zipcode|postcode|plz|sku)|id[\W_].*)|.*[a-z](Id|ID|Code)"
+)
+_SIGNIFICANT = 3.5  # standard errors
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The target of each row, as a class's number or as an amount."""
+
+    values: np.ndarray
+    are_classes: bool
+
+    @classmethod
+    def of(cls, y: Any, rows: int) -> Self | None:
+        """None if y is not one known value for each row. The estimator will refuse such a y."""
+        y = np.asarray(y)
+        if y.shape not in ((rows,), (rows, 1)) or pd.isna(y).any():
+            return None
+        codes, distinct = pd.factorize(y.ravel())
+        if y.dtype.kind in "iuf" and len(distinct) > min(30, rows / 2):
+            return cls(y.ravel().astype(float), False)
+        return cls(codes, True)
+
+    def follow(self, column: Floats) -> bool:
+        """Whether rows that are near in the column have like targets, beyond chance."""
+        y = self._standardised(np.argsort(column, kind="stable"))
+        serial = np.mean(y[1:] * y[:-1], axis=0)
+        linear = np.linspace(-(3**0.5), 3**0.5, len(y)) @ y / len(y)
+        return max(serial.max(), np.abs(linear).max()) * np.sqrt(len(y)) > _SIGNIFICANT
+
+    def ignore(self, values: Floats, rows: Indices) -> bool:
+        """Whether there are rows enough to show that the targets do not depend on these values."""
+        if len(rows) < 100:
+            return False
+        y, values = self._standardised(rows), values[:, : len(rows) // 10]
+        basis = np.linalg.qr(values - values.mean(axis=0))[0]
+        # By chance alone, each of these sums is chi-squared.
+        explained, freedoms = np.sum((basis.T @ y) ** 2, axis=0), basis.shape[1]
+        return bool(explained.max() <= freedoms + _SIGNIFICANT * np.sqrt(2 * freedoms))
+
+    def _standardised(self, rows: Indices) -> Floats:
+        """Some rows' ranks, or indicators of their commonest classes."""
+        y = self.values[rows]
+        commonest = np.argsort(-np.bincount(y))[:FEW_LEVELS] if self.are_classes else None
+        y = rankdata(y)[:, None] if commonest is None else (y[:, None] == commonest).astype(float)
+        return (y - y.mean(axis=0)) / np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)
+
+    def are_sorted_by(self, column: Floats) -> bool:
+        """Whether the column could have numbered the rows after they were sorted by the target."""
+        steps = np.diff(self.values[np.argsort(column, kind="stable")])
+        if self.are_classes:
+            return np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3)
+        # A law of nature moves smoothly, where sorted amounts move by fits and starts.
+        is_smooth = np.abs(np.diff(steps)).sum() < 0.3 * np.abs(steps).sum()
+        return (steps.min() >= 0 or steps.max() <= 0) and not is_smooth
 
 
 def names_an_identifier(name: str) -> bool:
     return _ID_NAME.fullmatch(name) is not None
 
 
-def numbering(table: Table, name: str, values: Floats) -> str:
+def are_codes(name: str, values: Floats) -> bool:
+    """Whether numbers stand for users, shops or the like: whole, recurring, and named as codes."""
+    if not _CODE_NAME.fullmatch(name) or np.any(np.nan_to_num(values) % 1):
+        return False
+    _, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return len(counts) > FEW_LEVELS and counts[counts > 1].sum() > counts.sum() / 4
+
+
+def numbering(table: Table, name: str, values: Floats, outcomes: Outcomes | None = None) -> str:
     """Whether a column of numbers is "an identifier" or "a row number". If neither, ""."""
     known = values[~np.isnan(values)]
     if np.any(known != np.rint(known)) or np.abs(known).max() > 1e100:
         return ""
-    distinct = len(np.unique(known))
-    is_first = name == next(iter(table.columns))
-    if names_an_identifier(name) and (distinct > len(known) / 2 or name.startswith("Unnamed: 0")):
+    if name.startswith("Unnamed: 0"):  # pandas wrote its index
         return "an identifier"
-    is_run = distinct == len(values) == known.max() - known.min() + 1
-    if is_run and distinct >= 20 and (known.min() in (0, 1) or (is_first and known.min() > 9999)):
-        return "a row number"
-    # With no name to go by: UCI's files open with serial numbers of five digits and more.
-    if is_first and not table.has_header and distinct >= max(20, 0.9 * len(known)):
-        return "an identifier" if np.median(known) > 9999 else ""
-    return ""
+    distinct, span = len(np.unique(known)), known.max() - known.min() + 1
+    is_first = name == next(iter(table.columns), None)
+    in_order = bool((np.diff(known) >= 0).all() or (np.diff(known) <= 0).all())
+    is_sorted = outcomes is not None and outcomes.are_sorted_by(values)
+    # UCI's files have no header, and open with serial numbers of five digits and more.
+    is_serial = is_first and not table.has_header and distinct >= 20 and np.median(known) > 9999
+    if (names_an_identifier(name) or is_serial) and distinct >= 0.85 * len(known):
+        # A number out of a larger register may tell a row's age or origin. This file's own cannot.
+        is_foreign = not in_order and span > 4 * distinct and not is_serial
+        tells = is_foreign and outcomes is not None and outcomes.follow(values) and not is_sorted
+        return "" if tells else "an identifier"
+    starts_so = known.min() in (0, 1) or (is_first and known.min() > 9999)
+    if not (starts_so and distinct == len(values) == span >= 20):
+        return ""
+    if not in_order:
+        return (
+            "a row number" if is_first and is_sorted and outcomes and outcomes.are_classes else ""
+        )
+    return "a row number" if outcomes is None or is_sorted or not outcomes.follow(values) else ""

@@ -28,6 +28,7 @@ _SIGNS = str.maketrans("−\u2013'\u2019\xa0\u2009\u202f", "--     ", "$€£¥�
 _ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
 # A duration as pandas and Python print it: 2 days 03:00:00.
 _DURATION = re.compile(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
+_OVER_A_DAY = re.compile(r"-?\d+ days?.*:|(2[4-9]|[3-9]\d|\d{3,}):\d\d:")
 _UNIT = re.compile(r".*\d ?([^\W\d_][^\s\d]{0,11}[23]?|°[CF]?)")
 
 
@@ -74,7 +75,7 @@ def shown_mark(pairs: Iterable[tuple[float, float]]) -> str | None:
 
 def shared_unit(texts: list[str]) -> str:
     """The unit, such as kg, that follows a number in nine tenths of these distinct cells."""
-    if all(map(_DURATION.fullmatch, texts)) and any("day" in t and ":" in t for t in texts):
+    if all(map(_DURATION.fullmatch, texts)) and any(map(_OVER_A_DAY.match, texts)):
         return "s"
     units = Counter(match[1] for text in texts if (match := _UNIT.fullmatch(text[:60])))
     if len(texts) < 3 or not units:

@@ -3,13 +3,19 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from boxkernel.runtime.limits import MAX_CATEGORIES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import Category
-from boxkernel.table.columns.number import Number
+from boxkernel.table.columns.date import Date
+from boxkernel.table.columns.number import Number, duration_unit
+from boxkernel.table.columns.text import Text
+from boxkernel.table.identifiers import Outcomes, names_an_identifier, numbering
 from boxkernel.table.notes import note
 from boxkernel.table.schema import Schema
 from boxkernel.table.table import Table
@@ -22,35 +28,79 @@ class Choices:
     drop: Collection[str] = ()
     keep: Collection[str] = ()
     categorical: Collection[str] = ()
+    text: Collection[str] = ()
+    #: The column that orders the rows, if those to predict come later.
+    time: Collection[str] = ()
 
     @property
     def wanted(self) -> set[str]:
         """The columns that are asked for as features."""
-        return {*self.keep, *self.categorical}
+        return {*self.keep, *self.categorical, *self.text}
 
     def check(self, *also_wanted: str) -> None:
         wanted = self.wanted.union(also_wanted)
         if clash := [name for name in self.drop if name in wanted]:
             problem = f" leaves out {listed(clash)}, which is also asked for."
             raise ValueError(Message(Setting("drop"), problem))
+        for option, names in {"text": self.text, "time": self.time}.items():
+            others = self.categorical if option == "text" else {*self.categorical, *self.text}
+            if clash := [name for name in names if name in others]:
+                problem = f" names {listed(clash)}, which another option asks to read differently."
+                raise ValueError(Message(Setting(option), problem))
 
 
 def recognise(table: Table, name: str, choices: Choices) -> Column:
     """What the user or the file declares the column to be, or else what its cells suggest."""
-    is_text = name in choices.categorical or name in table.nominal or name in table.texts
-    number = None if is_text else Number.recognise(table, name)
-    return number or Category.recognise(table, name)
+    if name in choices.time:
+        return recognise_times(table, name)
+    if name in choices.text:
+        return Text.of(table, name)
+    kinds: tuple[type[Column], ...] = Date, Number, Text
+    if name in choices.categorical or name in table.nominal:
+        kinds = ()
+    elif name in table.texts:
+        kinds = Date, Text
+    found = (kind.recognise(table, name) for kind in kinds)
+    return next(filter(None, found), None) or Category.recognise(table, name)
+
+
+def recognise_times(table: Table, name: str) -> Column:
+    """A column that orders the rows: numbers or dates, with a value in each row."""
+    column: Column
+    if date := Date.likeliest(table, name):
+        column, (values, words) = date.relearnt(table, name), date.read(table, name)
+    else:
+        column = Number(duration_unit(table, name))
+        values, words = table.parse(name, column.unit)
+    option = Setting("time")
+    if words.any():
+        row = int(words.argmax())
+        problem = (
+            f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is not read as a time. "
+        )
+        advice = " needs numbers throughout, or dates such as 2024-01-31 or 2024-01-31 09:30."
+        raise ValueError(Message(problem, option, advice))
+    table.require_filled(name, np.isnan(values), option)
+    if values.min() == values.max():
+        problem = f"The column {quoted(name)} is the same in every row, so "
+        raise ValueError(Message(problem, option, " cannot part the rows by it."))
+    return column
 
 
 def make_schema(
-    table: Table, names: list[str], choices: Choices, plain: Collection[str] = ()
+    table: Table, names: list[str], choices: Choices, y: Any, plain: Collection[str] = ()
 ) -> Schema:
-    """A Schema of the useful columns among `names`. The `plain` ones are numbers, and all used."""
+    """A Schema of the useful columns among `names`. The `plain` ones are numbers, and all used.
+
+    The target y, which may be None, helps to tell an identifier from a measurement.
+    """
     columns = {name: recognise(table, name, choices) for name in names if name not in plain}
-    flaws = {name: table.flaws.get(name) or c.flaw(table, name) for name, c in columns.items()}
+    outcomes = Outcomes.of(y, len(table)) if columns else None
+    flaws = {name: _flaw(table, name, c, outcomes) for name, c in columns.items()}
     if list(flaws.values()) == ["a row number"] and len(names) == 1:
         flaws = {}  # in a table of x and y alone, x may well run 1, 2, 3
-    left_out = {name: flaw for name, flaw in flaws.items() if flaw and name not in choices.wanted}
+    wanted = choices.wanted.union(choices.time)
+    left_out = {name: flaw for name, flaw in flaws.items() if flaw and name not in wanted}
     _note_left_out(left_out)
     used = [name for name in names if name not in left_out]
     if not used:
@@ -61,7 +111,22 @@ def make_schema(
         if isinstance(column, Category):
             owner = f"The column {quoted(name)}"
             check_limit(len(column.levels), MAX_CATEGORIES, owner=owner, unit="categories")
-    return Schema.of(table, used, columns=columns, left_out=left_out)
+    time = next((name for name in choices.time if name in used), "")
+    return Schema.of(table, used, columns=columns, left_out=left_out, time=time)
+
+
+def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) -> str:
+    flaw = table.flaws.get(name) or column.flaw(table, name)
+    if flaw or column != Number():
+        return flaw
+    values = table.numbers(name)
+    flaw = numbering(table, name, values, outcomes)
+    if not flaw and names_an_identifier(name) and numbering(table, name, values):
+        used = (
+            f"{quoted(name)} looks like an identifier, but the target follows it, so it is used ("
+        )
+        note(Message(used, Setting("drop"), ")."))
+    return flaw
 
 
 def _note_left_out(left_out: dict[str, str]) -> None:

@@ -8,16 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.table.columns.base import Column, Feature
+from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.inputs import as_rows, as_table, renamed
 from boxkernel.table.notes import notes_as_warnings
 from boxkernel.table.table import Table
+from boxkernel.table.words import TextMap, Texts
 
 _PLAIN = Number()
 
@@ -43,6 +44,8 @@ class Schema:
     file_columns: list[str]
     has_header: bool
     target: str = ""
+    #: The column that orders the rows, if those to predict come later.
+    time: str = ""
 
     @classmethod
     def of(cls, table: Table, names: list[str], form: str = "features", **more: Any) -> Self:
@@ -105,14 +108,14 @@ class Schema:
         found = self._find(table)
         if self.form == "text":
             return TypedTable(self, np.array(table.typed(found[0]), dtype=object))
-        matrix = self._values(table, found, doubts)
+        matrix, texts = self._values(table, found, doubts)
         rows, columns = missing_cells(matrix)
         if len(rows) and not self.allows_missing:
             where = table.where(rows[0], found[columns[0]])
             raise ValueError(f"{where}: the cell is missing, and this model cannot fill it in.")
         for j, count in zip(*np.unique(columns, return_counts=True), strict=True):
             doubts.missing[self.names[j]] += int(count)
-        return TypedTable(self, matrix)
+        return TypedTable(self, matrix, texts)
 
     def parse_training(self, table: Table, doubts: Doubts) -> "TypedTable":
         """As `parse`, with a Schema that knows which columns are `incomplete`."""
@@ -188,18 +191,23 @@ class Schema:
             )
         return list(filter(None, found))
 
-    def _values(self, table: Table, found: list[str], doubts: Doubts) -> Rows:
+    def _values(
+        self, table: Table, found: list[str], doubts: Doubts
+    ) -> tuple[Rows, dict[str, Texts]]:
         pairs = enumerate(zip(self.names, found, strict=True))
         parsed = [j for j, (name, spelt) in pairs if spelt in table.columns or name in self.columns]
         matrix: Rows = np.empty((len(table), len(parsed)))
+        texts = {}
         for k, j in enumerate(parsed):
-            matrix[:, k] = self.column(self.names[j]).parse(table, found[j], doubts)
+            matrix[:, k], strings = self.column(self.names[j]).parse(table, found[j], doubts)
+            if strings is not None:
+                texts[self.names[j]] = strings
         if len(parsed) < len(found):
             matrix = _with_sparse_columns(table, found, parsed, matrix)
             if table.is_indexed and self.form == "features":
                 doubts.indices_known = self._indices
                 doubts.indices_used = np.union1d(doubts.indices_used, table.indices_used())
-        return sparse.csr_matrix(matrix) if self.sparse else dense(matrix)
+        return sparse.csr_matrix(matrix) if self.sparse else dense(matrix), texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,6 +220,8 @@ class TypedTable:
 
     schema: Schema
     matrix: Rows
+    #: The cells of each column of text, to which its values refer.
+    texts: dict[str, Texts] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -239,15 +249,38 @@ class TypedTable:
     def features(self) -> Rows:
         """Rows by the schema's `features`."""
         schema = self.schema
-        if len(schema.features) == len(schema.names):
+        places = {name: j for j, name in enumerate(schema.names) if name in schema.columns}
+        rich = [name for name in places if type(schema.columns[name]) not in (Number, Category)]
+        if not rich:
             return self.matrix
-        columns = zip(schema.names, dense(self.matrix).T, strict=True)
-        return np.hstack([schema.column(name).expand(values) for name, values in columns])
+        parts, done = [], 0
+        for name in rich:
+            values = Values(self.values(name), self.texts.get(name))
+            parts += [self.matrix[:, done : places[name]], schema.columns[name].expand(values)]
+            done = places[name] + 1
+        parts.append(self.matrix[:, done:])
+        return (
+            sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr")
+            if schema.sparse
+            else np.hstack(parts)
+        )
+
+    def values(self, name: str) -> Floats:
+        return dense(self.matrix[:, [self.schema.names.index(name)]])[:, 0]
+
+    def mapped(self, text: TextMap) -> Floats:
+        """The numbers that a map gives for its column of text."""
+        return text.apply(self.texts[text.column], self.values(text.column))
 
     def cells(self, row: int) -> list[Any]:
         """A row as the user would know it. An unseen category is None, and a missing cell NaN."""
         values = zip(self.schema.names, dense(self.matrix[[row]])[0].tolist(), strict=True)
-        return [v if np.isnan(v) else self.schema.column(name).shown(v) for name, v in values]
+        return [
+            value
+            if np.isnan(value)
+            else self.schema.column(name).shown(value, self.texts.get(name))
+            for name, value in values
+        ]
 
 
 def missing_cells(matrix: Rows) -> tuple[Indices, ...]:

@@ -133,6 +133,12 @@ class Table:
         parts = (p for text in lists for p in ([text] if self.find(text) else text.split(",")))
         return list(dict.fromkeys(self.require(part.strip(), option) for part in parts))
 
+    def require_filled(self, name: str, missing: np.ndarray, option: Setting) -> None:
+        """Refuse the first of the `missing` rows, in a column that the option needs whole."""
+        if missing.any():
+            problem = f"{self.where(int(missing.argmax()), name)}: the cell is missing, but "
+            raise ValueError(Message(problem, option, " needs one in every row."))
+
     def overview(self) -> str:
         """The columns, for a message. A target is most often the first or the last of them."""
         names = self.names
@@ -166,8 +172,20 @@ class Table:
 
         A word such as NA is not missing if it is one of the `known` levels, or a declared one.
         """
-        if known is None:
-            known = set(MISSING) - {"", "?"} if name in self.nominal else ()
+        if known is not None:
+            return self._levels(name, known)
+        # Each kind of column asks in turn, so the last column's answer is kept.
+        if name not in self._last_levels:
+            self._last_levels.clear()
+            declared = set(MISSING) - {"", "?"} if name in self.nominal else ()
+            self._last_levels[name] = self._levels(name, declared)
+        return self._last_levels[name]
+
+    @cached_property
+    def _last_levels(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        return {}
+
+    def _levels(self, name: str, known: Container[str]) -> tuple[list[str], np.ndarray]:
         coded = self.cells(name).cast(pa.large_string()).dictionary_encode()
         texts = coded.dictionary.to_pylist()
         missing = {word for word in MISSING if word not in known}.union(self.missing)
@@ -180,10 +198,11 @@ class Table:
 
     def parse(self, name: str, unit: str = "") -> tuple[np.ndarray, np.ndarray]:
         """A column's values, NaN where there is none, and which rows hold a word instead."""
-        if len(self.columns) <= len(self):
-            return self._parse(name, unit)
-        # In a wide table the calls cost more than the cells, and each column is asked for twice.
+        # Each kind of column asks in turn. In a wide table the calls cost more than the cells, so
+        # there every answer is kept.
         if (name, unit) not in self._parsed:
+            if len(self.columns) <= len(self):
+                self._parsed.clear()
             self._parsed[name, unit] = self._parse(name, unit)
         return self._parsed[name, unit]
 
@@ -205,14 +224,19 @@ class Table:
     def numbers(self, name: str, unit: str = "", advice: str = "") -> np.ndarray:
         """A column's values. A word among them is an error that names its line."""
         values, words = self.parse(name, unit)
-        if words.any():
-            rows, texts = np.flatnonzero(words), self.typed(name)
-            strays = list(dict.fromkeys(texts[row] for row in rows))
-            others = f" ({len(rows):,} cells hold {listed(strays, 5)})" if len(rows) > 1 else ""
-            problem = f"{self.where(rows[0], name)}: {quoted(strays[0])} is not a finite number"
-            naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
-            raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
+        self.refuse_words(name, words, "a finite number", advice)
         return values
+
+    def refuse_words(self, name: str, words: np.ndarray, wanted: str, advice: str = "") -> None:
+        """Raise an error that names the first of these rows, whose cell is not what is `wanted`."""
+        if not words.any():
+            return
+        rows, texts = np.flatnonzero(words), self.typed(name)
+        strays = list(dict.fromkeys(texts[row] for row in rows))
+        others = f" ({len(rows):,} cells hold {listed(strays, 5)})" if len(rows) > 1 else ""
+        problem = f"{self.where(rows[0], name)}: {quoted(strays[0])} is not {wanted}"
+        naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
+        raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
 
     def _parse_plain(self, name: str, unit: str) -> np.ndarray | None:
         """The quick way, for columns that are typed or hold nothing but plain numbers."""

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from boxkernel.kernels.products import dense
+from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
@@ -50,6 +51,9 @@ def baselines(
         ]
         trees.set_params(categorical_features=few or None)
         steps = [("dense", FunctionTransformer(_dense)), ("machine", trees)]
+        if data.X.texts:  # which only the preparation turns into numbers
+            trees.set_params(categorical_features=None)
+            steps[:1] = [("preparation", Preparation()), ("dense", FunctionTransformer(dense))]
         found["boosting"] = Recipe(Pipeline(steps), threshold=threshold, seed=seed)
     return found
 

@@ -47,6 +47,8 @@ class Dataset(Answered):
     rows: np.ndarray
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    #: The column for each of "group", "time" and "weight" that has one.
+    roles: dict[str, str]
 
     @property
     def schema(self) -> Schema:
@@ -77,30 +79,36 @@ def make_dataset(
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
     can_regress: bool = True,
 ) -> Dataset:
-    """The columns `group`, `time` and `weight` describe the rows, and are never features."""
+    """The columns `group`, `time` and `weight` describe the rows. The time is a feature too."""
     target = find_target(table, target)
-    given = {"drop": drop, "keep": keep, "categorical": categorical}
+    given = {"drop": drop, "keep": keep, "categorical": categorical, "text": text}
     choices = Choices(**{name: table.require_all(v, Setting(name)) for name, v in given.items()})
+    roles = Roles.named(table, target, choices.wanted, group=group, time=time, weight=weight)
+    if time is not None:
+        choices = replace(choices, time=[roles.columns["time"]])
     choices.check(target)
-    roles = Roles.named(table, {target, *choices.wanted}, group=group, time=time, weight=weight)
     if not table.has_header:
         unnamed = f"{table.source} has no header, so its columns are named 1, 2, ... ("
         note(Message(unnamed, Setting("header", True), ")."))
     rows = labelled_rows(table, target)
     labelled = table if len(rows) == len(table) else table.take(rows)
     described = describe_target(labelled, target, task, can_regress=can_regress)
-    schema = _schema(table, labelled, rows, form, choices, {target, *choices.drop, *roles.reasons})
+    unused = {target, *choices.drop, *roles.reasons}
+    schema = _schema(table, labelled, rows, form, choices, unused, described.read(labelled)[0])
     left_out, doubts = schema.left_out, Doubts()
     reasons = left_out | dict.fromkeys(choices.drop, "asked") | roles.reasons
     X = replace(schema, target=target, left_out=reasons).parse_training(labelled, doubts)
     data = _dataset(labelled, rows, X, described, roles, doubts)
     if group is None:
-        candidates = [name for name in table.columns if name not in (target, *roles.reasons)]
+        candidates = [
+            name for name in table.columns if name not in (target, *roles.columns.values())
+        ]
         suggest_group(labelled, candidates, left_out)
     if form == "features" and (copies := _copies_of_target(data)):
         problem = (
@@ -112,12 +120,23 @@ def make_dataset(
 
 
 def _schema(
-    table: Table, labelled: Table, rows: np.ndarray, form: str, choices: Choices, unused: set[str]
+    table: Table,
+    labelled: Table,
+    rows: np.ndarray,
+    form: str,
+    choices: Choices,
+    unused: set[str],
+    y: np.ndarray,
 ) -> Schema:
     """The columns that are not `unused`, in that form. `labelled` holds those `rows`."""
     names = [
-        name for name in dict.fromkeys([*table.columns, *choices.categorical]) if name not in unused
+        name
+        for name in dict.fromkeys([*table.columns, *choices.categorical, *choices.time])
+        if name not in unused
     ]
+    if form != "features":
+        unused = unused.union(choices.time)
+        names = [name for name in names if name not in unused]
     if form == "pairs":
         by_row = pair_names(table, names, unused)
         return Schema.of(table, [by_row[row] for row in rows], form)
@@ -126,7 +145,7 @@ def _schema(
         return Schema.of(table, [_text_to_compare(labelled, names, kept)], form)
     taken = {*unused, *names}
     plain = dict.fromkeys(name for name in _sparse_names(labelled) if name not in taken)
-    return make_schema(labelled, [*names, *plain], choices, plain)
+    return make_schema(labelled, [*names, *plain], choices, y, plain)
 
 
 def _copies_of_target(data: Dataset) -> list[str]:
@@ -152,7 +171,14 @@ def _dataset(
 ) -> Dataset:
     (y, labels), by_role = target.read(table), roles.read(table)
     data = Dataset(
-        source=table.source, X=X, target=target, y=y, labels=labels, rows=rows, **by_role
+        source=table.source,
+        X=X,
+        target=target,
+        y=y,
+        labels=labels,
+        rows=rows,
+        roles=roles.columns,
+        **by_role,
     )
     doubts.note(table.source)
     return data

@@ -5,6 +5,7 @@ import numpy as np
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.number import Number
+from boxkernel.table.identifiers import numbering
 from boxkernel.table.notes import note
 from boxkernel.table.table import Table
 
@@ -35,7 +36,7 @@ def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
 
 def _names_rows(table: Table, name: str) -> bool:
     column = Number.recognise(table, name)
-    return column is None or column.flaw(table, name) in ("an identifier", "a row number")
+    return column is None or bool(numbering(table, name, table.numbers(name, column.unit)))
 
 
 def _indices(table: Table) -> range | list[int]:

@@ -52,10 +52,6 @@ class ValidationPlan:
         tested, trained = (sum(len(fold[side]) for fold in self.folds) for side in (1, 0))
         return tested / trained
 
-    def column_of(self, role: str) -> str | None:
-        """The column that gives "the groups", "the times" or "the weights"."""
-        return next((n for n, why in self.train.schema.left_out.items() if why == role), None)
-
     @property
     def figures(self) -> dict[str, Any]:
         return {
@@ -68,7 +64,7 @@ class ValidationPlan:
             "n_test_rows": len(self.test.y),
             "folds": None if self.has_test_file else self.n_folds,
             "repeats": self.repeats,
-            **{role: self.column_of(f"the {role}s") for role in ("group", "time", "weight")},
+            **{role: self.train.roles.get(role) for role in ("group", "time", "weight")},
         }
 
     def __str__(self) -> str:
@@ -76,7 +72,7 @@ class ValidationPlan:
         if self.has_test_file:
             return f"{size}, tested on {self.test.source} ({counted(len(self.test.y), 'row')})"
         times = f"{self.repeats} times " if self.repeats > 1 else ""
-        by = " and ".join(filter(None, map(self.column_of, ("the groups", "the times"))))
+        by = " and ".join(filter(None, map(self.train.roles.get, ("group", "time"))))
         return f"{size}, {times}{self.n_folds}-fold cross-validation" + (by and f" by {by}")
 
 

@@ -1,4 +1,4 @@
-"""Columns that describe the rows and are never features: their groups, times and weights."""
+"""Columns that describe the rows: their groups, times and weights. Only a time is a feature."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,11 +10,12 @@ import numpy as np
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.table.columns.number import duration_unit
+from boxkernel.table.doubts import Doubts
 from boxkernel.table.identifiers import FEW_LEVELS, names_an_identifier
 from boxkernel.table.notes import note
+from boxkernel.table.recognition import recognise_times
 from boxkernel.table.spelling import Vocabulary, distinct_values
 from boxkernel.table.table import Table
-from boxkernel.table.times import read_times
 
 _INDIVIDUAL = re.compile(r"(subject|patient|participant|person|customer|user)\W?(#|no|nr)?", re.I)
 
@@ -26,12 +27,14 @@ class Roles:
     columns: dict[str, str]
 
     @classmethod
-    def named(cls, table: Table, taken: Collection[str], **names: str | None) -> Self:
-        """`taken` are the target and the columns that are asked for as features."""
+    def named(
+        cls, table: Table, target: str, features: Collection[str], **names: str | None
+    ) -> Self:
+        """`features` are the columns that the user has asked to learn from."""
         given = {role: name for role, name in names.items() if name is not None}
         columns = {role: table.require(name, Setting(role)) for role, name in given.items()}
         for role, name in columns.items():
-            if name in taken:
+            if name == target or (name in features and role != "time"):
                 problem = f" sets {quoted(name)} aside, so it cannot be the target or a feature."
                 raise ValueError(Message(Setting(role), problem))
         return cls(columns)
@@ -44,18 +47,16 @@ class Roles:
 
     @property
     def reasons(self) -> dict[str, str]:
-        """Why each of the columns is left out."""
-        return {name: f"the {role}s" for role, name in self.columns.items()}
+        """Why each column but the time is left out."""
+        return {name: f"the {role}s" for role, name in self.columns.items() if role != "time"}
 
     def read(self, table: Table) -> dict[str, Any]:
         """The rows' `groups`, `times` and `weights`, as far as they have them."""
         found: dict[str, Any] = {"weights": table.weights}
         for role, name in self.columns.items():
-            if (missing := table.levels(name)[1] < 0).any():
-                problem = f"{table.where(int(missing.argmax()), name)}: the cell is missing, but "
-                raise ValueError(Message(problem, Setting(role), " needs one in every row."))
+            table.require_filled(name, table.levels(name)[1] < 0, Setting(role))
             values = found[f"{role}s"] = _READERS[role](table, name)
-            if role != "weight" and values.min() == values.max():
+            if role == "group" and values.min() == values.max():
                 problem = f"The column {quoted(name)} is the same in every row, so "
                 raise ValueError(Message(problem, Setting(role), " cannot part the rows by it."))
         if found["weights"] is not None and not found["weights"].any():
@@ -69,6 +70,10 @@ def _groups(table: Table, name: str) -> np.ndarray:
     return np.array([vocabulary.find(text) for text in texts])[codes]
 
 
+def _times(table: Table, name: str) -> np.ndarray:
+    return recognise_times(table, name).parse(table, name, Doubts()).numbers
+
+
 def _weights(table: Table, name: str) -> np.ndarray:
     """The column's, times any that the file gives its rows."""
     weights, words = table.parse(name, duration_unit(table, name))
@@ -79,7 +84,7 @@ def _weights(table: Table, name: str) -> np.ndarray:
     return weights if table.weights is None else weights * table.weights
 
 
-_READERS = {"group": _groups, "time": read_times, "weight": _weights}
+_READERS = {"group": _groups, "time": _times, "weight": _weights}
 
 
 def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -> None:

@@ -68,7 +68,9 @@ class Recipe:
         takes_groups = has_fit_parameter(machine, "groups")
         if data.groups is not None and takes_groups:
             given["machine__groups"] = data.groups[rows]
-        needs_folds = data.times is not None if takes_groups else has_structure(data)
+        # An automatic model makes its own folds, unless the time is not among its columns.
+        is_unseen = data.times is not None and not data.schema.time
+        needs_folds = is_unseen if takes_groups else has_structure(data)
         if needs_folds and _holds_out(machine):
             given["machine__folds"] = inner_folds(data, rows, self.seed)
         if data.weights is not None:
@@ -152,7 +154,7 @@ def make_recipe(
 
 def scale_for(data: Dataset) -> str:
     """The scaling for a user who names none. Numbers beside categories must match their size."""
-    is_plain = data.schema.form == "features" and not data.schema.categorical
+    is_plain = data.schema.form == "features" and not data.schema.categorical and not data.X.texts
     scale = usual_scale(data.X.matrix) if is_plain else "standard"
     if scale != "standard":
         how = "left unscaled" if scale == "none" else "scaled by their range"

@@ -10,6 +10,7 @@ from boxkernel.cli.options import TITLES
 from boxkernel.cli.recipes import given_settings
 from boxkernel.cli.report import charts, page, words
 from boxkernel.cli.report.curves import curves
+from boxkernel.cli.report.timeline import over_time
 from boxkernel.cli.scores import caught, figure, headline, shown
 from boxkernel.cli.tables import by_class, thresholds
 from boxkernel.workflow.comparison import Comparison
@@ -46,6 +47,8 @@ def _write(
         for score, (value, guess) in figures.items()
     ]
     drawn = [charts.confusion(result), *curves(result)] if classify else charts.residuals(result)
+    if plan.train.schema.time:
+        drawn.insert(0, over_time(result))
     if len(result.folds) > 1 and not np.isnan(result.score.folds).all():
         drawn.append(charts.folds(result))
     parts = [page.verdict(verdict + words.reliance(result), doubtful=not result.beats_constant)]

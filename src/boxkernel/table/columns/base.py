@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.table import Table
+from boxkernel.table.words import Texts
 
 
 class Feature(NamedTuple):
@@ -14,6 +15,16 @@ class Feature(NamedTuple):
     #: What follows the column's name in the feature's name.
     suffix: str = ""
     levels: list[str] | None = None
+    #: Only the automatic models can tell whether these two kinds matter, so no other sees them. A
+    #: "minor" number seldom does. A "code" is a whole number that stands for one of many levels.
+    role: str = ""
+
+
+class Values(NamedTuple):
+    """One number for each row. In a column of text, that is the cell's place among the `texts`."""
+
+    numbers: Floats
+    texts: Texts | None = None
 
 
 class Column(ABC):
@@ -33,7 +44,7 @@ class Column(ABC):
         """Why the training column is of no use as a feature, or "" if it is of use."""
 
     @abstractmethod
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Floats:
+    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
         """One value for each row. Cells that have to be guessed at are counted in `doubts`."""
 
     @property
@@ -41,11 +52,11 @@ class Column(ABC):
         """What each column of `expand` is."""
         return [Feature()]
 
-    def expand(self, values: Floats) -> Floats:
+    def expand(self, values: Values) -> Floats:
         """Rows by features."""
-        return values[:, None]
+        return values.numbers[:, None]
 
-    def shown(self, value: float) -> Any:
+    def shown(self, value: float, texts: Texts | None = None) -> Any:
         """A value that is not missing, as the user would know it."""
         return value
 

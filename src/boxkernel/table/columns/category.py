@@ -1,15 +1,13 @@
 """A column of categories. Its value is a cell's place among the levels that training saw."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.wording import listed
-from boxkernel.table.columns.base import Column, Feature
+from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.identifiers import names_an_identifier
 from boxkernel.table.spelling import Vocabulary, distinct_values
@@ -17,10 +15,6 @@ from boxkernel.table.table import Table
 
 #: The value of a level that training did not see.
 UNSEEN = -1.0
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4})"
-    r"([ T].*)?"
-)
 
 
 @dataclass(frozen=True)
@@ -35,26 +29,24 @@ class Category(Column):
         return cls(distinct_values(table, name))
 
     def flaw(self, table: Table, name: str) -> str:
-        texts, codes = table.levels(name)
-        count, filled = len(self.levels), int(np.sum(codes >= 0))
-        if not count:
+        _, codes = table.levels(name)
+        counts = np.bincount(codes[codes >= 0])
+        if not self.levels:
             return "empty"
-        if count == 1 and filled == len(table):
+        if len(self.levels) == 1 and counts.sum() == len(table):
             return "constant"
-        if name in table.nominal:
-            return "an identifier" if names_an_identifier(name) and count > filled / 2 else ""
-        if all(_DATE.fullmatch(text) for text in texts[:100]):
-            return "dates"
-        most = filled / 2 if names_an_identifier(name) else max(20, min(filled / 2, 1000))
-        return "an identifier or free text" if count > most or count == filled >= 5 else ""
+        if name in table.nominal and not names_an_identifier(name):
+            return ""
+        is_single = counts.sum() >= 5 and counts[counts > 1].sum() <= 0.02 * counts.sum()
+        return "an identifier" if is_single else ""
 
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Floats:
+    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
         texts, rows = table.levels(name, self.vocabulary)
         places = map(self.vocabulary.find, texts)
         values = np.array([*(UNSEEN if k is None else k for k in places), np.nan])[rows]
         if unseen := np.count_nonzero(values == UNSEEN):
             doubts.unseen[name] += int(unseen)
-        return values
+        return Values(values)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -64,7 +56,7 @@ class Category(Column):
     def features(self) -> list[Feature]:
         return [Feature(levels=self.levels)]
 
-    def shown(self, value: float) -> str | None:
+    def shown(self, value: float, texts: object = None) -> str | None:
         return None if value == UNSEEN else self.levels[int(value)]
 
     def relearnt(self, table: Table, name: str) -> Self:

@@ -1,6 +1,5 @@
 """A column of numbers, typed or written as text such as "$1,200" or "12 kg"."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,16 +9,12 @@ import pyarrow as pa
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.columns.base import Column
+from boxkernel.table.columns.base import Column, Values
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.identifiers import FEW_LEVELS, names_an_identifier, numbering
+from boxkernel.table.identifiers import FEW_LEVELS, are_codes, names_an_identifier
 from boxkernel.table.notes import note
 from boxkernel.table.numbers import shared_unit
 from boxkernel.table.table import Table
-
-_DATE_NAME = re.compile(r"(?i:day|dob|(.*[\W_])?(date|datum)([\W_].*)?)|.*[a-z]Date")
-# The years 1925 to 2079 as a spreadsheet counts days, and 1900 to 2100 written as 20240131.
-_DATE_NUMBERS = ((9133, 65_746), (19_000_101, 21_001_231))
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,7 @@ class Number(Column):
         if words.any() and (unit := shared_unit(table.levels(name)[0][:1000])):
             values, words = table.parse(name, unit)
         if not words.any():
-            return cls(unit)
+            return None if are_codes(name, values) else cls(unit)
         is_astray = name in table.amounts or has_strays(table, name, values, words)
         if is_astray and not names_an_identifier(name):
             table.numbers(name, unit, stray_advice(table, in_first_row=words[0]))
@@ -50,17 +45,10 @@ class Number(Column):
         known = values[~np.isnan(values)]
         if not len(known):
             return "empty"
-        if known.min() == known.max():
-            return "constant"
-        if duration_unit(table, name):
-            return ""
-        in_range = any(low <= known.min() and known.max() <= high for low, high in _DATE_NUMBERS)
-        return (
-            "dates" if in_range and _DATE_NAME.fullmatch(name) else numbering(table, name, values)
-        )
+        return "constant" if known.min() == known.max() else ""
 
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Floats:
-        return table.numbers(name, self.unit)
+    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
+        return Values(table.numbers(name, self.unit))
 
     def __str__(self) -> str:
         return f"number, in {self.unit}" if self.unit else "number"

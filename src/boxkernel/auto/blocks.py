@@ -1,0 +1,168 @@
+"""The columns that are too wide for a kernel, each as a sparse block of a ridge regression.
+
+A block's part of the ridge's prediction is its effect. A Block turns its fitted coefficients into
+the encoding step that gives that effect, with any further numbers about the column.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from boxkernel.gp.likelihood import Observations
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
+from boxkernel.table.effects import Effects, LevelEffects, RareEffects, codes_of
+from boxkernel.table.schema import TypedTable
+from boxkernel.table.words import Terms, TextMap, count_terms, leading_directions
+
+_MOST_TERMS, _DIRECTIONS = 2**18, 12
+_STRIP = 1000  # rows whose texts are read at a time, and the fewest that the ridge is given
+_BYTES = 40  # for each entry of a block, with the copies that are made of it
+
+
+@dataclass(frozen=True)
+class Block(ABC):
+    """`matrix` holds the training rows. Its columns before `cut` have a prior of their own."""
+
+    matrix: sparse.csr_matrix
+    cut: int
+
+    def held_out(self, coef: Floats, data: Observations, trained: Mask) -> Floats:
+        """The numbers of the other rows, from coefficients that were fitted on the `trained`."""
+        return self.matrix[~trained] @ coef
+
+    @abstractmethod
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        """The step for new rows, and the training rows' further numbers that need no target."""
+
+
+@dataclass(frozen=True)
+class Levels(Block):
+    """An indicator for each level of a code."""
+
+    feature: int
+    codes: Indices
+    #: Whether a level also gets the count and the mean target of its rows.
+    describes_rows: bool
+
+    @classmethod
+    def of(cls, features: Rows, feature: int, *, describes_rows: bool) -> "Levels":
+        codes = codes_of(features, feature)
+        rows, shape = np.flatnonzero(codes >= 0), (len(codes), max(codes.max() + 1, 1))
+        matrix = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, codes[rows])), shape)
+        return cls(matrix, 0, feature, codes, describes_rows)
+
+    def held_out(self, coef: Floats, data: Observations, trained: Mask) -> Floats:
+        return self._table(coef, data, trained)[self.codes[~trained]]
+
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        table = self._table(coef, data, np.ones(len(self.codes), dtype=bool))
+        return Effects(levels=(LevelEffects(self.feature, table),)), []
+
+    def _table(self, coef: Floats, data: Observations, trained: Mask) -> Floats:
+        """The count tells the kernels how far an effect can be trusted."""
+        columns = [np.vstack([coef, np.zeros(coef.shape[1])])]
+        if self.describes_rows and (rows := trained & (self.codes >= 0)).any():
+            codes, weights, size = self.codes[rows], data.weights[rows], len(coef) + 1
+            counts = np.bincount(codes, weights, size)
+            targets = data.targets[rows, -1]
+            sums = np.bincount(
+                codes, weights * (targets - np.average(targets, weights=weights)), size
+            )
+            columns += [np.log1p(counts / trained.mean()), sums / (counts + 1)]
+        elif self.describes_rows:
+            columns.append(np.zeros((len(coef) + 1, 2)))
+        return np.column_stack(columns)
+
+
+@dataclass(frozen=True)
+class Rare(Block):
+    """All of a wide table's numbers that are mostly 0."""
+
+    effects: RareEffects
+
+    @classmethod
+    def of(cls, features: Rows, rare: Indices) -> "Rare":
+        sizes = abs(sparse.csr_matrix(features[:, rare]))
+        limits = np.nan_to_num(sizes.nanmax(axis=0).toarray().ravel())
+        effects = RareEffects(rare, np.where(limits > 0, limits, 1.0), np.empty((len(rare), 0)))
+        return cls(effects.inputs(features).astype(np.float32), 0, effects)
+
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        return Effects(rare=(replace(self.effects, coef=coef.astype(float)),)), []
+
+
+@dataclass(frozen=True)
+class Words(Block):
+    """The TF-IDF of a column of text. Words have one prior, and runs of letters another."""
+
+    column: str
+    terms: Terms
+    #: The counts of the distinct texts, and each row's place among those. The last is for no text.
+    counts: sparse.csr_matrix
+    places: Indices
+
+    @classmethod
+    def of(cls, column: str, counts: sparse.csr_matrix, places: Indices) -> "Words":
+        terms = Terms.commonest(counts, _MOST_TERMS)
+        return cls(terms.weigh(counts)[places], terms.words, column, terms, counts, places)
+
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        """The leading directions let the kernels see what a text is about, beside its effect."""
+        directions = leading_directions(self.column, self.counts, _DIRECTIONS)
+        values = directions.terms.weigh(self.counts) @ directions.coef
+        step = Effects(texts=(TextMap(self.column, self.terms, coef), directions))
+        return step, [values[self.places]]
+
+
+class _Reader:
+    """Counts the terms of a column of text a strip at a time, and each distinct text only once."""
+
+    def __init__(self, table: TypedTable, column: str) -> None:
+        self.column, self.strings = column, table.texts[column].strings
+        self.codes = codes_of(table.matrix, table.schema.names.index(column))
+        self.places = np.full(len(self.strings) + 1, -1)
+        self.counts: list[sparse.csr_matrix] = []
+        self.done = 0
+
+    def read(self, strip: slice) -> float:
+        """The number of terms in a typical text of this strip."""
+        new = np.unique(self.codes[strip])
+        new = new[(new >= 0) & (self.places[new] < 0)]
+        self.places[new] = self.done + np.arange(len(new))
+        self.counts.append(count_terms(self.strings[new]))
+        self.done += len(new)
+        return sum(part.nnz for part in self.counts) / max(self.done, 1)
+
+    def block(self, rows: int) -> Words:
+        counts = sparse.vstack([*self.counts, count_terms(np.array([""]))], "csr")
+        return Words.of(self.column, counts, self.places[self.codes[:rows]])
+
+
+def read_blocks(
+    table: TypedTable,
+    features: Rows,
+    codes: Indices,
+    rare: Indices,
+    memory: int,
+    ordinary: int,
+    deadline: float,
+) -> list[Block]:
+    """The blocks of as many of the first rows as the memory, and half the time, allow.
+
+    Each row of the ridge also has that many `ordinary` features.
+    """
+    readers = [_Reader(table, column) for column in table.texts]
+    halfway = (time.monotonic() + deadline) / 2
+    for strip in spans(len(table), _STRIP):
+        entries = len(codes) + sum(reader.read(strip) for reader in readers)
+        needed = (strip.stop + _STRIP) * (_BYTES * entries + 12 * ordinary)
+        if needed > memory or (readers and time.monotonic() > halfway):
+            break
+    features, roles = features[: strip.stop], [each.role for each in table.schema.features]
+    blocks: list[Block] = [Levels.of(features, j, describes_rows=roles[j] != "code") for j in codes]
+    if len(rare):
+        blocks.append(Rare.of(features, rare))
+    return blocks + [reader.block(strip.stop) for reader in readers]

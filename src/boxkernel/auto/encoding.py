@@ -1,0 +1,99 @@
+"""From a typed table to the features of the automatic model.
+
+Numbers and small categories go to the kernels as they are. Text, codes and very sparse columns are
+too wide for that, so the kernels see their effects instead.
+"""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from boxkernel.auto.blocks import read_blocks
+from boxkernel.auto.distinct import DistinctRows
+from boxkernel.auto.effects import learn_effects
+from boxkernel.auto.features import learn_features
+from boxkernel.gp.features import Features, columns_of
+from boxkernel.runtime.arrays import Indices, Rows, spans
+from boxkernel.runtime.memory import Budget
+from boxkernel.table.effects import Effects, beside
+from boxkernel.table.schema import Schema, TypedTable
+
+#: The kernels see a category of up to this many levels as indicators, and this many in all.
+_MOST_LEVELS, _MOST_INDICATORS = 128, 1000
+#: A number is rare if under this share of rows have it, in a table with at least so many such.
+_RARE_SHARE, _MANY_RARE = 0.05, 200
+_MOST_NUMBERS = 2000  # of a sparse matrix, that the kernels see
+_SAMPLE = 2**22  # cells, from which quantiles are taken
+_STRIP = 2**14  # rows
+
+
+class Encoded(NamedTuple):
+    """`rows` are the encoded training rows. Under a time limit they may be only the first ones."""
+
+    effects: Effects
+    features: Features
+    rows: Rows
+
+
+def encode(
+    table: TypedTable, distinct: DistinctRows, seed: int, deadline: float, budget: Budget
+) -> Encoded:
+    """Learn the encoding of the distinct rows. Effects may take a third of the time left."""
+    deadline = (2 * time.monotonic() + deadline) / 3
+    table = table[distinct.index]
+    given = table.features()
+    categories, codes = _categories(table.schema, given)
+    numbers, rare = _numbers(given, np.r_[categories, codes])
+    sample = slice(max(min(_SAMPLE, budget.allowed // 64) // max(len(numbers), 1), 100))
+
+    def features_of(rows: Rows) -> Features:
+        seen = np.r_[numbers, given.shape[1] : rows.shape[1]]
+        return learn_features(rows[sample], distinct.copies[sample], seen, categories, codes)
+
+    plain = features_of(given)
+    if not (len(codes) or len(rare) or table.texts):
+        return Encoded(Effects(), plain, given)
+    blocks = read_blocks(
+        table, given, codes, rare, budget.allowed // 2, len(plain.scales), deadline
+    )
+    count = blocks[0].matrix.shape[0]
+    ordinary = np.vstack([plain(given[strip], np.float32) for strip in spans(count, _STRIP)])
+    random = np.random.default_rng([seed, 2**16])
+    effects, found = learn_effects(blocks, ordinary, distinct, random, deadline)
+    # Rows that the ridge had no room for are new to it, so they get their effects as any new row.
+    parts = [beside(given[:count], found)]
+    for start in range(count, len(table), _STRIP):
+        if not effects.texts or time.monotonic() < deadline:
+            parts.append(effects.transform(table[start : start + _STRIP]))
+    rows = sparse.vstack(parts, "csr") if sparse.issparse(given) else np.vstack(parts)
+    return Encoded(effects, features_of(rows), rows)
+
+
+def _categories(schema: Schema, given: Rows) -> tuple[Indices, Indices]:
+    """The features that are small categories, and those that are codes of many levels."""
+    categorical = np.array(schema.categorical, dtype=np.intp)
+    cells = (columns_of(given, np.array([j])) for j in categorical)
+    sizes = np.array([len(np.unique(column[column >= 0])) for column in cells], dtype=np.intp)
+    order = np.argsort(sizes, kind="stable")
+    small = order[(sizes[order] <= _MOST_LEVELS) & (np.cumsum(sizes[order]) <= _MOST_INDICATORS)]
+    recurring_days = [j for j, feature in enumerate(schema.features) if feature.role == "code"]
+    codes = np.r_[np.delete(categorical, small), recurring_days].astype(np.intp)
+    return categorical[np.sort(small)], codes
+
+
+def _numbers(given: Rows, others: Indices) -> tuple[Indices, Indices]:
+    """The features that are ordinary numbers, and those that are rare."""
+    is_sparse, (count, width) = sparse.issparse(given), given.shape
+    if is_sparse:
+        filled = np.bincount(given.indices[given.data != 0], minlength=width)
+    else:
+        filled = np.count_nonzero(given, axis=0)
+    numbers = np.setdiff1d(np.flatnonzero(filled), others)
+    is_rare = filled[numbers] < _RARE_SHARE * count
+    if is_sparse:
+        is_rare[np.argsort(-filled[numbers], kind="stable")[_MOST_NUMBERS:]] = True
+    if is_rare.sum() < _MANY_RARE:
+        return numbers, numbers[:0]
+    return numbers[~is_rare], numbers[is_rare]

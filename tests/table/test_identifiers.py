@@ -1,0 +1,57 @@
+"""Which columns of whole numbers are left out, and which are measurements or codes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from boxkernel import TableEncoder
+
+pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
+RANDOM = np.random.default_rng(0)
+RUN, SHUFFLED, NOISE = np.arange(1, 121), RANDOM.permutation(120) + 1, RANDOM.normal(size=120)
+SERIALS, SORTED_CLASSES = RANDOM.choice(90_000, 120, replace=False), np.repeat(list("abc"), 40)
+
+
+def left_out(name, values, y):
+    return TableEncoder().fit(pd.DataFrame({name: values, "x": NOISE[: len(y)]}), y).left_out_
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "y"),
+    [
+        ("cycles", SHUFFLED[SHUFFLED <= 25], 2 * SHUFFLED[SHUFFLED <= 25]),
+        ("dose", SHUFFLED, NOISE),
+        ("days", RUN - 1, RUN / 20 + NOISE),
+        ("days", RUN, RUN**2),
+        ("days", RUN, np.sin(RUN / 5) + NOISE / 3 > 0),
+        ("NO", RANDOM.integers(150, size=120), NOISE),
+        ("NO", SERIALS, SERIALS / 20_000 + NOISE),
+        ("id", SERIALS, SERIALS / 20_000 + NOISE),
+    ],
+)
+def test_a_measurement_is_used_whatever_its_name_or_shape(name, values, y):
+    assert left_out(name, values, y) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "y"),
+    [
+        ("n", RUN, SORTED_CLASSES),
+        ("n", RUN, np.sort(NOISE)),
+        ("n", RUN, NOISE),
+        ("n", SHUFFLED, SORTED_CLASSES[SHUFFLED - 1]),
+        ("Id", SHUFFLED[:90], SORTED_CLASSES[SHUFFLED[:90] - 1]),
+        ("id", RUN, RUN / 20 + NOISE),
+        ("id", SERIALS, NOISE),
+        ("id", SERIALS, SERIALS > 40_000),
+        ("id", np.sort(SERIALS), RUN / 20 + NOISE),
+    ],
+)
+def test_a_number_that_only_tells_rows_apart_is_left_out(name, values, y):
+    assert list(left_out(name, values, y)) == [name]
+
+
+@pytest.mark.parametrize("name", ["user_id", "shopId", "zip", "postal_code"])
+def test_recurring_whole_numbers_under_the_name_of_a_code_are_categories(name):
+    encoder = TableEncoder().fit(pd.DataFrame({name: RUN % 30 + 1000, "floor": RUN % 30}))
+    assert list(encoder.categories_) == [name]
