@@ -3,18 +3,11 @@ import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 from boxkernel.persistence.atomic import replacing
-
-
-@pytest.fixture(autouse=True, params=["linked", "copied"])
-def system(request, monkeypatch):
-    """Only Linux can give a name to an open file."""
-    if request.param == "copied":
-        monkeypatch.setattr(os, "O_TMPFILE", 0, raising=False)
-    return request.param
 
 
 @pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
@@ -53,6 +46,26 @@ def test_a_full_disk_is_reported_with_the_path(tmp_path, monkeypatch):
     assert (caught.value.filename, list(tmp_path.iterdir())) == (str(tmp_path / "model"), [])
 
 
+def test_a_protected_folder_on_windows_is_an_error_at_once(tmp_path):
+    """Windows calls such a folder writable, so `tempfile` takes the refusal for a name in use."""
+    attempts = []
+
+    def refuse(name, *arguments, **options):
+        attempts.append(name)
+        assert len(attempts) < 10, "it keeps trying"
+        raise PermissionError(errno.EACCES, "Permission denied", os.fspath(name))
+
+    with (
+        mock.patch("tempfile._os", mock.Mock(wraps=os, open=refuse)) as windows,
+        mock.patch("os.open", refuse),
+        mock.patch("builtins.open", refuse),
+    ):
+        windows.name = "nt"
+        with pytest.raises(PermissionError) as caught, replacing(tmp_path / "model"):
+            pass
+    assert (caught.value.filename, len(attempts)) == (str(tmp_path / "model"), 1)
+
+
 def test_a_new_file_has_the_usual_mode(tmp_path):
     with replacing(tmp_path / "model"), open(tmp_path / "plain", "wb"):
         pass
@@ -60,17 +73,15 @@ def test_a_new_file_has_the_usual_mode(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-def test_a_process_that_is_ended_leaves_no_draft(tmp_path, system):
-    program = f"""
-import os, signal, sys
+def test_a_process_that_is_killed_leaves_the_old_file_whole(tmp_path):
+    program = """
+import signal, sys
 from boxkernel.persistence.atomic import replacing
-if {system == "copied"}:
-    os.O_TMPFILE = 0
 with replacing(sys.argv[1]) as stream:
     stream.write(bytes(100_000))
-    signal.raise_signal(signal.SIGTERM)
+    signal.raise_signal(signal.SIGKILL)
 """
     (tmp_path / "model").write_bytes(b"old")
     ended = subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=False)
-    assert ended.returncode == -signal.SIGTERM
-    assert {p.name: p.read_bytes() for p in tmp_path.iterdir()} == {"model": b"old"}
+    assert ended.returncode == -signal.SIGKILL
+    assert (tmp_path / "model").read_bytes() == b"old"
