@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boxkernel.kernels import formulas
-from boxkernel.kernels.callables import NamedMetric
-from boxkernel.kernels.comparisons import Comparison, Euclidean, Function, Named, Precomputed
-from boxkernel.kernels.measure import Measure, Points
+from boxkernel.kernels.callables import BatchFunction, BatchMetric, ItemFunction, NamedMetric
+from boxkernel.kernels.measure import Lookup, Measure, Points
 from boxkernel.kernels.products import Products, is_wide
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
@@ -17,6 +16,19 @@ from boxkernel.runtime.messages import Message, Setting
 # Rounding in the matrix product shifts d^2 / sigma^2 by about 1e-16 of the rows' spread in those
 # units. Past the first of these, close pairs are measured again; past the second, centring rounds.
 _WIDE_SPREAD, _MOST_SPREAD = 1e4, 1e7
+
+
+class Comparison(NamedTuple):
+    """What a kernel's way of comparing two rows means for a fit."""
+
+    #: Every value comes from a product of feature rows, which is quick to compute again.
+    euclidean: bool = False
+    #: X is a matrix over pairs of rows, not the rows themselves.
+    precomputed: bool = False
+    #: X may be any sequence of objects.
+    takes_items: bool = False
+    #: The value for two rows depends on the other training rows.
+    learnt: bool = False
 
 
 class Formula(NamedTuple):
@@ -77,21 +89,19 @@ class Kernel:
 
     @property
     def formula(self) -> Formula:
-        """The user's own kernel gives values that need none."""
+        """The formula of this name. The values of a callable kernel are used as they are."""
         return _AS_GIVEN if callable(self.name) else _FORMULAS[self.name]
 
     @property
     def comparison(self) -> Comparison:
-        """What is measured between two rows."""
-        if callable(self.name):
-            return Function(self.name, "kernel")
-        if callable(self.metric):
-            return Function(self.metric, "metric")
+        """How two rows are compared, before the formula is applied."""
+        if callable(self.name) or callable(self.metric):
+            return Comparison(takes_items=True)
         if "precomputed" in (self.name, self.metric):
-            return Precomputed(distances=self.metric == "precomputed")
+            return Comparison(precomputed=True)
         if self.metric == "euclidean":
-            return Euclidean(distances=self.formula.radial)
-        return Named(self.metric, self.metric_params)
+            return Comparison(euclidean=True)
+        return Comparison(learnt=self.metric in ("seuclidean", "mahalanobis"))
 
     @property
     def definite(self) -> bool:
@@ -107,7 +117,7 @@ class Kernel:
         self, X: Rows, index: Indices, numbers: Indices | None = None
     ) -> tuple[Measure, Points]:
         """The measure that suits the rows X[index], and those rows prepared for it."""
-        measure = self.comparison.measure(X, index)
+        measure = self._measure(X, index)
         points = measure.prepare(X, index, numbers)
         if isinstance(measure, Products):
             spread = measure.norms(points).max(initial=0.0)
@@ -120,6 +130,19 @@ class Kernel:
                 measure = NamedMetric("euclidean", {}, costly=False)  # slower, but cannot cancel
                 points = measure.prepare(X, index, numbers)
         return measure, points
+
+    def _measure(self, X: Rows, index: Indices) -> Measure:
+        if callable(self.name):
+            return BatchFunction(self.name, "kernel")
+        if isinstance(self.metric, BatchMetric):
+            return BatchFunction(self.metric.function, "metric")
+        if callable(self.metric):
+            return ItemFunction(self.metric)
+        if self.comparison.precomputed:
+            return Lookup(square=self.metric == "precomputed")
+        if self.metric == "euclidean":
+            return Products(X, index, distances=self.formula.radial)
+        return NamedMetric(self.metric, self.metric_params)
 
     def finish(self, block: Floats) -> Floats:
         """Turn a contiguous block of measurements into kernel values, in place."""
