@@ -39,7 +39,7 @@ class Factor:
         stored = np.empty((rows if share >= 1 else int(share * rows) // STRIP * STRIP, rank))
         for part in spans(len(stored), STRIP):
             checkpoint()
-            basis.features(block.X, block.index[part], block.numbers[part], stored[part])
+            basis.of(block, part, stored[part])
         return cls(replace(block, X=None) if share >= 1 else block, basis, stored)
 
     def take(self, which: Indices) -> Floats:
@@ -49,7 +49,7 @@ class Factor:
         np.take(self.stored, kept, axis=0, out=out[: len(kept)], mode="clip")
         for part in spans(len(rest), STRIP):
             checkpoint()
-            out[len(kept) :][part] = self.basis.of(self.block, rest[part])
+            self.basis.of(self.block, rest[part], out[len(kept) :][part])
         return out
 
     def scratch(self) -> Floats:
@@ -57,15 +57,14 @@ class Factor:
         return np.empty((min(STRIP, len(self.block.index)), len(self.basis.signs)))
 
     def strips(self) -> Iterator[tuple[slice, Floats]]:
-        """Where consecutive rows of L are in the block, and those rows, until the next come."""
+        """Each strip's place in the block and its rows of L, which the next may overwrite."""
         block, room = self.block, self.scratch()
         for part in spans(len(block.index), STRIP):
             checkpoint()
             if part.stop <= len(self.stored):
                 yield part, self.stored[part]
             else:
-                index, numbers = block.index[part], block.numbers[part]
-                yield part, self.basis.features(block.X, index, numbers, room[: len(index)])
+                yield part, self.basis.of(block, part, room[: part.stop - part.start])
 
     def scores(self, coef: Floats) -> Floats:
         """coef @ L.T"""
@@ -89,8 +88,7 @@ class Factor:
         room = np.empty((min(STRIP, len(block.index) - first), len(self.basis.landmarks)))
         for part in spans(len(block.index), STRIP)[-(-first // STRIP) :]:
             checkpoint()
-            index, numbers = block.index[part], block.numbers[part]
-            yield part, self.basis.values(block.X, index, numbers, room[: len(index)])
+            yield part, self.basis.values(block, part, room[: part.stop - part.start])
 
     def __sizeof__(self) -> int:
         """A cluster weighs this before it moves a block."""

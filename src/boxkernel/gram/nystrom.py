@@ -16,7 +16,7 @@ from boxkernel.kernels import Kernel
 from boxkernel.kernels.measure import Points
 from boxkernel.kernels.tiles import Tiler
 from boxkernel.runtime import blas
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import interruptible
 
 _TILE = 2**15
@@ -48,29 +48,26 @@ class Basis:
     signs: Floats
     triangular: bool
 
-    def values(self, X: Rows, index: Indices, numbers: Indices, out: Floats) -> Floats:
-        """k(x, landmarks) for the rows X[index], into `out`."""
-        return self.tiler.fill(self.tiler.measure.prepare(X, index, numbers), self.landmarks, out)
+    def _points(self, block: Block, which: Indices | slice) -> Points:
+        return self.tiler.measure.prepare(block.X, block.index[which], block.numbers[which])
 
-    def features(self, X: Rows, index: Indices, numbers: Indices, out: Floats) -> Floats:
-        """l(x) for the rows X[index], into `out`."""
+    def values(self, block: Block, which: Indices | slice, out: Floats) -> Floats:
+        """k(x, landmarks) for some rows of a block, into `out`."""
+        return self.tiler.fill(self._points(block, which), self.landmarks, out)
+
+    def of(self, block: Block, which: Indices | slice, out: Floats | None = None) -> Floats:
+        """l(x) for some rows of a block, in `out` or a new array."""
+        rows = len(block.index[which])
+        out = np.empty((rows, len(self.signs))) if out is None else out
         if not self.triangular:
-            values = self.values(X, index, numbers, np.empty((len(index), len(self.landmarks))))
+            values = self.values(block, which, np.empty((rows, len(self.landmarks))))
             return np.matmul(values, self.transform.T, out=out)
-        blas.multiply_by_triangle(
-            self.values(X, index, numbers, out), self.transform, transpose=True
-        )
+        blas.multiply_by_triangle(self.values(block, which, out), self.transform, transpose=True)
         return out
 
-    def of(self, sample: Block, which: Indices) -> Floats:
-        """l(x) for some rows of a sample."""
-        out = np.empty((len(which), len(self.signs)))
-        return self.features(sample.X, sample.index[which], sample.numbers[which], out)
-
-    def scores(self, sample: Block, which: Indices, coef: Floats) -> Floats:
-        """k(x, landmarks) @ coef for some rows of a sample."""
-        points = self.tiler.measure.prepare(sample.X, sample.index[which], sample.numbers[which])
-        return self.tiler.matmul(points, self.landmarks, coef)
+    def scores(self, block: Block, which: Indices, coef: Floats) -> Floats:
+        """k(x, landmarks) @ coef for some rows of a block."""
+        return self.tiler.matmul(self._points(block, which), self.landmarks, coef)
 
 
 def approximate(
