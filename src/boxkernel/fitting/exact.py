@@ -12,7 +12,7 @@ from scipy import sparse
 
 from boxkernel.distributed import is_dask
 from boxkernel.fitting.folds import Folds, calibration_folds
-from boxkernel.fitting.formulation import Formulation, Starts
+from boxkernel.fitting.formulation import Formulation, LowRankFormulation, Starts
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.fitting.long_fits import forecast, with_stand_ins
 from boxkernel.fitting.plan import Shape
@@ -131,7 +131,7 @@ class ExactProblem(Problem):
         return np.vstack([coding.logits((coef @ block).T + intercepts) for block in blocks])
 
     def _stack(self, solutions: list[Solution], rows: int) -> tuple[Rows, Indices]:
-        """The coefficients (machines by support) on the rows that any machine uses, and those."""
+        """The coefficients (machines by support), and the rows that any machine uses."""
         supports, values = zip(*(solution.support() for solution in solutions), strict=True)
         used = np.zeros(rows, dtype=bool)
         used[everyone := np.concatenate(supports)] = True
@@ -146,12 +146,14 @@ class ExactProblem(Problem):
 
 @contextmanager
 def _advising(settings: Settings, shape: Shape) -> Iterator[None]:
-    """Adds to a refusal for want of memory what would work in its place."""
+    """Add to a refusal for want of memory a rank that would work, if the machine takes one."""
     try:
         yield
     except MemoryLimitError as error:
-        advice = shape.advice(settings, Budget.of(settings.memory_limit))
-        raise MemoryLimitError(Message(text_of(error), advice)) from None
+        if not isinstance(settings.formulation, LowRankFormulation):
+            raise
+        advice = shape.rank_advice(Budget.of(settings.memory_limit))
+        raise MemoryLimitError(Message(text_of(error), " ", advice)) from None
 
 
 @dataclass(frozen=True)
@@ -203,7 +205,7 @@ class _Solver:
         return solutions
 
     def _apart(self, task: Task, start: Solution | None, spare: int) -> Solution:
-        """One machine on rows of its own."""
+        """Fit one machine on the rows of its task, such as a pair of classes."""
         rows = task.rows
         assert rows is not None
         if not len(rows) or task.targets.min() == task.targets.max():

@@ -20,7 +20,7 @@ from boxkernel.kernels.table import Pairs
 from boxkernel.model.coding import Classes, Coding
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
-from boxkernel.solvers.solution import Solution, Status, Stop
+from boxkernel.solvers.solution import Solution, Status
 
 _ADVICE = {
     Status.MAX_ITER: Message("Scale the features, or raise ", Setting("max_iter"), "."),
@@ -122,26 +122,20 @@ def solve(
         solutions, coding = problem.solve(settings, stop, starts), problem.coding
         converged = not warn_if_short(settings, solutions)
         if settings.probability and isinstance(coding, Classes):
-            held_out = _hold_out(settings, problem, coding, stop, folds, warns=converged)
+            held_out = problem.hold_out(settings, coding, stop, folds)
+            # One warning is enough, so the folds are watched only if the fit itself converged.
+            held_out = _warning_if_short(settings, held_out) if converged else held_out
             coding = calibrate(coding, held_out, problem.class_factors)
     return Fit(settings, problem, solutions, problem.support(solutions), coding)
 
 
-def _hold_out(
-    settings: Settings,
-    problem: Problem,
-    coding: Classes,
-    stop: Stop,
-    folds: Folds | None,
-    *,
-    warns: bool,
-) -> Iterator[HeldOut]:
+def _warning_if_short(limits: Limits, held_out: Iterator[HeldOut]) -> Iterator[HeldOut]:
+    """Pass the folds on, and warn at the end if some of their fits did not converge."""
     attempts = []
-    for part in problem.hold_out(settings, coding, stop, folds):
+    for part in held_out:
         attempts += [Solution(np.empty(0), 0.0, s.gap, s.n_iter, s.status) for s in part.solutions]
         yield part
-    if warns:
-        warn_if_short(settings, attempts, "further fits, which only set the probabilities")
+    warn_if_short(limits, attempts, "further fits, which only set the probabilities")
 
 
 def warn_if_short(limits: Limits, solutions: list[Solution], parts: str = "machines") -> bool:

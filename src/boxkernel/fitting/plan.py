@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boxkernel.fitting.formulation import LowRankFormulation
 from boxkernel.fitting.settings import Settings
 from boxkernel.gram.binding import least_for_tiles
 from boxkernel.gram.landmarks import BATCH
@@ -87,17 +86,12 @@ class Shape:
     def spare_at_rank(self, rank: int, budget: Budget) -> int:
         """The bytes that a low-rank fit leaves for L, or a refusal."""
         if (least := self.low_rank(rank)) > budget.allowed:
-            advice = Message("Raise ", Setting("memory_limit"), ". ", self._rank_advice(budget))
+            advice = Message("Raise ", Setting("memory_limit"), ". ", self.rank_advice(budget))
             budget.require(least, f"A fit of rank {rank:,} on {self.rows:,} rows", advice)
         return budget.allowed - least
 
-    def advice(self, settings: Settings, budget: Budget) -> str:
-        """What would work in place of an exact fit that was refused."""
-        has_rank = isinstance(settings.formulation, LowRankFormulation)
-        return Message(" ", self._rank_advice(budget)) if has_rank else ""
-
-    def _rank_advice(self, budget: Budget) -> str:
-        """Names the highest rank which fits, up to one that is still quick."""
+    def rank_advice(self, budget: Budget) -> str:
+        """A sentence that names the highest rank within the budget, among those that are quick."""
         ranks = [rank for rank in _RANKS if rank < self.rows] or [1]
         rank = next((r for r in ranks if self.low_rank(r) <= budget.allowed), ranks[-1])
         least = self.low_rank(rank)
