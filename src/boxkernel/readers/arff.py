@@ -12,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from boxkernel.readers.arff_header import Attribute, Header, content_lines, fields, tokens
+from boxkernel.readers.arff_header import (
+    Attribute,
+    Header,
+    content_lines,
+    fields,
+    tokens,
+    values_in,
+)
 from boxkernel.readers.batches import batches
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
@@ -20,7 +27,7 @@ from boxkernel.table.numbers import MISSING
 from boxkernel.table.spelling import Vocabulary
 from boxkernel.table.table import Table, text_cells
 
-_KEEL_GAP = "<null>"
+_KEEL_MISSING = "<null>"
 
 
 def is_arff(head: list[str]) -> bool:
@@ -42,8 +49,8 @@ def read_arff(lines: Iterator[str], source: str, missing: Collection[str]) -> It
         parsed = [_row(text, len(names), at) for (_, text), at in zip(batch, places, strict=True)]
         cells, weights = [row for row, _ in parsed], np.array([weight for _, weight in parsed])
         columns = {
-            name: _column([row.get(j, own.default) for row in cells], own, places, missing)
-            for j, (name, own) in enumerate(header.attributes.items())
+            name: _column([row.get(j, spec.default) for row in cells], spec, places, missing)
+            for j, (name, spec) in enumerate(header.attributes.items())
             if j not in packed
         }
         yield Table(
@@ -72,9 +79,7 @@ def _row(text: str, width: int, where: str) -> tuple[dict[int, str], float]:
         if not valid or words[-1] != "}":
             raise ValueError(f"{where}: expected {{index value, ...}} with indices below {width}.")
         return {int(index): " ".join(value) for index, *value in pairs}, weight
-    parts = fields(words)
-    # Weka also takes tabs and spaces between values.
-    values = parts[0] if len(parts) == 1 else [" ".join(part) for part in parts]
+    values = values_in(words)
     if len(values) < width or any(values[width:]):
         raise ValueError(f"{where}: {counted(len(values), 'value')} for {width} attributes.")
     return dict(enumerate(values)), weight
@@ -85,11 +90,11 @@ def _column(
 ) -> pa.Array:
     """A nominal attribute's cells are spelt as it declares them, and may be nothing else."""
     if attribute.kind != "nominal":
-        return text_cells([None if text == _KEEL_GAP else text for text in texts])
-    vocabulary, gaps = Vocabulary(attribute.values), (*MISSING, *missing, _KEEL_GAP)
+        return text_cells([None if text == _KEEL_MISSING else text for text in texts])
+    vocabulary, markers = Vocabulary(attribute.values), (*MISSING, *missing, _KEEL_MISSING)
     spelling: dict[str, str | None] = {}
     for text in dict.fromkeys(texts):
-        if text in gaps and text not in attribute.values:
+        if text in markers and text not in attribute.values:
             spelling[text] = None
         elif (place := vocabulary.find(text)) is not None:
             spelling[text] = attribute.values[place]

@@ -51,7 +51,8 @@ def _unquoted(token: str) -> str:
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
 
 
-def _values(words: list[str]) -> list[str]:
+def values_in(words: list[str]) -> list[str]:
+    """The values of a list. Weka also takes tabs and spaces between them, in place of commas."""
     parts = fields(words)
     return parts[0] if len(parts) == 1 else [" ".join(part) for part in parts]
 
@@ -69,7 +70,7 @@ class Attribute:
             raise ValueError(f"{where}: expected @attribute, not {quoted(text)}.")
         name = _unquoted(match[1])
         if words[0] == "{" and "}" in words:
-            return cls(name, "nominal", _values(words[1 : words.index("}")]))
+            return cls(name, "nominal", values_in(words[1 : words.index("}")]))
         kind = _KINDS.get(words[0].lower().partition("[")[0])  # KEEL adds a range
         if kind is None:
             raise ValueError(f"{where}: the type {quoted(match[2])} is not supported.")
@@ -104,7 +105,7 @@ class Header:
                 names = distinct_names([attribute.name for attribute in attributes], source)
                 return cls(dict(zip(names, attributes, strict=True)), *lists.values())
             if match := _KEEL_LIST.fullmatch(text):
-                lists[match[1].lower()] += map(fold, _values(tokens(match[2])))
+                lists[match[1].lower()] += map(fold, values_in(tokens(match[2])))
             elif not text.lower().startswith("@relation"):
                 attributes.append(Attribute.parse(text, f"{source}, line {line}"))
                 check_limit(len(attributes), MAX_COLUMNS, owner=source, unit="columns or more")
@@ -113,7 +114,7 @@ class Header:
     def declarations(self) -> dict[str, Any]:
         """As the fields of a Table."""
         attributes, target = self.attributes.items(), self._target()
-        flaws = {name: _FLAWS[own.kind] for name, own in attributes if own.kind in _FLAWS}
+        flaws = {name: _FLAWS[a.kind] for name, a in attributes if a.kind in _FLAWS}
         if inputs := set(self.inputs):
             others = (name for name in self.attributes if fold(name) not in inputs)
             flaws |= {name: "not among the inputs" for name in others if name != target}
@@ -122,12 +123,12 @@ class Header:
             "amounts": self._of_kind("numeric"),
             "texts": self._of_kind("string"),
             "flaws": flaws,
-            "date_formats": {name: own.date_format for name, own in attributes if own.date_format},
+            "date_formats": {name: a.date_format for name, a in attributes if a.date_format},
             "target": target,
         }
 
     def _of_kind(self, kind: str) -> frozenset[str]:
-        return frozenset(name for name, own in self.attributes.items() if own.kind == kind)
+        return frozenset(name for name, a in self.attributes.items() if a.kind == kind)
 
     def _target(self) -> str | None:
         """KEEL's one output. Weka takes the last attribute, but some files lead with the class."""

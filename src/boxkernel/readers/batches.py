@@ -1,7 +1,8 @@
 """Files are read in batches of rows, so that predicting needs no more memory for a longer one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -19,14 +20,8 @@ def batch_rows(width: int) -> int:
     return min(max(BATCH_CELLS // max(width, 1), 128), 20_000)
 
 
-def batches(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
-    batch, size = [], batch_rows(width)
-    for row in rows:
-        batch.append(row)
-        if len(batch) == size:
-            yield batch
-            batch = []
-    if batch:
+def batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:
+    while batch := list(islice(rows, batch_rows(width))):
         yield batch
 
 

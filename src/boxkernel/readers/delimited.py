@@ -7,9 +7,10 @@ takes title rows of another width in its stride.
 import csv
 import re
 import warnings
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 from boxkernel.readers.grid import SAMPLE_ROWS, Numbered, read_grid
 from boxkernel.readers.header import count_wanted, usual_width, wanted_names
@@ -20,6 +21,7 @@ from boxkernel.table.numbers import is_number
 from boxkernel.table.table import Table
 
 SEPARATORS = "\t;,| "  # in order of preference where several fit
+_SAMPLE_CHARACTERS = 2**20  # on which each separator is tried
 # A cell in quotes, or a run of anything but spaces; a no-break space may part thousands.
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+(?:(?<=\d)[\xa0\u202f]\d{3}\b\S*)*)')
 _UNSPLIT = re.compile(r"[\t;,|]|\d +[-+]?\d")
@@ -33,7 +35,9 @@ def read_delimited(lines: Iterator[str], source: str, layout: Layout) -> Iterato
     separator = layout.separator
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\W*', head[0])):
         separator, head[0] = separator or declared[1], "\n"
-    separator = separator or max(SEPARATORS, key=lambda mark: _merit(head, mark, layout))
+    if not separator:
+        sample = head[: 1 + bisect(list(accumulate(map(len, head))), _SAMPLE_CHARACTERS)]
+        separator = max(SEPARATORS, key=lambda mark: _merit(sample, mark, layout))
     rows = _split(chain(head, lines), separator, source, skipped)
     yield from read_grid(rows, source, layout, separator=separator)
 
@@ -94,7 +98,7 @@ def _merit(head: list[str], separator: str, layout: Layout) -> float:
     rows = []
     # The head may end inside a quoted cell, and the separator may be the wrong one.
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-        for _, cells in _split(_within(head, 2**20), separator, "", 0):
+        for _, cells in _split(head, separator, "", 0):
             if any(map(str.strip, cells)):
                 rows.append([cell.strip() for cell in cells])
     if not rows:
@@ -107,11 +111,3 @@ def _merit(head: list[str], separator: str, layout: Layout) -> float:
     named = any(count_wanted(row, wanted) for row in even[:20])
     evenness = len(even) / len(rows) * (0.1 if width == 1 else 0.8 if separator == " " else 1)
     return evenness + whole / 2 + named
-
-
-def _within(lines: list[str], characters: int) -> Iterator[str]:
-    for line in lines:
-        yield line
-        characters -= len(line)
-        if characters < 0:
-            return

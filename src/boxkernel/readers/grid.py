@@ -90,7 +90,7 @@ def read_grid(
 
 
 def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
-    """Bare separators amid the data may be meant as a row of gaps, so they get a note."""
+    """Bare separators amid the data may be meant as a row of missing values, so they get a note."""
     n_filled = n_skipped = pending = first = 0
     for line, cells in rows:
         if any(map(str.strip, cells)):

@@ -79,7 +79,7 @@ def _first_full_row(rows: Sequence[Cells], width: int, numeric: list[int]) -> in
         if len(row) >= width - 1 and _filled(row) > max(1, width / 2) and not has_numbers:
             return i  # a header that leaves some columns unnamed
         if has_numbers and not any(_is_word_row(later, numeric) for later in rows[i + 1 :]):
-            return i  # a row of data with gaps, since no header follows it
+            return i  # a row of data with missing values, since no header follows it
     return 0
 
 

@@ -27,7 +27,7 @@ _ERROR = re.compile(
 
 def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Table]:
     book = _open(stream, source)
-    sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in sheets]
     if not titles:
         raise ValueError(f"{source} has no sheets.")
