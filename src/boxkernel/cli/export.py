@@ -9,14 +9,13 @@ from boxkernel.export import to_onnx
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.model_file import examine
-from boxkernel.runtime.wording import counted
 
 _SHOWN = 30  # inputs, on the terminal
 
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.output, "ONNX", args.model_file)
-    model, _ = examine(args.model_file)  # which opens even a model that lacks its own function
+    model, _ = examine(args.model_file)  # which opens even a model that lacks its callable
     try:
         with blaming(args.model_file, ValueError, MemoryError, ImportError):
             exported = to_onnx(model)
@@ -24,12 +23,9 @@ def run(args: Namespace, console: Console) -> None:
         raise ValueError(str(error)) from None
     with replacing(args.output) as stream:
         stream.write(exported.SerializeToString())
-    inputs, outputs = (
-        list(map(_port, end)) for end in (exported.graph.input, exported.graph.output)
-    )
-    more = [f"There are {counted(len(inputs), 'input')}; --json lists all."] * (
-        len(inputs) > _SHOWN
-    )
+    inputs = list(map(_port, exported.graph.input))
+    outputs = list(map(_port, exported.graph.output))
+    more = [f"There are {len(inputs):,} inputs; --json lists all."] if len(inputs) > _SHOWN else []
     console.answer(
         {"output": args.output, "inputs": inputs, "outputs": outputs},
         [
@@ -52,4 +48,4 @@ def _port(value: Any) -> dict[str, Any]:
 
 
 def _rows(ports: list[dict[str, Any]]) -> list[list[str]]:
-    return [[own["name"], own["type"], " × ".join(map(str, own["shape"]))] for own in ports]
+    return [[port["name"], port["type"], " × ".join(map(str, port["shape"]))] for port in ports]

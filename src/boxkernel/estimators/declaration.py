@@ -31,7 +31,7 @@ class on_demand(Generic[Value]):
 def estimator(cls: Class) -> Class:
     """Make the fields keyword-only parameters, and list all of them in the docstring.
 
-    The class's own entries come first. The rest are taken from the shared vocabulary.
+    The entries that the class documents come first. The rest are taken from the shared vocabulary.
     """
     cls = dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[assignment]
     convertible(cls)
@@ -40,13 +40,13 @@ def estimator(cls: Class) -> Class:
     if cls.__doc__ is None:  # under python -OO
         return cls
     summary, *sections = _SECTION.split(inspect.cleandoc(cls.__doc__))
-    own = sections.pop(0) if sections and sections[0].startswith(_HEADING) else _HEADING
-    described = re.findall(r"^(\w+) :", own, re.MULTILINE)
+    section = sections.pop(0) if sections and sections[0].startswith(_HEADING) else _HEADING
+    described = re.findall(r"^(\w+) :", section, re.MULTILINE)
     rules = rules_of(cls)
     shared = [
         _entry(f.name, f.default, rules[f.name]) for f in fields(cls) if f.name not in described
     ]
-    parts = [summary, "\n".join([own.rstrip(), *shared]), *sections]
+    parts = [summary, "\n".join([section.rstrip(), *shared]), *sections]
     cls.__doc__ = "\n\n".join(part.strip() for part in parts)
     return cls
 
