@@ -41,6 +41,18 @@ from boxkernel.runtime.cores import own_cores
 
 Estimator = TypeVar("Estimator")
 Value = TypeVar("Value")
+#: The fitted attributes that only some fits of an estimator set, and that a refit must remove.
+_OCCASIONAL = {
+    "class_offset_",
+    "dual_coef_",
+    "feature_names_in_",
+    "held_out_errors_",
+    "kernel_error_",
+    "loo_residuals_",
+    "n_features_in_",
+    "sparse_coef_",
+    "temperature_",
+}
 
 
 def unfitted(model: Estimator) -> Estimator:
@@ -52,11 +64,15 @@ def unfitted(model: Estimator) -> Estimator:
 
 @contextmanager
 def drafting(model: Estimator) -> Iterator[Estimator]:
-    """Yields a copy to fit, which becomes the model only if no error or Ctrl-C comes between."""
+    """Yield a copy to fit. The model takes its attributes only if no error or Ctrl-C occurs.
+
+    The model keeps any attributes that a subclass has set.
+    """
     draft = unfitted(model)
     with own_cores():
         yield draft
-    model.__dict__ = draft.__dict__
+    kept = {name: value for name, value in vars(model).items() if name not in _OCCASIONAL}
+    model.__dict__ = kept | vars(draft)
 
 
 class Measured(NamedTuple):
@@ -187,7 +203,7 @@ class Machine(BaseEstimator):
 
 @estimator
 class KernelMachine(Machine):
-    """A machine in this library's own vocabulary: the kernel and the limits that all share."""
+    """The parameters of the kernel and the limits, shared by all but the drop-in classes."""
 
     kernel: str | Callable[..., Any] = "gaussian"
     sigma: float | str = "scale"
