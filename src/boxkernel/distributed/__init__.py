@@ -9,5 +9,12 @@ def is_dask(X: Any) -> bool:
 
 
 def computed(*values: Any) -> list[Any]:
-    """The values, with any Dask collection among them brought into this process."""
-    return [value.compute() if is_dask(value) else value for value in values]
+    """The values, with any Dask collection among them brought into this process.
+
+    They are computed together, since a merge or a shuffle gives its rows in a new order each time.
+    """
+    if not any(map(is_dask, values)):
+        return list(values)
+    import dask
+
+    return list(dask.compute(*values, traverse=False))

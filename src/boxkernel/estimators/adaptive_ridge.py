@@ -12,6 +12,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.estimators.regressor import r_squared
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_rows
@@ -80,6 +81,8 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
         return self.__model__().scores(X)[:, 0]
+
+    score = r_squared
 
     def __model__(self) -> Model:
         check_is_fitted(self)

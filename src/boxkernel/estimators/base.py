@@ -12,12 +12,13 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from boxkernel.distributed import is_dask
+from boxkernel.distributed import computed, is_dask
 from boxkernel.estimators.contract import BaseEstimator
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
@@ -73,6 +74,19 @@ def drafting(model: Estimator) -> Iterator[Estimator]:
         yield draft
     kept = {name: value for name, value in vars(model).items() if name not in _OCCASIONAL}
     model.__dict__ = kept | vars(draft)
+
+
+def predicted_with(model: Any, X: Any, *columns: Any) -> list[Any]:
+    """The predictions for X and then the columns, all in this process and in one order of rows."""
+    if not (is_dask(X) and hasattr(X, "map_partitions")):
+        return computed(model.predict(X), *columns)
+
+    # Dask runs a merge or a shuffle once for several frames, but again for an array made of one.
+    def predict(part: Any) -> pd.Series:
+        return pd.Series([model.predict(part)] if len(part) else [], dtype=object)
+
+    parts, *others = computed(X.map_partitions(predict, meta=(None, object)), *columns)
+    return [np.concatenate(parts.tolist()), *others]
 
 
 class Measured(NamedTuple):

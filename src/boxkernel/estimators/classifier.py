@@ -8,8 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
-from boxkernel.distributed import computed
-from boxkernel.estimators.base import KernelMachine
+from boxkernel.estimators.base import KernelMachine, predicted_with
 from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.folds import Folds
@@ -24,6 +23,12 @@ def _asked_for(model: Any) -> bool:
     if not model.probability:
         raise AttributeError("predict_proba needs probability=True.")
     return True
+
+
+def accuracy(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """The accuracy of `predict`."""
+    predicted, y, sample_weight = predicted_with(self, X, y, sample_weight)
+    return accuracy_score(plain_targets(y), predicted, sample_weight=sample_weight)
 
 
 class KernelClassifier(ClassifierMixin, KernelMachine):
@@ -60,10 +65,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`."""
-        y, predicted, sample_weight = computed(y, self.predict(X), sample_weight)
-        return accuracy_score(plain_targets(y), predicted, sample_weight=sample_weight)
+    score = accuracy
 
     def _keep(self, fit: Fit) -> None:
         super()._keep(fit)

@@ -5,12 +5,17 @@ from typing import Any, Self
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from boxkernel.distributed import computed
-from boxkernel.estimators.base import KernelMachine
+from boxkernel.estimators.base import KernelMachine, predicted_with
 from boxkernel.estimators.contract import RegressorMixin
 from boxkernel.fitting.fit import Fit
 from boxkernel.model.coding import Regression
 from boxkernel.runtime.arrays import Floats
+
+
+def r_squared(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """The R squared of `predict`."""
+    predicted, y, sample_weight = predicted_with(self, X, y, sample_weight)
+    return r2_score(y, predicted, sample_weight=sample_weight)
 
 
 class KernelRegressor(RegressorMixin, KernelMachine):
@@ -26,10 +31,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         """The fitted function at the rows X."""
         return self._apply(X, self._fitted_coding().predict)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R squared of `predict`."""
-        y, predicted, sample_weight = computed(y, self.predict(X), sample_weight)
-        return r2_score(y, predicted, sample_weight=sample_weight)
+    score = r_squared
 
     def _fitted_coding(self) -> Regression:
         self._check_fitted()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from boxkernel.distributed import computed
 from boxkernel.fitting.fit import warn_if_short
 from boxkernel.fitting.formulation import Examples, Path
 from boxkernel.fitting.inputs import check_rows, check_targets, check_weights
@@ -44,6 +45,7 @@ def fit_adaptive_ridge(
     began: float,
 ) -> tuple[Solution, float]:
     """The Solution and the total weight. The columns of X are recorded on `owner`."""
+    X, y, weights = computed(X, y, weights)
     X = check_rows(owner, X, FEATURES, fitting=True)
     y = check_targets(owner, y, X.shape[0], numeric=True, several=False)
     if not max(abs(y).max(), float(X.max()), -float(X.min())) < 1e150:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from boxkernel.estimators.classifier import class_attributes, classes_from
+from boxkernel.estimators.classifier import accuracy, class_attributes, classes_from
 from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.drop_in.adapter import Adapter
@@ -71,6 +71,8 @@ class Classifier(ClassifierMixin, Adapter):
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    score = accuracy
 
     @on_demand
     def probA_(self) -> Floats:

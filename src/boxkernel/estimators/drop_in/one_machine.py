@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from boxkernel.estimators.contract import OutlierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.drop_in.adapter import Adapter
+from boxkernel.estimators.regressor import r_squared
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.margins import NuTube, OneClass, Tube
 from boxkernel.model.coding import NoTarget, Regression
@@ -22,6 +23,8 @@ class Regressor(RegressorMixin, Adapter):
     def predict(self, X: Any) -> Floats:
         """The fitted function at the rows X."""
         return self._apply(X, self._fitted_coding().predict)
+
+    score = r_squared
 
     def _fitted_coding(self) -> Regression:
         return Regression(1, 1)
