@@ -145,6 +145,7 @@ def warn_if_short(limits: Limits, solutions: list[Solution], parts: str = "machi
         worst = max(short, key=lambda solution: solution.gap)
         which = f" for {len(short)} of {len(solutions)} {parts}" if len(solutions) > 1 else ""
         message = Message(
+            limits.preface * (worst.status is Status.MAX_ITER),
             f"{limits.name} did not converge{which}: it stopped because ",
             worst.status.value,
             f", with a relative gap of {worst.gap:.3g} left (",

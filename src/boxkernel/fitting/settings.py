@@ -25,6 +25,8 @@ class Limits:
     max_time: float | None = None
     memory_limit: int | str | None = None
     verbose: int = 0
+    #: What opens the warning that max_iter was reached.
+    preface: str = ""
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:

@@ -114,14 +114,18 @@ class Adapter(Machine):
         kernel = Kernel(name, None, int(self.degree), float(self.coef0))
         if kernel.formula.has_width and not isinstance(self.gamma, str):
             kernel = _with_gamma(kernel, self.gamma)
+        steps = _MOST_STEPS if self.max_iter == -1 else self.max_iter
         return Settings(
             name=type(self).__name__,
             formulation=self._formulation(),
             coding=self._coding,
             kernel=kernel,
             tol=self.tol,
-            max_iter=_MOST_STEPS if self.max_iter == -1 else self.max_iter,
+            max_iter=steps,
             verbose=self.verbose,
+            # Programs filter this warning by scikit-learn's words.
+            preface=f"Solver terminated early (max_iter={steps}).  Consider pre-processing your "
+            "data with StandardScaler or MinMaxScaler. ",
         )
 
     def _prepare(self, settings: Settings, X: Any, y: Any, weights: Any, **more: Any) -> Problem:
