@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics import get_scorer, make_scorer, mean_squared_error
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, cross_validate
@@ -118,6 +119,35 @@ def test_metadata_goes_where_it_is_requested(library, scorer):
         if scorer == "own":
             nested = (cross_validate(s, X, y, cv=2, params=fit)["test_score"] for s in both)
             assert_allclose(*nested)
+
+
+@pytest.mark.parametrize("search", [KernelSearchCV, GridSearchCV])
+@pytest.mark.parametrize("scoring", [None, "r2"])
+def test_a_missing_request_is_an_error(search, scoring):
+    X, y = wave(30)
+    with config_context(enable_metadata_routing=True):
+        ridge = KernelRidgeRegressor().set_fit_request(sample_weight=False)
+        with pytest.raises(UnsetMetadataPassedError, match="sample_weight"):
+            search(ridge, {"alpha": [1]}, scoring=scoring).fit(X, y, sample_weight=np.ones(30))
+
+
+def test_a_missing_request_inside_a_pipeline_is_an_error():
+    X, y = wave(30)
+    with config_context(enable_metadata_routing=True):
+        ridge = KernelRidgeRegressor().set_fit_request(sample_weight=True)
+        model = Pipeline([("s", StandardScaler()), ("r", ridge)])
+        scorer = get_scorer("r2").set_score_request(sample_weight=True)
+        with pytest.raises(UnsetMetadataPassedError, match="StandardScaler"):
+            KernelSearchCV(model, {}, scoring=scorer).fit(X, y, sample_weight=np.ones(30))
+
+
+def test_weights_that_the_machine_declines_reach_the_scorer_alone():
+    (X, y), weights = wave(30), np.arange(30.0)
+    with config_context(enable_metadata_routing=True):
+        ridge = KernelRidgeRegressor().set_fit_request(sample_weight=False)
+        ridge.set_score_request(sample_weight=True)
+        ours, _ = like_grid_search(ridge, {"alpha": [1]}, X, y, fit={"sample_weight": weights})
+    assert_allclose(ours.predict(X), KernelRidgeRegressor(alpha=1).fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize("scoring", [None, "r2", "explained_variance", "d2_absolute_error_score"])

@@ -177,8 +177,12 @@ def test_groups_and_folds_given_as_masks():
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_weights_reach_the_machine_and_the_scorer(routing):
-    search = KernelSearchCV(scaled(BOX), prefixed({"margin": [2, 0.2]}), cv=KFold(2))
+    search = KernelSearchCV(scaled(clone(BOX)), prefixed({"margin": [2, 0.2]}), cv=KFold(2))
     with config_context(enable_metadata_routing=routing):
+        if routing:
+            scaler, machine = search.estimator.named_steps.values()
+            scaler.set_fit_request(sample_weight=False)
+            machine.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search.fit(X, Y, sample_weight=WEIGHTS)
     for k, (train, test) in enumerate(KFold(2).split(X)):
         for margin, score in zip([2, 0.2], search.cv_results_[f"split{k}_test_score"], strict=True):

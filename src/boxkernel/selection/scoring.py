@@ -21,7 +21,7 @@ _MadeScorer: type = type(get_scorer("accuracy"))
 _one_at_a_time = threading.RLock()
 
 
-def own_score(estimator: Any, X: Any, y: Any = None, **params: Any) -> float:
+def estimator_score(estimator: Any, X: Any, y: Any = None, **params: Any) -> float:
     """The scorer that `scoring=None` stands for."""
     return estimator.score(X, y, **params)
 
@@ -45,13 +45,19 @@ class Scoring:
                 "scoring must be None, a scorer, its name, a list of names or a dict of scorers, "
                 f"got {scoring!r}."
             )
-        self.scorers = {n: own_score if s is None else get_scorer(s) for n, s in scoring.items()}
+        self.scorers = {
+            n: estimator_score if s is None else get_scorer(s) for n, s in scoring.items()
+        }
+
+    def params_in(self, routed: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """Each scorer's arguments, from the result of the search's metadata routing."""
+        return {name: routed[f"scorer {name}"]["score"] for name in self.scorers}
 
     def needs_spread(self, name: str, regression: bool) -> bool:
         """Whether that score divides by the targets' spread, as R squared does."""
         scorer = self.scorers.get(name)
         shares = r"make_scorer\((r2|d2_\w+|explained_variance)_score"
-        return regression and (scorer is own_score or bool(re.match(shares, repr(scorer))))
+        return regression and (scorer is estimator_score or bool(re.match(shares, repr(scorer))))
 
     def on_folds(self, machine: Any, y: Any) -> "Scoring":
         """The same scores. On small folds, scikit-learn's checks of accuracy outlast the fits."""
@@ -65,7 +71,7 @@ class Scoring:
     @property
     def predictions_only(self) -> bool:
         """Whether the scorers look at neither the model nor X, but only at what it predicts."""
-        ours = (own_score, _accuracy)
+        ours = (estimator_score, _accuracy)
         return all(s in ours or isinstance(s, _MadeScorer) for s in self.scorers.values())
 
     @property
@@ -73,7 +79,7 @@ class Scoring:
         """True unless every scorer is known to do without them."""
         # A scorer's repr is the only public record of the method that it calls first.
         plain = re.compile(r"response_method=[(\[]?'(predict|decision_function)'")
-        return not all(s is own_score or plain.search(repr(s)) for s in self.scorers.values())
+        return not all(s is estimator_score or plain.search(repr(s)) for s in self.scorers.values())
 
     def __call__(
         self, model: Any, X: Any, y: Any, weights: Floats | None, routed: Mapping | None = None

@@ -7,10 +7,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import config_context, get_config
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,9 +33,8 @@ from boxkernel.selection.pipelines import (
     with_machine,
 )
 from boxkernel.selection.results import collate, report_failures, score_names
-from boxkernel.selection.routing import router_of, routes_of
 from boxkernel.selection.schedule import run_search
-from boxkernel.selection.scoring import SOLE, Scoring
+from boxkernel.selection.scoring import SOLE, Scoring, estimator_score
 from boxkernel.selection.tasks import Terms, errors_in
 
 
@@ -99,9 +99,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     ['margin', 'sigma']
     """
 
-    # Under metadata routing, an outer cross-validation hands these on.
-    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
-    __metadata_request__score: ClassVar = {"sample_weight": True}
+    # The search only routes these, so it has no `set_fit_request` or `set_score_request`.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "sample_weight": UNUSED}
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
         `sample_weight` goes to the machine and to the scorer, and `groups` to the splitter. Any
         other argument, such as `step__sample_weight`, goes to the estimator's `fit` alone. Under
-        metadata routing, each goes where it is requested.
+        metadata routing, each goes where it is requested, and a missing request is an error.
         """
         scoring = self._check_parameters()
         if y is None and get_tags(self.estimator).target_tags.required:
@@ -146,17 +146,34 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             n: check_folds(v, X, y, groups) if names_folds(n) else v for n, v in params.items()
         }
         data, split = Data(X, y, weights, params), {"groups": groups}
-        if routes := routes_of(self, "fit", sample_weight=weights, groups=groups, **params):
-            data, split = Data(X, y, None, routes.fit, routes.score), routes.split
-        with config_context(enable_metadata_routing=routes is not None):
-            found = self._search(data, split, scoring)
+        if routed := self._routed("fit", sample_weight=weights, groups=groups, **params):
+            data = Data(X, y, None, routed["estimator"]["fit"], scoring.params_in(routed))
+            split = routed["splitter"]["split"]
+        found = self._search(data, split, scoring)
         # Only now is anything changed, so that an error or Ctrl-C leaves the search as it was.
         self.__dict__ = {name: v for name, v in vars(self).items() if name[-1] != "_"} | found
         return self
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Where scikit-learn's metadata routing takes the arguments of `fit` and `score`."""
-        return router_of(self)
+        fit = MethodMapping().add(caller="fit", callee="fit")
+        split = MethodMapping().add(caller="fit", callee="split")
+        score = MethodMapping().add(caller="fit", callee="score")
+        score.add(caller="score", callee="score")
+        router = MetadataRouter(owner=type(self).__name__)
+        router.add(estimator=self.estimator, method_mapping=fit)
+        router.add(splitter=self.cv, method_mapping=split)
+        for name, scorer in Scoring(self.scoring).scorers.items():
+            consumer = self.estimator if scorer is estimator_score else scorer
+            router.add(**{f"scorer {name}": consumer}, method_mapping=score)
+        return router
+
+    def _routed(self, method: str, **params: Any) -> Any:
+        """The arguments by their destination, or None if there are none or routing is off."""
+        params = {name: value for name, value in params.items() if value is not None}
+        if params and get_config()["enable_metadata_routing"]:
+            return process_routing(self, method, **params)
+        return None
 
     def _check_parameters(self) -> Scoring:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
@@ -267,12 +284,12 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The best estimator's score, by the scorer that chose it."""
         best, scoring = self._best(), Scoring(self.scoring)
-        routes = routes_of(self, "score", sample_weight=sample_weight, **params)
-        if params and not routes:
+        if routed := self._routed("score", sample_weight=sample_weight, **params):
+            scores = scoring(best, X, y, None, scoring.params_in(routed))
+        elif params:
             raise TypeError(f"score takes {', '.join(params)} only as requested metadata.")
-        with config_context(enable_metadata_routing=routes is not None):
-            given = (None, routes.score) if routes else (sample_weight,)
-            scores = scoring(best, X, y, *given)
+        else:
+            scores = scoring(best, X, y, sample_weight)
         if isinstance(error := scores.get(SOLE), Exception):
             raise error
         if (name := self._deciding_score(list(scores))) is None:
