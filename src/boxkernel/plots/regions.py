@@ -18,6 +18,7 @@ from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.fitting.fitted import model_of, unwrap
 from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, drawable, short
 from boxkernel.runtime.arrays import Floats
+from boxkernel.selection.pipelines import transformed
 
 _PADDING = 0.06
 _MOST_IN_LEGEND = 12
@@ -83,7 +84,7 @@ class DecisionRegionsDisplay:
         steps, machine = unwrap(estimator)
         if hasattr(X, "columns"):
             grid = type(X)(dict(zip(X.columns, grid.T, strict=True)))
-        grid = _through(steps, grid)
+        grid = transformed(grid, steps)
         scores = _class_scores(machine, grid)
         names = getattr(X, "columns", ("first feature", "second feature"))
         display = cls(
@@ -164,12 +165,6 @@ def _span(values: Floats, count: int) -> Floats:
     return np.linspace(values.min() - padding, values.max() + padding, count)
 
 
-def _through(steps: list[Any], X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
-
-
 def _class_scores(machine: Any, X: Any) -> Floats:
     if not isinstance(machine, KernelClassifier):
         return (machine.predict(X)[:, None] == machine.classes_).astype(float)
@@ -189,12 +184,12 @@ def _margins(machine: Any, X: Any, scores: Floats) -> list[np.ma.MaskedArray]:
 
 
 def _support_vectors(machine: Any, steps: list[Any], X: Any, rows: Floats) -> Floats:
-    """In the coordinates of X: its own rows if it is the training set, or else mapped back."""
+    """The support vectors in the coordinates of X: rows of X, or else mapped back by the steps."""
     vectors = np.asarray(_dense(getattr(machine, "support_vectors_", ())), dtype=float)
     if not vectors.size:
         return np.empty((0, 2))
     if steps and machine.support_.max() < len(rows):
-        seen = np.asarray(_dense(_through(steps, X)), dtype=float)
+        seen = np.asarray(_dense(transformed(X, steps)), dtype=float)
         if np.allclose(seen[machine.support_], vectors):
             return rows[machine.support_]
     if not all(hasattr(step, "inverse_transform") for step in steps):

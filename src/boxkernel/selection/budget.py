@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from boxkernel.estimators.access import settings_of
 from boxkernel.fitting.plan import Shape
 from boxkernel.runtime.memory import Budget
 from boxkernel.selection.pairs import PairCache
-from boxkernel.selection.pipelines import machine_in
+from boxkernel.selection.pipelines import settings_in
 from boxkernel.selection.tasks import Task
 
 
@@ -24,7 +23,7 @@ def share_memory(tasks: list[Task], pairs: PairCache, jobs: int) -> tuple[int, l
     machines = len(set(data.y.ravel().tolist())) if classify else np.size(data.y) // len(data) or 1
     for task in tasks:
         estimator, (train, test) = task.walk.first.estimator, task.fold
-        settings = settings_of(machine_in(estimator)[1])
+        settings = settings_in(estimator)
         budget = budget_of(settings and settings.memory_limit)
         sliced = get_tags(estimator).input_tags.pairwise
         width = 1 if sliced else getattr(data.X, "size", 0) // len(data)

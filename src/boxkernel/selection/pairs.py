@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from boxkernel.estimators.access import settings_of
 from boxkernel.estimators.base import unfitted
 from boxkernel.fitting.inputs import check_rows, check_weights
 from boxkernel.kernels import Kernel
@@ -17,7 +16,7 @@ from boxkernel.kernels.table import Pairs, asymmetry, tabulate
 from boxkernel.runtime.arrays import Indices, Rows
 from boxkernel.runtime.cores import own_cores
 from boxkernel.runtime.memory import Budget
-from boxkernel.selection.pipelines import Data, Prepared, machine_in, transformers
+from boxkernel.selection.pipelines import Data, Prepared, machine_in, settings_in, transformers
 
 # With fewer features, a Euclidean distance is computed in less time than it is read from a table.
 _MANY_FEATURES = 256
@@ -27,7 +26,7 @@ _COSTLY_SHARE, _EUCLIDEAN_SHARE = 0.35, 0.12
 
 def kernel_in(estimator: Any) -> Kernel:
     """The kernel of a machine, alone or in a Pipeline, whose parameters have been checked."""
-    settings = settings_of(machine_in(estimator)[1])
+    settings = settings_in(estimator)
     assert settings is not None
     return settings.kernel
 
@@ -58,7 +57,7 @@ class PairCache:
 
     def wanted(self, estimator: Any) -> bool:
         """Whether a table would save time, and would fit in the machine's memory limit."""
-        settings = settings_of(machine_in(estimator)[1])
+        settings = settings_in(estimator)
         if settings is None or settings.rank or (kernel := settings.kernel).comparison.precomputed:
             return False
         if kernel.comparison.learnt and settings.class_weight:
@@ -84,7 +83,7 @@ class PairCache:
     def whole(self, key: Hashable, estimator: Any) -> tuple[Prepared, Pairs]:
         """All the rows, and their table. It is kept for as long as there is room."""
         if key not in self.kept:
-            settings = settings_of(machine_in(estimator)[1])
+            settings = settings_in(estimator)
             allowed = _COSTLY_SHARE * Budget.of(settings and settings.memory_limit).allowed
             if self.held + 8 * len(self.data) ** 2 > allowed:
                 self.kept.clear()

@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from boxkernel.estimators.access import settings_of
+from boxkernel.fitting.settings import Settings
 from boxkernel.kernels.measure import Lookup, Picked
 from boxkernel.runtime.arrays import Floats, Indices
 
@@ -25,15 +27,20 @@ def last_step(estimator: Any) -> tuple[str, Any]:
 
 
 def machine_in(estimator: Any) -> tuple[str, Any]:
-    """The same, if that step can be fitted apart. A subclass has its own ways, so stays whole."""
+    """As `last_step`, but a subclass of Pipeline stays whole, since it may fit in another way."""
     step = estimator
     while type(step) is Pipeline:
         step = step.steps[-1][1]
     return ("", estimator) if isinstance(step, Pipeline) else last_step(estimator)
 
 
+def settings_in(estimator: Any) -> Settings | None:
+    """The settings of `machine_in(estimator)`, or None if that is not a valid machine of ours."""
+    return settings_of(machine_in(estimator)[1])
+
+
 def with_machine(estimator: Any, machine: Any) -> Any:
-    """The same steps before another machine, or in place of an estimator that stays whole."""
+    """The estimator with `machine` in place of `machine_in(estimator)`."""
     return _with_last(estimator, machine) if machine_in(estimator)[0] else machine
 
 
@@ -54,13 +61,15 @@ def transformers(estimator: Any) -> list[Any]:
     return [step for step in front if step not in (None, "passthrough")] + transformers(last)
 
 
-def submatrix(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
-    """matrix[np.ix_(rows, columns)], for the most part without the GIL."""
-    return Lookup().block(Picked(matrix, rows), Picked(matrix, columns))
+def transformed(X: Any, steps: list[Any]) -> Any:
+    """X after each of these fitted steps."""
+    for step in steps:
+        X = step.transform(X)
+    return X
 
 
 def count_rows(rows: Any) -> int:
-    """Of an array, a sparse matrix, a frame or a sequence."""
+    """The number of rows of an array, a sparse matrix, a frame or a sequence."""
     return rows.shape[0] if hasattr(rows, "shape") else len(rows)
 
 
@@ -69,7 +78,7 @@ def names_folds(name: str) -> bool:
 
 
 def _within(folds: Any, rows: Indices, total: int) -> Any:
-    """Folds for calibration, cut down to some rows and numbered as those are."""
+    """Calibration folds, restricted to `rows` and renumbered by position in `rows`."""
     places = np.full(total, -1)
     places[rows] = np.arange(len(rows))
     cut = [tuple(places[part][places[part] >= 0] for part in fold) for fold in folds or ()]
@@ -106,7 +115,8 @@ class Data:
                     "A precomputed training matrix must be square, of shape "
                     f"{(len(self), len(self))}, got {matrix.shape}."
                 )
-            X = submatrix(matrix, rows, train)
+            # Unlike matrix[np.ix_(rows, train)], this releases the GIL.
+            X = Lookup().block(Picked(matrix, rows), Picked(matrix, train))
         else:
             X = _safe_indexing(self.X, rows)
         params = {
@@ -135,7 +145,7 @@ class _Tap(BaseEstimator):
 
 @dataclass(frozen=True)
 class Prepared:
-    """A fitted front, and the training rows as they reach the machine behind it."""
+    """An estimator with its earlier steps fitted, and the training rows as they leave those."""
 
     estimator: Any
     X: Any
@@ -145,7 +155,7 @@ class Prepared:
 
     @classmethod
     def of(cls, estimator: Any, data: Data) -> "Prepared":
-        """For `machine_in(estimator)`. The steps before it are fitted, in place or as copies."""
+        """Fit the steps before `machine_in(estimator)`, in place or as copies."""
         prefix, machine = last_step(estimator)
         if machine is machine_in(estimator)[1]:
             return cls.for_last_step(estimator, data)
@@ -154,7 +164,7 @@ class Prepared:
 
     @classmethod
     def for_last_step(cls, estimator: Any, data: Data) -> "Prepared":
-        """The same for `last_step(estimator)`. Other libraries' steps may add or drop rows."""
+        """Fit the steps before `last_step(estimator)`. A sampler among them may change the rows."""
         tap = _Tap(machine := last_step(estimator)[1])
         fitted = _with_last(estimator, tap).fit(data.X, data.y, **data.params)
         X, y, params = tap.given_
@@ -163,6 +173,4 @@ class Prepared:
 
     def transform(self, X: Any) -> Any:
         """Other rows, as they reach the machine."""
-        for step in transformers(self.estimator):
-            X = step.transform(X)
-        return X
+        return transformed(X, transformers(self.estimator))

@@ -11,7 +11,6 @@ from typing import Any
 import joblib
 from joblib.parallel import get_active_backend
 
-from boxkernel.estimators.access import settings_of
 from boxkernel.fitting.folds import Fold
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.runtime.jobs import hand_out, is_local
@@ -19,7 +18,7 @@ from boxkernel.runtime.progress import progress_bar
 from boxkernel.selection.budget import share_memory
 from boxkernel.selection.grid import Candidate
 from boxkernel.selection.pairs import PairCache
-from boxkernel.selection.pipelines import machine_in, transformers
+from boxkernel.selection.pipelines import settings_in, transformers
 from boxkernel.selection.tasks import Front, Outcome, Task, Terms, Walk, walks_of
 
 Keep = Callable[[Task, list[Outcome]], None]
@@ -71,7 +70,7 @@ def _fronts(walks: list[Walk]) -> list[Front]:
 
     def key_of(walk: Walk) -> Hashable:
         estimator = walk.first.estimator
-        shares = transformers(estimator) and settings_of(machine_in(estimator)[1])
+        shares = transformers(estimator) and settings_in(estimator)
         return walk.first.pairs_key if shares else id(walk)
 
     keys = list(map(key_of, walks))
@@ -131,5 +130,5 @@ def _run_elsewhere(task: Task, X: Any, table: Any, limit: int | None) -> list[Ou
 
 def _releases_gil(task: Task) -> bool:
     """The user's functions and other libraries' estimators may not, nor be safe in threads."""
-    settings = settings_of(machine_in(task.walk.first.estimator)[1])
+    settings = settings_in(task.walk.first.estimator)
     return settings is not None and bool(task.known or not settings.kernel.comparison.takes_items)

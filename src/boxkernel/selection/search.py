@@ -30,6 +30,7 @@ from boxkernel.selection.pipelines import (
     count_rows,
     machine_in,
     names_folds,
+    transformed,
     with_machine,
 )
 from boxkernel.selection.results import collate, report_failures, score_names
@@ -276,9 +277,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """The best machine's intervals, also from behind a Pipeline, which has no such method."""
         steps, machine = unwrap(self._best())
-        for step in steps:
-            X = step.transform(X)
-        return machine.predict_interval(X, coverage)
+        return machine.predict_interval(transformed(X, steps), coverage)
 
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
