@@ -7,6 +7,7 @@ so `threadpoolctl` and OMP_NUM_THREADS limit it.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -65,12 +66,15 @@ def checkpoint() -> None:
         watcher()
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel(
+    function: Callable[[Item], Result], items: Sequence[Item], most_threads: int = sys.maxsize
+) -> list[Result]:
     """`[function(item) for item in items]` on all cores. A nested call stays in its thread."""
-    if len(items) > 1 and getattr(_thread, "abandoned", None) is None:
+    wanted = min(len(items), most_threads)
+    if wanted > 1 and getattr(_thread, "abandoned", None) is None:
         with own_cores() as width:
             if width > 1:
-                return _share_out(function, items, min(width, len(items)))
+                return _share_out(function, items, min(width, wanted))
     results = []
     for item in items:
         checkpoint()

@@ -1,5 +1,6 @@
 """One memory limit, shared among the tables of a search and the fits that run side by side."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,8 +14,8 @@ from boxkernel.selection.pipelines import settings_in
 from boxkernel.selection.tasks import Task
 
 
-def share_memory(tasks: list[Task], pairs: PairCache, jobs: int) -> tuple[int, list[int]]:
-    """No more jobs than can each store a kernel matrix, and the memory limit of each task."""
+def share_memory(tasks: list[Task], pairs: PairCache, jobs: int) -> tuple[int, list[Task]]:
+    """Lower `jobs` until each can store a kernel matrix, and give each task its memory limit."""
     held, rooms, copies, data = pairs.held, [], [], pairs.data
     if tasks[0].known and tasks[0].known.prepared:
         held += tasks[0].known.pairs.values.nbytes
@@ -30,9 +31,13 @@ def share_memory(tasks: list[Task], pairs: PairCache, jobs: int) -> tuple[int, l
         rooms.append(budget.allowed - held)
         # A fold's copy of its rows, and the block of pairs from which its test rows are scored.
         copies.append(8 * (len(train) + len(test)) * (len(train) if sliced else width))
-        copies[-1] += 8 * len(train) * len(test) * (task.known is not None)
+        if task.known:
+            copies[-1] += 8 * len(train) * len(test)
         if settings is not None:
             budget.require(held + copies[-1], "A fold's copy of the data")
             need = copies[-1] + Shape(len(train), width, machines, machines).at_full_speed(settings)
             jobs = max(1, min(jobs, int(rooms[-1] // need)))
-    return jobs, [max(room // jobs - copy, 1) for room, copy in zip(rooms, copies, strict=True)]
+    return jobs, [
+        replace(task, memory_limit=max(room // jobs - copy, 1))
+        for task, room, copy in zip(tasks, rooms, copies, strict=True)
+    ]

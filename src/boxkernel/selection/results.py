@@ -11,14 +11,14 @@ from sklearn.exceptions import FitFailedWarning
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.warning import warn
 from boxkernel.selection.grid import Candidate
-from boxkernel.selection.tasks import Outcome, errors_in
+from boxkernel.selection.tasks import Outcome
 
 _MOST_CAUSES = 3
 
 
 def report_failures(outcomes: list[Outcome], error_score: Any) -> None:
     """One warning for all that failed, or the first error itself if nothing else is left."""
-    failed = [errors[0] for outcome in outcomes if (errors := errors_in(outcome))]
+    failed = [outcome.errors[0] for outcome in outcomes if outcome.errors]
     if failed and not score_names(outcomes):
         raise failed[0]
     if failed:
@@ -33,7 +33,7 @@ def report_failures(outcomes: list[Outcome], error_score: Any) -> None:
 
 def score_names(outcomes: list[Outcome]) -> list[str]:
     """The scores that came out as a number at least once."""
-    tests = (outcome.scores.get("test", {}) for outcome in outcomes)
+    tests = (outcome.scores["test"] for outcome in outcomes)
     return list({n: None for test in tests for n, value in test.items() if isinstance(value, Real)})
 
 
@@ -75,7 +75,7 @@ def _score(outcome: Outcome, side: str, name: str, error_score: Any) -> float:
 
 
 def _usable_folds(scores: Floats, name: str) -> Mask:
-    """A fold on which no candidate has a score, as for want of a class, tells none apart."""
+    """The folds on which some candidate has a score. The others cannot rank the candidates."""
     usable = np.sum(~np.isnan(scores), axis=0) > 0
     if not usable.any():
         return ~usable
@@ -88,7 +88,7 @@ def _usable_folds(scores: Floats, name: str) -> Mask:
 
 
 def _ranks(means: Floats, *, rounded: bool) -> np.ndarray:
-    """`rounded` lets sums of the same scores in another order tie."""
+    """The rank of each mean. With `rounded`, means that differ by rounding error alone tie."""
     if rounded:
         means = np.array([float(f"{mean:.12g}") for mean in means])
     return rankdata(np.where(np.isnan(means), np.inf, -means), method="min").astype(np.int32)

@@ -66,7 +66,7 @@ def _batches(
 
 
 def _fronts(walks: list[Walk]) -> list[Front]:
-    """For one fold. Our machines leave their rows as they were, so they can share them."""
+    """A Front for each walk on one fold. Our machines change no rows, so they can share one."""
 
     def key_of(walk: Walk) -> Hashable:
         estimator = walk.first.estimator
@@ -83,7 +83,7 @@ def _run(tasks: list[Task], pairs: PairCache, keep: Keep) -> None:
     backend, default_jobs = get_active_backend(prefer=prefer)
     asked = default_jobs if pairs.n_jobs is None else pairs.n_jobs
     if not is_local(backend):
-        _hand_out(tasks, None, keep, asked or -1)
+        _hand_out(tasks, keep, asked or -1)
         return
     threads = prefer is not None and getattr(backend, "uses_threads", False)
     with own_cores() as cores:
@@ -94,41 +94,28 @@ def _run(tasks: list[Task], pairs: PairCache, keep: Keep) -> None:
         jobs = backend.effective_n_jobs(asked)
     if threads:
         jobs = 1 if len(pairs.data) < _FEW_ROWS else min(jobs, joblib.cpu_count())
-    jobs, limits = share_memory(tasks, pairs, min(jobs, len(tasks)))
+    jobs, tasks = share_memory(tasks, pairs, min(jobs, len(tasks)))
     if (threads and jobs <= cores) or (jobs == 1 and asked in (None, 1)):
-        work = iter(list(zip(tasks, limits, strict=True)))
-
-        def drain(_: int) -> None:
-            for task, limit in work:
-                keep(task, task.run(limit))
-
-        in_parallel(drain, range(jobs))
+        in_parallel(lambda task: keep(task, task.run()), tasks, most_threads=jobs)
     else:
-        _hand_out(tasks, limits, keep, jobs, prefer)
+        _hand_out(tasks, keep, jobs, prefer)
 
 
-def _hand_out(
-    tasks: list[Task], limits: list[int] | None, keep: Keep, jobs: int, prefer: str | None = None
-) -> None:
+def _hand_out(tasks: list[Task], keep: Keep, jobs: int, prefer: str | None = None) -> None:
     """X and the table go as arguments, which Dask sends to a worker once for all its tasks."""
     calls = (
-        (
-            task.holding(None, None),
-            task.terms.data.X,
-            task.known and task.known.pairs.values,
-            limits and limits[k],
-        )
-        for k, task in enumerate(tasks)
+        (task.holding(None, None), task.terms.data.X, task.known and task.known.pairs.values)
+        for task in tasks
     )
     for task, outcomes in zip(tasks, hand_out(_run_elsewhere, calls, jobs, prefer), strict=True):
         keep(task, outcomes)
 
 
-def _run_elsewhere(task: Task, X: Any, table: Any, limit: int | None) -> list[Outcome]:
-    return task.holding(X, table).run(limit)
+def _run_elsewhere(task: Task, X: Any, table: Any) -> list[Outcome]:
+    return task.holding(X, table).run()
 
 
 def _releases_gil(task: Task) -> bool:
-    """The user's functions and other libraries' estimators may not, nor be safe in threads."""
+    """False for a user's function or a foreign estimator, which may also be unsafe in threads."""
     settings = settings_in(task.walk.first.estimator)
     return settings is not None and bool(task.known or not settings.kernel.comparison.takes_items)

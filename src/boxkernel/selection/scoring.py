@@ -4,6 +4,7 @@ import copy
 import re
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -88,20 +89,15 @@ class Scoring:
         scores: dict[str, float | Exception] = {}
         for name, scorer in self.scorers.items():
             try:
-                value = self._call(
-                    partial(scorer, **routed[name]) if routed else scorer, model, X, y, weights
-                )
+                call = partial(scorer, **routed[name]) if routed else scorer
+                # The user's function need not be safe in threads.
+                with nullcontext() if self.predictions_only else _one_at_a_time:
+                    value = _weighted(call, model, X, y, weights)
                 found = value if isinstance(value, Mapping) else {name: value}
                 scores |= {key: _number(item) for key, item in found.items()}
             except Exception as error:
                 scores[name] = error
         return scores
-
-    def _call(self, scorer: Any, *arguments: Any) -> Any:
-        if self.predictions_only:
-            return _weighted(scorer, *arguments)
-        with _one_at_a_time:  # the user's function need not be safe in threads
-            return _weighted(scorer, *arguments)
 
 
 def _weighted(scorer: Any, model: Any, X: Any, y: Any, weights: Floats | None) -> Any:

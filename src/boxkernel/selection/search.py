@@ -36,7 +36,7 @@ from boxkernel.selection.pipelines import (
 from boxkernel.selection.results import collate, report_failures, score_names
 from boxkernel.selection.schedule import run_search
 from boxkernel.selection.scoring import SOLE, Scoring, estimator_score
-from boxkernel.selection.tasks import Terms, errors_in
+from boxkernel.selection.tasks import Terms
 
 
 def _best_has(name: str) -> Callable[[Any], bool]:
@@ -136,7 +136,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         other argument, such as `step__sample_weight`, goes to the estimator's `fit` alone. Under
         metadata routing, each goes where it is requested, and a missing request is an error.
         """
-        scoring = self._check_parameters()
+        self._check_parameters()
+        scoring = Scoring(self.scoring)
         if y is None and get_tags(self.estimator).target_tags.required:
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, None if y is None else np.asarray(plain_targets(y)), groups)
@@ -176,7 +177,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             return process_routing(self, method, **params)
         return None
 
-    def _check_parameters(self) -> Scoring:
+    def _check_parameters(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(
                 "estimator must be a kernel machine, such as BoxKernelClassifier(), or a Pipeline "
@@ -186,10 +187,6 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"error_score must be a number or 'raise', got {self.error_score!r}.")
         if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
             raise ValueError(f"n_jobs must be None or a whole number but 0, got {self.n_jobs!r}.")
-        scoring = Scoring(self.scoring)
-        if scoring.several:
-            self._deciding_score(list(scoring.scorers))
-        return scoring
 
     def _deciding_score(self, names: list[str]) -> str | None:
         if names == [SOLE]:
@@ -206,10 +203,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def _search(self, data: Data, split: dict[str, Any], scoring: Scoring) -> dict[str, Any]:
         """The fitted attributes."""
         folds = _folds(self.cv, data, split, classify=is_classifier(self.estimator))
-        regression, deciding = (
-            is_regressor(self.estimator),
-            self._deciding_score([*scoring.scorers]),
-        )
+        regression = is_regressor(self.estimator)
+        deciding = self._deciding_score(list(scoring.scorers))
         if scoring.needs_spread(deciding or "", regression) and all(len(f[1]) < 2 for f in folds):
             raise _no_score("A share of the variance, such as R², has no value on one row", True)
         pairs = PairCache(data, self.n_jobs, bool(self.verbose))
@@ -235,7 +230,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
                 raise ValueError(f"refit must return an index below {len(points)}, got {best!r}.")
         elif name is None:
             return found
-        elif np.isnan(results[f"mean_test_{name}"]).all() and not any(map(errors_in, flat)):
+        elif np.isnan(results[f"mean_test_{name}"]).all() and not any(o.errors for o in flat):
             raise _no_score("No candidate has a score on any fold", regression)
         else:
             leaders = np.flatnonzero(results[f"rank_test_{name}"] == 1)
@@ -255,7 +250,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_best_has("predict"))
     def predict(self, X: Any, **options: Any) -> Any:
-        """The best estimator's predictions. `options` are its own, such as `return_std`."""
+        """The best estimator's predictions. `options`, such as `return_std`, go to its `predict`."""
         return self._best().predict(X, **options)
 
     @available_if(_best_has("decision_function"))
@@ -322,7 +317,7 @@ def _no_score(cause: str, regression: bool) -> ValueError:
 
 
 def _folds(cv: Any, data: Data, split: dict[str, Any], *, classify: bool) -> list[Fold]:
-    """GridSearchCV's folds, and where it would refuse small classes, folds of our own."""
+    """GridSearchCV's folds, or those of `make_folds` where every class is too small for them."""
     splitter = check_cv(cv, data.y, classifier=classify)
     stratified = isinstance(splitter, StratifiedKFold)
     sizes = np.unique(data.y, return_counts=True)[1] if stratified else np.empty(0)

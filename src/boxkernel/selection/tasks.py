@@ -25,7 +25,7 @@ from boxkernel.selection.grid import Candidate
 from boxkernel.selection.notices import Notice, held_back
 from boxkernel.selection.pairs import FoldPairs
 from boxkernel.selection.pipelines import Data, Prepared, machine_in, with_machine
-from boxkernel.selection.scoring import Scoring
+from boxkernel.selection.scoring import SOLE, Scoring
 
 Scores = dict[str, float | Exception]
 
@@ -41,7 +41,7 @@ class Walk:
 
 
 def walks_of(candidates: list[Candidate]) -> list[Walk]:
-    """Every candidate, in one walk or another."""
+    """Group the candidates into walks. A candidate that is on no path makes a walk alone."""
     groups: dict[Hashable, list[tuple[float, int, Any]]] = {}
     for number, candidate in enumerate(candidates):
         prefix, machine = machine_in(candidate.estimator)
@@ -55,20 +55,32 @@ def walks_of(candidates: list[Candidate]) -> list[Walk]:
     walks = []
     for group in groups.values():
         _, members, values = zip(*sorted(group), strict=True)
-        walks.append(Walk(candidates[members[0]], list(members), list(values) * (len(group) > 1)))
+        walks.append(
+            Walk(candidates[members[0]], list(members), list(values) if len(group) > 1 else [])
+        )
     return walks
 
 
 @dataclass
 class Outcome:
-    """What became of one candidate on one fold. `error` is set if its fit failed."""
+    """The result of one candidate on one fold. A failed fit has its error as its test score."""
 
+    #: The scores on the "test" rows and, if asked for, on the "train" rows.
+    scores: dict[str, Scores]
     fit_time: float = 0.0
     score_time: float = 0.0
-    #: The scores on the "test" rows and, if asked for, on the "train" rows.
-    scores: dict[str, Scores] = field(default_factory=dict)
-    error: Exception | None = None
     notices: list[Notice] = field(default_factory=list)
+
+    @classmethod
+    def failed(cls, error: Exception, fit_time: float = 0.0) -> "Outcome":
+        """The traceback is dropped, because its frames hold a kernel matrix."""
+        return cls({"test": {SOLE: error.with_traceback(None)}}, fit_time)
+
+    @property
+    def errors(self) -> list[Exception]:
+        return [
+            v for side in self.scores.values() for v in side.values() if isinstance(v, Exception)
+        ]
 
 
 @dataclass(frozen=True)
@@ -92,77 +104,80 @@ class Front:
         self._prepared: Prepared | None = None
 
     def fitted(self, fit: Callable[[], Prepared]) -> Prepared:
-        """The last user takes them away, so that only the folds at work are held."""
+        """The fitted steps. They are released after the last user, to free the fold's rows."""
         with self._lock:
             prepared, self._users = self._prepared or fit(), self._users - 1
             self._prepared = prepared if self._users > 0 else None
         return prepared
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Front, ()  # another process fits its own
+        return Front, ()  # another process fits the steps again
 
 
 @dataclass(frozen=True)
 class Task:
+    """One walk on one fold. `known` is set if its pairs are in a table."""
+
     terms: Terms
     walk: Walk
     fold_number: int
     fold: Fold
     known: FoldPairs | None = None
     front: Front = field(default_factory=Front)
+    #: This task's share of the memory. With None, the machine's limit holds.
+    memory_limit: int | None = None
 
     def holding(self, X: Any, table: Any) -> "Task":
-        """This task with other values for its two large parts."""
+        """This task with X and the table of pairs replaced, so that they can travel apart."""
         terms = replace(self.terms, data=replace(self.terms.data, X=X))
         if self.known is None:
             return replace(self, terms=terms)
         known = replace(self.known, pairs=replace(self.known.pairs, values=table))
         return replace(self, terms=terms, known=known)
 
-    def run(self, memory_limit: int | None) -> list[Outcome]:
-        """An outcome for each member of the path. With no limit given, the machine's own holds."""
+    def run(self) -> list[Outcome]:
+        """An outcome for each member of the path."""
         outcomes: list[Outcome] = []
         with config_context(**self.terms.config), held_back() as notices:
             try:
-                for outcome in self._outcomes(memory_limit):
+                for outcome in self._outcomes():
                     outcome.notices, notices[:] = notices.copy(), []
                     outcomes.append(outcome)
             except Exception as error:
                 if self.terms.raise_errors:
                     raise
-                error = error.with_traceback(None)  # whose frames hold a kernel matrix
-                outcomes += [Outcome(error=error) for _ in self.walk.members[len(outcomes) :]]
+                outcomes += [Outcome.failed(error) for _ in self.walk.members[len(outcomes) :]]
         return outcomes
 
-    def _outcomes(self, memory_limit: int | None) -> Iterator[Outcome]:
+    def _outcomes(self) -> Iterator[Outcome]:
         began, known, sides = time.perf_counter(), self.known, self.terms.sides
         estimator, train = clone(self.walk.first.estimator), self.fold[0]
         machine = machine_in(estimator)[1]
         prepared = (known and known.prepared) or self.front.fitted(
             lambda: Prepared.of(estimator, self.terms.data.part(estimator, train, train))
         )
-        judges = {side: self._judge(side, machine, prepared) for side in sides}
-        for model in self._fits(machine, prepared, memory_limit):
-            outcome = Outcome(fit_time=time.perf_counter() - began)
+        scorers = {side: self._scorer(side, machine, prepared) for side in sides}
+        for model in self._fits(machine, prepared):
+            fit_time = time.perf_counter() - began
             if isinstance(model, Exception):
-                outcome.error = model.with_traceback(None)
+                outcome = Outcome.failed(model, fit_time)
             else:
-                outcome.scores["test"] = judges["test"](model)
-                outcome.score_time = time.perf_counter() - began - outcome.fit_time
-                outcome.scores |= {side: judges[side](model) for side in sides[1:]}
-            if self.terms.raise_errors and (errors := errors_in(outcome)):
-                raise errors[0]
+                outcome = Outcome({"test": scorers["test"](model)}, fit_time)
+                outcome.score_time = time.perf_counter() - began - fit_time
+                outcome.scores |= {side: scorers[side](model) for side in sides[1:]}
+            if self.terms.raise_errors and outcome.errors:
+                raise outcome.errors[0]
             yield outcome
             checkpoint()
             began = time.perf_counter()
 
-    def _fits(self, machine: Any, prepared: Prepared, memory_limit: int | None) -> Iterator[Any]:
+    def _fits(self, machine: Any, prepared: Prepared) -> Iterator[Any]:
         if (settings := settings_of(machine)) is None:
             return iter([machine.fit(prepared.X, prepared.y, **prepared.params)])
-        if strays := prepared.params.keys() - signature(machine.fit).parameters.keys():
-            raise TypeError(f"{type(machine).__name__}.fit takes no {', '.join(sorted(strays))}.")
+        if unknown := prepared.params.keys() - signature(machine.fit).parameters.keys():
+            raise TypeError(f"{type(machine).__name__}.fit takes no {', '.join(sorted(unknown))}.")
         changes = {
-            "memory_limit": memory_limit or settings.memory_limit,
+            "memory_limit": self.memory_limit or settings.memory_limit,
             "verbose": 0,
             "probability": settings.probability and self.terms.scoring.needs_probabilities,
         }
@@ -170,12 +185,12 @@ class Task:
         fit = partial(fit_path, values=self.walk.values, known=known, changes=changes)
         return fit(machine, prepared.X, prepared.y, **prepared.params)
 
-    def _judge(self, side: str, machine: Any, prepared: Prepared) -> Callable[[Any], Scores]:
+    def _scorer(self, side: str, machine: Any, prepared: Prepared) -> Callable[[Any], Scores]:
         """A function that scores this task's models on the test rows or the training rows."""
         (train, test), known, scoring = self.fold, self.known, self.terms.scoring
         rows: Indices = test if side == "test" else train
         part = self.terms.data.part(prepared.estimator, rows, train)
-        if part.score_params or not scoring.predictions_only:  # they get what GridSearchCV gives
+        if part.score_params or not scoring.predictions_only:  # these need the whole estimator
             front, given = prepared.estimator, (part.X, part.y, part.weights, part.score_params)
             return lambda model: scoring(with_machine(front, model), *given)
         if known is None:
@@ -185,9 +200,3 @@ class Task:
             X = Measured(known.pairs.of(places), known.pairs.of(known.train))
         quick = scoring.on_folds(machine, part.y)
         return lambda model: quick(model, X, part.y, part.weights)
-
-
-def errors_in(outcome: Outcome) -> list[Exception]:
-    """The error of the fit, or those of the scorers."""
-    values = (value for scores in outcome.scores.values() for value in scores.values())
-    return [value for value in (outcome.error, *values) if isinstance(value, Exception)]
