@@ -70,9 +70,9 @@ class ClusterBlocks(Blocks):
 
 
 def _budget(memory_limit: object, dask_worker: Any) -> int:
-    own = dask_worker.memory_manager.memory_limit
-    if memory_limit is None and own:
-        return int(_WORKER_SHARE * own)
+    worker_limit = dask_worker.memory_manager.memory_limit
+    if memory_limit is None and worker_limit:
+        return int(_WORKER_SHARE * worker_limit)
     return Budget.of(memory_limit).allowed
 
 

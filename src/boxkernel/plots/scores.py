@@ -75,8 +75,8 @@ class SearchScoresDisplay:
             x_values=x_values,
             y_values=y_values,
             best=None if best is None else (rows[best], columns[best]),
-            xlabel=_own_name(x),
-            ylabel=_own_name(y),
+            xlabel=_without_prefix(x),
+            ylabel=_without_prefix(y),
             score_name=search.scoring if named else score,
         ).plot(ax)
 
@@ -128,7 +128,7 @@ def _unit(scores: Floats) -> float:
     return 1.0 if best == 0 or 0.1 <= best < 10 else 10.0 ** np.floor(np.log10(best))
 
 
-def _own_name(key: str | None) -> str:
+def _without_prefix(key: str | None) -> str:
     return (key or "").rpartition("__")[2]
 
 
@@ -139,7 +139,9 @@ def _axes(params: list[dict[str, Any]], x: str | None, y: str | None) -> list[st
             raise ValueError(f"{name} must be one of the grid's keys, {keys}, got {key!r}.")
 
     def rank(key: str) -> tuple[bool, int]:
-        return len(_levels(params, key)[0]) < 2, [*_FIRST, _own_name(key)].index(_own_name(key))
+        return len(_levels(params, key)[0]) < 2, [*_FIRST, _without_prefix(key)].index(
+            _without_prefix(key)
+        )
 
     spare = iter(sorted((key for key in keys if key not in (x, y)), key=rank))
     return [key or next(spare, None) for key in (x, y)]

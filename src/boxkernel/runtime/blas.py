@@ -34,8 +34,8 @@ def _integer(value: int) -> object:
 
 def _call(library: str, name: str, arguments: tuple[_Argument, ...], *more: object) -> None:
     """Fortran takes each argument by address, and a matrix with its leading dimension."""
-    kind = arguments[-1].dtype.char  # type: ignore[union-attr]
-    prefix, real = _PRECISIONS.get(kind, ("", ctypes.c_double))
+    dtype = arguments[-1].dtype.char  # type: ignore[union-attr]
+    prefix, real = _PRECISIONS.get(dtype, ("", ctypes.c_double))
     pointers: list[object] = []
     for argument in arguments:
         if isinstance(argument, bytes):
@@ -45,7 +45,7 @@ def _call(library: str, name: str, arguments: tuple[_Argument, ...], *more: obje
         elif isinstance(argument, float):
             pointers.append(ctypes.byref(real(argument)))
         else:
-            if not prefix or argument.dtype.char != kind or not _row_major(argument):
+            if not prefix or argument.dtype.char != dtype or not _row_major(argument):
                 raise TypeError("BLAS needs all float64 or all float32, with contiguous rows")
             leading = max(argument.strides[0] // argument.itemsize, argument.shape[1], 1)
             pointers += [argument.ctypes.data, _integer(leading)]

@@ -124,8 +124,8 @@ def _limited_groups(root: Path = Path("/")) -> list[tuple[Path, str, str, str]]:
     for _, controller, path in (line.split(":", 2) for line in lines):
         if controller not in layouts:
             continue
-        own = Path(path.lstrip("/"))
-        for group in (own, *own.parents):
+        innermost = Path(path.lstrip("/"))
+        for group in (innermost, *innermost.parents):
             folder = root / "sys/fs/cgroup" / controller / group
             with suppress(OSError, ValueError):  # "max" stands for no limit
                 if int((folder / layouts[controller][0]).read_text()) < 2**60:

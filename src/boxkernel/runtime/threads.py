@@ -80,22 +80,22 @@ class _Hold:
                 asked = [limit for _, limit in limits] or _limits_beside_blas()
                 self.width = min([_cpu_count(), *asked])
             self.owners += 1
-            own = []
+            per_thread = []
             for library, limit in limits:
                 if limit > 1 and _is_shared(library):
                     self.shared.setdefault(library, limit)
                 elif limit > 1:
-                    own.append((library, limit))
+                    per_thread.append((library, limit))
                 _set_limit(library, 1)
-            return own
+            return per_thread
 
-    def give_back(self, own: _Limits) -> None:
+    def give_back(self, per_thread: _Limits) -> None:
         with self.lock:
             self.owners -= 1
             if self.owners == 0:
                 _restore(list(self.shared.items()))
                 self.shared.clear()
-            _restore(own)
+            _restore(per_thread)
 
 
 _hold = _Hold()
@@ -116,8 +116,8 @@ if hasattr(os, "register_at_fork"):
 def own_cores() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads that may be used instead."""
     hold = _hold
-    own = hold.take()
+    per_thread = hold.take()
     try:
         yield hold.width
     finally:
-        hold.give_back(own)
+        hold.give_back(per_thread)

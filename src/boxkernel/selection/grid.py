@@ -47,10 +47,10 @@ class Candidate:
         """Equal for the candidates that measure the same pairs in the same way."""
         prefix, machine = machine_in(self.estimator)
         # A nested parameter, such as kernel__length_scale, belongs to the kernel or the metric.
-        own = {prefix + name for name in machine.get_params(deep=False) if name != "metric"}
+        unrelated = {prefix + name for name in machine.get_params(deep=False) if name != "metric"}
         if function := callable(getattr(machine, "kernel", None)):
-            own.remove(prefix + "kernel")
-        return function, self.key_without(own)
+            unrelated.remove(prefix + "kernel")
+        return function, self.key_without(unrelated)
 
     def key_without(self, names: set[str]) -> Hashable:
         """Equal for the candidates that differ in these parameters alone."""
