@@ -8,7 +8,7 @@ from benchmarks.harness import DATA, Row
 from boxkernel import diagnose
 from boxkernel.kernels import Kernel
 from boxkernel.paper import figures, tables
-from boxkernel.paper.printed import BOX_KERNELS, MACHINES
+from boxkernel.paper.printed import BOX_KERNELS, LS_SVM, MACHINES, PRINTED
 from boxkernel.paper.sets import Sets, load_sets
 from boxkernel.paper.trials import FOLDS, Scores, cross_validate
 
@@ -32,6 +32,7 @@ def run() -> list[Row]:
                 "largest deviation, points": round(float(distances.max()), 2),
             }
         ],
+        "paper-settings": _settings(),
         "paper-table": tables.printed_grid(cells),
         "paper-fixed-leads": tables.lead_grid(tables.beside_rival(fixed)),
         "paper-nested": tables.accuracy_grid(leads),
@@ -43,6 +44,21 @@ def run() -> list[Row]:
         "paper-parity": _parity(),
     }
     return [{"table": name} | row for name, rows in found.items() for row in rows]
+
+
+def _settings() -> list[Row]:
+    """The settings that the paper prints under each cell of Table 1."""
+    rows: dict[str, Row] = {machine: {"machine": machine} for machine in MACHINES}
+    for (machine, name), cell in PRINTED.items():
+        if machine == LS_SVM:
+            rows[machine][name] = f"σ² = {cell.width:g}, γ = {cell.strength:g}"
+        elif machine in BOX_KERNELS:
+            rows[machine][name] = f"σ = {cell.width:g}, λ = {cell.strength:g}"
+        elif cell.width is None:
+            rows[machine][name] = f"C = {cell.strength:g}"
+        else:
+            rows[machine][name] = f"σ = {cell.width:g}, C = {cell.strength:g}"
+    return list(rows.values())
 
 
 def _percent(scores: Scores, machine: str, name: str = "average", folds: int | None = None) -> str:
