@@ -50,17 +50,13 @@ def cross_validate(sets: Sets, repeats: int, *, nested: bool, verbose: bool = Fa
     }
 
 
-def scaled(X: Floats, train: NDArray) -> Floats:
-    """All rows, in the units that put the training rows between -1 and 1."""
-    return MinMaxScaler((-1, 1)).fit(X[train]).transform(X)
-
-
 def _score_fold(
     name: str, X: Floats, y: NDArray, fold: Fold, nested: bool
 ) -> tuple[list[float], list[Notice]]:
     """Each machine's accuracy, and the warnings, which another process cannot show."""
     train, test = fold
-    X, models = scaled(X, train), [as_printed(machine, name) for machine in MACHINES]
+    X = MinMaxScaler((-1, 1)).fit(X[train]).transform(X)
+    models = [as_printed(machine, name) for machine in MACHINES]
     if nested:  # the default grid replaces both of the printed settings
         inner = make_folds(y[train], INNER_FOLDS, classify=True)
         models = [KernelSearchCV(model, cv=inner) for model in models]

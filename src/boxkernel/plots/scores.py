@@ -139,9 +139,8 @@ def _axes(params: list[dict[str, Any]], x: str | None, y: str | None) -> list[st
             raise ValueError(f"{name} must be one of the grid's keys, {keys}, got {key!r}.")
 
     def rank(key: str) -> tuple[bool, int]:
-        return len(_levels(params, key)[0]) < 2, [*_FIRST, _without_prefix(key)].index(
-            _without_prefix(key)
-        )
+        name = _without_prefix(key)
+        return len(_levels(params, key)[0]) < 2, [*_FIRST, name].index(name)
 
     spare = iter(sorted((key for key in keys if key not in (x, y)), key=rank))
     return [key or next(spare, None) for key in (x, y)]

@@ -250,7 +250,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_best_has("predict"))
     def predict(self, X: Any, **options: Any) -> Any:
-        """The best estimator's predictions. `options`, such as `return_std`, go to its `predict`."""
+        """The best estimator's predictions. It is given any `options`, such as `return_std`."""
         return self._best().predict(X, **options)
 
     @available_if(_best_has("decision_function"))
