@@ -7,10 +7,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import config_context, get_config
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,13 +30,13 @@ from boxkernel.selection.pipelines import (
     count_rows,
     machine_in,
     names_folds,
+    transformed,
     with_machine,
 )
 from boxkernel.selection.results import collate, report_failures, score_names
-from boxkernel.selection.routing import router_of, routes_of
 from boxkernel.selection.schedule import run_search
-from boxkernel.selection.scoring import SOLE, Scoring
-from boxkernel.selection.tasks import Terms, errors_in
+from boxkernel.selection.scoring import SOLE, Scoring, estimator_score
+from boxkernel.selection.tasks import Terms
 
 
 def _best_has(name: str) -> Callable[[Any], bool]:
@@ -99,9 +100,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     ['margin', 'sigma']
     """
 
-    # Under metadata routing, an outer cross-validation hands these on.
-    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
-    __metadata_request__score: ClassVar = {"sample_weight": True}
+    # The search only routes these, so it has no `set_fit_request` or `set_score_request`.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "sample_weight": UNUSED}
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
 
     def __init__(
         self,
@@ -133,9 +134,10 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
         `sample_weight` goes to the machine and to the scorer, and `groups` to the splitter. Any
         other argument, such as `step__sample_weight`, goes to the estimator's `fit` alone. Under
-        metadata routing, each goes where it is requested.
+        metadata routing, each goes where it is requested, and a missing request is an error.
         """
-        scoring = self._check_parameters()
+        self._check_parameters()
+        scoring = Scoring(self.scoring)
         if y is None and get_tags(self.estimator).target_tags.required:
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, None if y is None else np.asarray(plain_targets(y)), groups)
@@ -146,19 +148,36 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             n: check_folds(v, X, y, groups) if names_folds(n) else v for n, v in params.items()
         }
         data, split = Data(X, y, weights, params), {"groups": groups}
-        if routes := routes_of(self, "fit", sample_weight=weights, groups=groups, **params):
-            data, split = Data(X, y, None, routes.fit, routes.score), routes.split
-        with config_context(enable_metadata_routing=routes is not None):
-            found = self._search(data, split, scoring)
+        if routed := self._routed("fit", sample_weight=weights, groups=groups, **params):
+            data = Data(X, y, None, routed["estimator"]["fit"], scoring.params_in(routed))
+            split = routed["splitter"]["split"]
+        found = self._search(data, split, scoring)
         # Only now is anything changed, so that an error or Ctrl-C leaves the search as it was.
         self.__dict__ = {name: v for name, v in vars(self).items() if name[-1] != "_"} | found
         return self
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """Where scikit-learn's metadata routing takes the arguments of `fit` and `score`."""
-        return router_of(self)
+        fit = MethodMapping().add(caller="fit", callee="fit")
+        split = MethodMapping().add(caller="fit", callee="split")
+        score = MethodMapping().add(caller="fit", callee="score")
+        score.add(caller="score", callee="score")
+        router = MetadataRouter(owner=type(self).__name__)
+        router.add(estimator=self.estimator, method_mapping=fit)
+        router.add(splitter=self.cv, method_mapping=split)
+        for name, scorer in Scoring(self.scoring).scorers.items():
+            consumer = self.estimator if scorer is estimator_score else scorer
+            router.add(**{f"scorer {name}": consumer}, method_mapping=score)
+        return router
 
-    def _check_parameters(self) -> Scoring:
+    def _routed(self, method: str, **params: Any) -> Any:
+        """The arguments by their destination, or None if there are none or routing is off."""
+        params = {name: value for name, value in params.items() if value is not None}
+        if params and get_config()["enable_metadata_routing"]:
+            return process_routing(self, method, **params)
+        return None
+
+    def _check_parameters(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(
                 "estimator must be a kernel machine, such as BoxKernelClassifier(), or a Pipeline "
@@ -168,10 +187,6 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"error_score must be a number or 'raise', got {self.error_score!r}.")
         if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
             raise ValueError(f"n_jobs must be None or a whole number but 0, got {self.n_jobs!r}.")
-        scoring = Scoring(self.scoring)
-        if scoring.several:
-            self._deciding_score(list(scoring.scorers))
-        return scoring
 
     def _deciding_score(self, names: list[str]) -> str | None:
         if names == [SOLE]:
@@ -188,10 +203,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def _search(self, data: Data, split: dict[str, Any], scoring: Scoring) -> dict[str, Any]:
         """The fitted attributes."""
         folds = _folds(self.cv, data, split, classify=is_classifier(self.estimator))
-        regression, deciding = (
-            is_regressor(self.estimator),
-            self._deciding_score([*scoring.scorers]),
-        )
+        regression = is_regressor(self.estimator)
+        deciding = self._deciding_score(list(scoring.scorers))
         if scoring.needs_spread(deciding or "", regression) and all(len(f[1]) < 2 for f in folds):
             raise _no_score("A share of the variance, such as R², has no value on one row", True)
         pairs = PairCache(data, self.n_jobs, bool(self.verbose))
@@ -217,7 +230,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
                 raise ValueError(f"refit must return an index below {len(points)}, got {best!r}.")
         elif name is None:
             return found
-        elif np.isnan(results[f"mean_test_{name}"]).all() and not any(map(errors_in, flat)):
+        elif np.isnan(results[f"mean_test_{name}"]).all() and not any(o.errors for o in flat):
             raise _no_score("No candidate has a score on any fold", regression)
         else:
             leaders = np.flatnonzero(results[f"rank_test_{name}"] == 1)
@@ -237,7 +250,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_best_has("predict"))
     def predict(self, X: Any, **options: Any) -> Any:
-        """The best estimator's predictions. `options` are its own, such as `return_std`."""
+        """The best estimator's predictions. It is given any `options`, such as `return_std`."""
         return self._best().predict(X, **options)
 
     @available_if(_best_has("decision_function"))
@@ -259,20 +272,18 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """The best machine's intervals, also from behind a Pipeline, which has no such method."""
         steps, machine = unwrap(self._best())
-        for step in steps:
-            X = step.transform(X)
-        return machine.predict_interval(X, coverage)
+        return machine.predict_interval(transformed(X, steps), coverage)
 
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The best estimator's score, by the scorer that chose it."""
         best, scoring = self._best(), Scoring(self.scoring)
-        routes = routes_of(self, "score", sample_weight=sample_weight, **params)
-        if params and not routes:
+        if routed := self._routed("score", sample_weight=sample_weight, **params):
+            scores = scoring(best, X, y, None, scoring.params_in(routed))
+        elif params:
             raise TypeError(f"score takes {', '.join(params)} only as requested metadata.")
-        with config_context(enable_metadata_routing=routes is not None):
-            given = (None, routes.score) if routes else (sample_weight,)
-            scores = scoring(best, X, y, *given)
+        else:
+            scores = scoring(best, X, y, sample_weight)
         if isinstance(error := scores.get(SOLE), Exception):
             raise error
         if (name := self._deciding_score(list(scores))) is None:
@@ -306,7 +317,7 @@ def _no_score(cause: str, regression: bool) -> ValueError:
 
 
 def _folds(cv: Any, data: Data, split: dict[str, Any], *, classify: bool) -> list[Fold]:
-    """GridSearchCV's folds, and where it would refuse small classes, folds of our own."""
+    """GridSearchCV's folds, or those of `make_folds` where every class is too small for them."""
     splitter = check_cv(cv, data.y, classifier=classify)
     stratified = isinstance(splitter, StratifiedKFold)
     sizes = np.unique(data.y, return_counts=True)[1] if stratified else np.empty(0)
