@@ -12,12 +12,13 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from boxkernel.distributed import is_dask
+from boxkernel.distributed import computed, is_dask
 from boxkernel.estimators.contract import BaseEstimator
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
@@ -41,6 +42,18 @@ from boxkernel.runtime.cores import own_cores
 
 Estimator = TypeVar("Estimator")
 Value = TypeVar("Value")
+#: The fitted attributes that only some fits of an estimator set, and that a refit must remove.
+_OCCASIONAL = {
+    "class_offset_",
+    "dual_coef_",
+    "feature_names_in_",
+    "held_out_errors_",
+    "kernel_error_",
+    "loo_residuals_",
+    "n_features_in_",
+    "sparse_coef_",
+    "temperature_",
+}
 
 
 def unfitted(model: Estimator) -> Estimator:
@@ -52,11 +65,28 @@ def unfitted(model: Estimator) -> Estimator:
 
 @contextmanager
 def drafting(model: Estimator) -> Iterator[Estimator]:
-    """Yields a copy to fit, which becomes the model only if no error or Ctrl-C comes between."""
+    """Yield a copy to fit. The model takes its attributes only if no error or Ctrl-C occurs.
+
+    The model keeps any attributes that a subclass has set.
+    """
     draft = unfitted(model)
     with own_cores():
         yield draft
-    model.__dict__ = draft.__dict__
+    kept = {name: value for name, value in vars(model).items() if name not in _OCCASIONAL}
+    model.__dict__ = kept | vars(draft)
+
+
+def predicted_with(model: Any, X: Any, *columns: Any) -> list[Any]:
+    """The predictions for X and then the columns, all in this process and in one order of rows."""
+    if not (is_dask(X) and hasattr(X, "map_partitions")):
+        return computed(model.predict(X), *columns)
+
+    # Dask runs a merge or a shuffle once for several frames, but again for an array made of one.
+    def predict(part: Any) -> pd.Series:
+        return pd.Series([model.predict(part)] if len(part) else [], dtype=object)
+
+    parts, *others = computed(X.map_partitions(predict, meta=(None, object)), *columns)
+    return [np.concatenate(parts.tolist()), *others]
 
 
 class Measured(NamedTuple):
@@ -187,7 +217,7 @@ class Machine(BaseEstimator):
 
 @estimator
 class KernelMachine(Machine):
-    """A machine in this library's own vocabulary: the kernel and the limits that all share."""
+    """The parameters of the kernel and the limits, shared by all but the drop-in classes."""
 
     kernel: str | Callable[..., Any] = "gaussian"
     sigma: float | str = "scale"
