@@ -113,7 +113,9 @@ class Words(Block):
         """The leading directions let the kernels see what a text is about, beside its effect."""
         directions = leading_directions(self.column, self.counts, _DIRECTIONS)
         values = directions.terms.weigh(self.counts) @ directions.coef
-        step = Effects(texts=(TextMap(self.column, self.terms, coef), directions))
+        step = Effects(
+            texts=(TextMap(self.column, self.terms, coef.astype(np.float32)), directions)
+        )
         return step, [values[self.places]]
 
 

@@ -1,12 +1,17 @@
 """The training rows, grouped by equal features.
 
-Each group becomes one distinct row, with the group's mean target and summed weight. Kept apart,
-equal rows would teach the model that there is no noise. The distinct rows are in a random order
-that does not depend on how they came, so repeated and shuffled data give the very same model.
+Each group becomes one distinct row, with the group's mean target and summed weight. The distinct
+rows are in a random order that does not depend on how they came, so shuffled data give the very
+same model.
+
+Every row is a draw of its target, and weights say only how the rows compare. The one exception is a
+copy of an amount that no other row has. That cannot recur by chance, so it is a record that was
+entered again.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,37 +19,38 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.fitting.folds import FOLDS, Folds, check_folds, make_folds
-from boxkernel.fitting.training_set import TrainingSet
 from boxkernel.gp.likelihood import Observations
-from boxkernel.gp.solving import LeftOut
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 
 _EFFECT_FOLDS = 10
-_FEW_ROWS = 32
 _SORTABLE = 2**21  # cells
 _MISSING = -1.2345e300  # stands for NaN, which would not equal itself
 
 
+class Cases(NamedTuple):
+    """The rows that have the same features and the same target, in the order of distinct rows."""
+
+    rows: Indices
+    targets: NDArray
+    weights: Floats
+    draws: Floats
+
+
 @dataclass(frozen=True)
 class DistinctRows:
-    """`index` holds one original row for each group. A case is a group's rows of one target."""
+    """`index` holds one original row for each group."""
 
     index: Indices
-    data: Observations
-    #: Each group's weight, in rows. If weights are not whole numbers, their median is one row.
-    copies: Floats
-    case_rows: Indices
-    case_targets: NDArray
-    case_copies: Floats
+    cases: Cases
+    #: How many there are. A regression has none.
+    classes: int
+    groups: Indices | None
+    times: Floats | None
     #: Validation folds, for grouped or timed rows, where leave-one-out errors are too optimistic.
     folds: Folds | None
-    #: Whether new rows will mostly repeat a training row, as where there are just a few categories.
-    recurring: bool
-    #: The fold in which each row gets its effects. A group or a period is never split.
-    effect_folds: Indices
 
     @classmethod
     def of(
@@ -60,82 +66,89 @@ class DistinctRows:
     ) -> "DistinctRows":
         """y holds places among so many `classes`, or numbers if that is 0."""
         codes = None if groups is None else _group_codes(groups, weights)
-        folds = check_folds(folds, y, y, groups)
-        if folds is None and (codes is not None or times is not None):
-            kept = np.flatnonzero(weights)
-            by_group, by_time = (None if role is None else role[kept] for role in (codes, times))
-            drawn = make_folds(y[kept], FOLDS, classify=classes > 0, groups=by_group, times=by_time)
-            folds = [(kept[train], kept[test]) for train, test in drawn]
+        kept, matrix = np.flatnonzero(weights), _comparable(matrix)
+        folds = check_folds(folds, y, y, groups) or _drawn_folds(y, classes, kept, codes, times)
+        # Equal rows stay apart if they lie in different groups or folds.
         sides = np.zeros(len(y)) if codes is None else codes * (len(folds or ()) + 1.0)
-        tested = np.zeros(len(y))
-        for number, (_, test) in enumerate(folds or (), 1):
-            tested[test] = number
-        sides += tested
-
-        matrix = _comparable(matrix)
-        cases = TrainingSet.of(matrix, np.c_[y, sides], weights, None, merge=True)
-        first, places = distinct_rows(matrix, cases.index, sides[cases.index])
-        order = _shuffled(matrix, cases.index[first], random)
-        index, places = cases.index[first[order]], np.argsort(order)[places]
-        unit = np.median(weights[weights > 0]) if (weights % 1).any() else 1.0
-        targets, case_copies = y[cases.index], cases.weights / unit
-        copies = np.bincount(places, case_copies).astype(float)
-        shares = case_copies / copies[places]
-        means = np.zeros((len(index), max(classes, 1)))
-        outputs = targets if classes else 0 * places
-        np.add.at(means, (places, outputs), shares if classes else shares * targets)
-
-        # Copies that disagree are separate draws, and not one record entered twice.
-        disputed = copies[np.bincount(places) > 1].sum() > copies.sum() / 2
-        recurring = disputed or (len(index) <= _FEW_ROWS and np.median(copies) >= 3)
-        data = Observations(means, copies / copies.mean(), None if codes is None else codes[index])
-        if recurring:
-            misses = 1 - means[places, outputs] if classes else (targets - means[places, 0]) ** 2
-            scatter = np.bincount(places, case_copies * misses).astype(float)
-            data = replace(data, weights=copies, scatter=scatter)
-        if folds is not None:
-            place_of = np.where(cases.members >= 0, places[cases.members], -1)
-            folds = _renumbered(folds, place_of)
-        by_place = np.argsort(places, kind="stable")
-        ordered = places[by_place], targets[by_place], case_copies[by_place]
-        effect_folds = _effect_folds(index, codes, times)
-        return cls(index, data, copies, *ordered, folds, bool(recurring), effect_folds)
-
-    def cases_at(self, scored: Mask, most: int) -> tuple[Indices, Floats]:
-        """A fair sample of the cases of the `scored` rows, with weights whose mean is 1."""
-        cases = np.flatnonzero(np.isin(self.case_rows, np.flatnonzero(scored)))
-        if self.recurring:  # each copy is an error of its truth
-            ends = np.cumsum(self.case_copies[cases])
-            count = int(np.clip(ends[-1], 1, most))
-            return cases[ends.searchsorted((np.arange(count) + 0.5) * ends[-1] / count)], np.ones(
-                count
-            )
-        cases = cases[:: 1 + len(cases) // most]
-        return cases, self.case_copies[cases] / self.case_copies[cases].mean()
-
-    def held_out(self, left_out: LeftOut, cases: Indices) -> Floats:
-        """Held-out scores of some cases. If rows recur, only one copy of a row is held out."""
-        places = self.case_rows[cases]
-        scores = left_out.scores[places]
-        if not self.recurring or self.folds is not None:
-            return scores
-        means, truth = self.data.targets[places], self.case_targets[cases, None]
-        truth = truth if means.shape[1] == 1 else truth == np.arange(means.shape[1])
-        leverages = left_out.leverages[places, None].clip(0, 1 - 1e-6)
-        fitted, share = (
-            scores + leverages * (means - scores),
-            leverages / self.copies[places, None].clip(1),
+        sides += _tested_in(folds or (), len(y))
+        first, places = distinct_rows(matrix, kept, sides[kept])
+        order = _shuffled(matrix, kept[first], random)
+        index, places = kept[first[order]], np.argsort(order)[places]
+        place_of = np.full(len(y), -1)
+        place_of[kept] = places
+        cases = _cases(places, y[kept], weights[kept], is_amount=not classes)
+        return cls(
+            index,
+            cases,
+            classes,
+            _at(codes, index),
+            _at(times, index),
+            _renumbered(folds or (), place_of),
         )
-        return fitted - (truth - fitted) * share / (1 - share)
+
+    @property
+    def draws(self) -> Floats:
+        return np.bincount(self.cases.rows, self.cases.draws).astype(float)
+
+    def observations(self, warp: Callable[[Floats], Floats] = np.asarray) -> Observations:
+        """The mean targets, after any `warp` of a regression's."""
+        rows, targets, weights, _ = self.cases
+        totals, draws = np.bincount(rows, weights).astype(float), self.draws
+        shares, means = weights / totals[rows], np.zeros((len(totals), max(self.classes, 1)))
+        if self.classes:
+            np.add.at(means, (rows, targets), shares)
+            misses = 1 - means[rows, targets]
+        else:
+            means[:, 0] = np.bincount(rows, shares * warp(targets))
+            misses = (warp(targets) - means[rows, 0]) ** 2
+        # Copies that all agree may still be one record, so they say nothing about the noise.
+        repeats = np.where(np.bincount(rows) > 1, draws - 1, 0.0)
+        scatter = np.bincount(rows, weights * misses).astype(float)
+        return Observations(means, totals, self.groups, draws, repeats, scatter)
+
+    @property
+    def effect_folds(self) -> Indices:
+        """The fold in which each row gets its effects. A group or a period is never split."""
+        if self.groups is not None:
+            return self.groups % _EFFECT_FOLDS
+        if self.times is not None:
+            cuts = np.quantile(self.times, np.arange(1, _EFFECT_FOLDS) / _EFFECT_FOLDS)
+            return np.searchsorted(cuts, self.times)
+        return np.arange(len(self.index)) % _EFFECT_FOLDS
 
 
-def _effect_folds(index: Indices, groups: Indices | None, times: Floats | None) -> Indices:
-    if groups is not None:
-        return groups[index] % _EFFECT_FOLDS
-    if times is not None:
-        cuts = np.quantile(times[index], np.arange(1, _EFFECT_FOLDS) / _EFFECT_FOLDS)
-        return np.searchsorted(cuts, times[index])
-    return np.arange(len(index)) % _EFFECT_FOLDS
+def _cases(places: Indices, y: NDArray, weights: Floats, *, is_amount: bool) -> Cases:
+    """Weights are scaled so that a draw has 1 on average."""
+    order = np.lexsort((weights, y, places))
+    places, y, weights = places[order], y[order], weights[order] / weights.max()
+    starts = np.flatnonzero(np.r_[True, (places[1:] != places[:-1]) | (y[1:] != y[:-1])])
+    draws, totals = np.diff(starts, append=len(y)).astype(float), np.add.reduceat(weights, starts)
+    if is_amount:
+        _, values, counts = np.unique(y[starts], return_inverse=True, return_counts=True)
+        draws[counts[values] == 1] = 1.0
+    return Cases(places[starts], y[starts], totals * (draws.sum() / totals.sum()), draws)
+
+
+def _drawn_folds(
+    y: NDArray, classes: int, kept: Indices, groups: Indices | None, times: Floats | None
+) -> Folds | None:
+    if groups is None and times is None:
+        return None
+    groups, times = _at(groups, kept), _at(times, kept)
+    drawn = make_folds(y[kept], FOLDS, classify=classes > 0, groups=groups, times=times)
+    return [(kept[train], kept[test]) for train, test in drawn]
+
+
+def _at(values: NDArray | None, rows: Indices) -> NDArray | None:
+    return None if values is None else values[rows]
+
+
+def _tested_in(folds: Folds, rows: int) -> Floats:
+    """The number, from 1, of the last fold that tests each row."""
+    numbers = np.zeros(rows)
+    for number, (_, test) in enumerate(folds, 1):
+        numbers[test] = number
+    return numbers
 
 
 def _group_codes(groups: Any, weights: Floats) -> Indices:

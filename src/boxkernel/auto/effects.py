@@ -31,7 +31,10 @@ def learn_effects(
     deadline: float,
 ) -> tuple[Effects, list[Floats]]:
     """The Effects, and their held-out values for the first distinct rows, which the blocks hold."""
-    data, folds = distinct.data.first(len(ordinary)), distinct.effect_folds[: len(ordinary)]
+    data, folds = (
+        distinct.observations()[: len(ordinary)],
+        distinct.effect_folds[: len(ordinary)],
+    )
     starts = np.cumsum([0, *(block.matrix.shape[1] for block in blocks)])
     cuts = [start + block.cut for block, start in zip(blocks, starts, strict=False)]
     ridge = SparseRidge(
@@ -52,7 +55,7 @@ def learn_effects(
 
     held_out = list(zip(trained, fits, strict=True))
     residuals = y - in_order([ridge.X[~rows] @ w + ridge.Z[~rows] @ b for rows, (w, b) in held_out])
-    effects, values = Effects(), []
+    effects, values = Effects(), list[Floats]()
     for block, (start, stop) in zip(blocks, pairwise(starts), strict=True):
         found = in_order([block.held_out(w[start:stop], data, rows) for rows, (w, _) in held_out])
         if _evidence(found[:, : y.shape[1]], residuals, data.weights) >= _EVIDENCE:

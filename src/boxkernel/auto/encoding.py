@@ -50,7 +50,7 @@ def encode(
 
     def features_of(rows: Rows) -> Features:
         seen = np.r_[numbers, given.shape[1] : rows.shape[1]]
-        return learn_features(rows[sample], distinct.copies[sample], seen, categories, codes)
+        return learn_features(rows[sample], distinct.draws[sample], seen, categories, codes)
 
     plain = features_of(given)
     if not (len(codes) or len(rare) or table.texts):

@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.importance import importances
+from boxkernel.auto.novelty import learn_novelty, with_trends
+from boxkernel.auto.spreading import learn_spread
 from boxkernel.auto.training import Trained, train
 from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
@@ -28,10 +30,16 @@ from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
+from boxkernel.gp.novelty import Continued, Hedged, Novelty
 from boxkernel.model.coding import Coding, Logits, Regression
 from boxkernel.model.predictive import Uncertainty
+from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.memory import Budget
+from boxkernel.runtime.warning import warn
+from boxkernel.runtime.wording import counted
+from boxkernel.table.notes import TableWarning
+from boxkernel.table.scaling import fences
 from boxkernel.table.schema import Schema
 
 #: Added to a logit, this makes a probability exactly 0.
@@ -64,7 +72,7 @@ class AutoKernelMachine(BaseEstimator):
         groups: Any = None,
         folds: Folds | None = None,
     ) -> Self:
-        """Fit to a raw table. A weight of k counts as k copies of a row.
+        """Fit to a raw table. Weights are relative: scaling them all changes nothing.
 
         Where rows come in `groups`, such as a patient's visits, give each row's group. The model is
         then made for new groups, and whole groups are held out to weigh and calibrate it. `folds`
@@ -78,19 +86,20 @@ class AutoKernelMachine(BaseEstimator):
                 check_weights(sample_weight, len(table)),
                 generator_of(self.random_state),
             )
-            targets, classes = draft._targets(y, weights)
+            targets, classes, weights = draft._targets(y, weights)
             times = table.values(table.schema.time) if table.schema.time else None
+            distinct = DistinctRows.of(
+                table.matrix, targets, classes, weights, random, groups, folds, times
+            )
             trained = train(
                 table,
-                DistinctRows.of(
-                    table.matrix, targets, classes, weights, random, groups, folds, times
-                ),
+                distinct,
                 seed=int(random.integers(2**31)),
                 deadline=began + (draft.max_time or math.inf),
                 budget=Budget.of(draft.memory_limit),
                 verbose=bool(draft.verbose),
             )
-            draft._keep(trained, random)
+            draft._keep(trained, distinct, random)
         return self
 
     @property
@@ -103,17 +112,21 @@ class AutoKernelMachine(BaseEstimator):
         """The reason for each column that is not used."""
         return self.schema_.left_out
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
-        """y as numbers or as places among the classes, and how many classes there are."""
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
+        """y as numbers or as places among the classes; the number of classes; the weights."""
         raise NotImplementedError
 
-    def _keep(self, trained: Trained, random: np.random.Generator) -> None:
+    def _keep(self, trained: Trained, distinct: DistinctRows, random: np.random.Generator) -> None:
         self.effects_, self.blend_, schema = trained.effects, trained.blend, self.schema_
         self.support_ = self.blend_.numbers
         found = importances(self.blend_, self.effects_.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         given = schema.names if schema.target else schema.file_columns
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in given])
+        self.novelty_: Novelty | None = learn_novelty(self.blend_, schema, found)
+
+    def _scorer(self) -> Scorer:
+        raise NotImplementedError
 
     def _fitted_coding(self) -> Coding:
         raise NotImplementedError
@@ -124,7 +137,7 @@ class AutoKernelMachine(BaseEstimator):
     def __model__(self) -> Model:
         check_is_fitted(self, "blend_")
         encoder = Encoder.of(self, partial(read_rows, self), self.effects_)
-        return Model(encoder, self.blend_, self._fitted_coding(), self, self._uncertainty())
+        return Model(encoder, self._scorer(), self._fitted_coding(), self, self._uncertainty())
 
     def _scores(self, X: Any) -> Floats:
         return self.__model__().scores(X)
@@ -185,10 +198,14 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
         scores = self._scores(X)
         return self._fitted_coding().predict(scores)
 
+    def _scorer(self) -> Scorer:
+        shares = self.class_count_ / self.class_count_.sum()
+        return Hedged(self.blend_, self.novelty_, shares) if self.novelty_ else self.blend_
+
     def _fitted_coding(self) -> Logits:
         return Logits(self.classes_, self.class_count_, 1.0, shifts=self.class_shift_)
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
         self.classes_, codes = label_codes(self, y, len(weights))
         self.class_count_ = np.bincount(codes, weights).astype(float)
         given = class_factors(self.class_weight, self.classes_, self.class_count_)
@@ -196,7 +213,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
         if not factors.any():
             raise ValueError(NO_WEIGHT)
         self.class_shift_ = np.log(factors, out=np.full(len(factors), _NEVER), where=factors > 0)
-        return codes, len(self.classes_)
+        return codes, len(self.classes_), weights
 
 
 @estimator
@@ -204,7 +221,8 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
     """Predict a number from the rows of a raw table, with nothing to tune.
 
     It takes the same tables as `AutoKernelClassifier`, and has the same `members_`,
-    `feature_importances_` and `left_out_`. Its held-out errors also give `predict_interval`.
+    `feature_importances_` and `left_out_`. It has one predictive distribution, from which
+    `predict`, `predict_quantiles` and `predict_interval` all come.
 
     Examples
     --------
@@ -214,11 +232,20 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
     (3, 2)
     """
 
-    def predict(self, X: Any) -> Floats:
-        """The expected target of each row."""
-        return self._scores(X)[:, 0]
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The expected target of each row and, if asked, the standard deviation of a new target."""
+        if not return_std:
+            return self._scores(X)[:, 0]
+        predictive = self.__model__().predictive(X)
+        return predictive.mean, predictive.std
 
     predict_interval = intervals.predict_interval
+    predict_quantiles = intervals.predict_quantiles
+
+    def _scorer(self) -> Scorer:
+        if self.novelty_ is None:
+            return self.blend_
+        return Continued(self.blend_, self.novelty_, self.spread_.floor)
 
     def _fitted_coding(self) -> Regression:
         return Regression(1, 1)
@@ -226,13 +253,36 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
     def _uncertainty(self) -> Uncertainty:
         return partial(self.spread_.predictive, self.blend_)
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int]:
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
         y = check_targets(self, y, len(weights), numeric=True, several=False)
         if not abs(y).max() < 1e150:
             raise ValueError("y is too large to be squared. Scale the target.")
-        return y, 0
+        return y, 0, _without_typos(y, weights)
 
-    def _keep(self, trained: Trained, random: np.random.Generator) -> None:
-        super()._keep(trained, random)
-        assert trained.spread is not None
-        self.spread_ = trained.spread
+    def _keep(self, trained: Trained, distinct: DistinctRows, random: np.random.Generator) -> None:
+        super()._keep(trained, distinct, random)
+        assert self.novelty_ is not None
+        predicted = self.blend_.combined(list(trained.results))[:, 0]
+        self.blend_, self.novelty_ = with_trends(
+            self.blend_, self.novelty_, trained.held, predicted
+        )
+        schema, floor = self.schema_, 0.0 if distinct.cases.targets.min() >= 0 else -math.inf
+        time = (
+            int(schema.origins.searchsorted(schema.names.index(schema.time)))
+            if schema.time
+            else None
+        )
+        self.spread_ = learn_spread(trained, distinct, self.novelty_, time, floor)
+
+
+def _without_typos(y: Floats, weights: Floats) -> Floats:
+    """The weights, with 0 for a target that lies so far from the others that it must be a slip."""
+    low, high = fences(y[weights > 0])
+    if len(typos := np.flatnonzero(((y < low) | (y > high)) & (weights > 0))):
+        shown = ", ".join(f"row {row} ({y[row]:.6g})" for row in typos[:5])
+        warn(
+            f"The target looks like a typo in {counted(len(typos), 'row')}, far from all the "
+            f"others: {shown}, counted from 0. The fit leaves {'them' if len(typos) > 1 else 'it'} out.",
+            TableWarning,
+        )
+    return np.where((y < low) | (y > high), 0.0, weights)

@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from boxkernel.gp.features import Features, columns_of, squashed
+from boxkernel.model.linear_map import within
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.scaling import bulk, deviations
+from boxkernel.table.scaling import bulk, deviations, limits
 
 _RAMPS, _ALL_RAMPS = 8, 1000  # for a column, and for the table
 _REACH = 4.0  # standard deviations
@@ -25,6 +26,7 @@ def learn_features(
     also get an indicator of their missing cells if they have any.
     """
     values = columns_of(sample, numbers)
+    values = within(values, limits(values))
     medians, widths = np.reshape([bulk(column) for column in values.T], (-1, 2)).T.copy()
     u = squashed(values, medians, widths)
     count = min(_RAMPS, _ALL_RAMPS // max(int(u.any(axis=0).sum()), 1))

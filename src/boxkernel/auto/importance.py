@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from boxkernel.gp.blend import Blend
-from boxkernel.gp.expansion import CellExpansion
+from boxkernel.gp.blend import Blend, Member
 from boxkernel.runtime.arrays import Floats
 
 _PROBES, _PROBED_CELLS = 256, 16
@@ -20,22 +19,25 @@ def importances(blend: Blend, credit: sparse.csr_array, random: np.random.Genera
     for member in blend.members:
         cells = random.permutation(len(member.expansion.offsets))[:_PROBED_CELLS]
         for cell in cells:
-            by_feature = _changes(blend, member.expansion, cell, _PROBES // len(cells), random)
+            by_feature = _changes(blend, member, cell, _PROBES // len(cells), random)
             total += member.weight * np.abs(by_column @ by_feature.T).mean(axis=1) / len(cells)
     total = (total / (total.max() or 1.0)) ** 2
     return total / total.sum() if total.any() else np.full(len(total), 1 / len(total))
 
 
 def _changes(
-    blend: Blend, fit: CellExpansion, cell: int, count: int, random: np.random.Generator
+    blend: Blend, member: Member, cell: int, count: int, random: np.random.Generator
 ) -> Floats:
     """Rows by features: the gradient at some of a cell's rows, times the step to a random row."""
+    fit = member.expansion
     numbers, coef = fit.cell(cell)
     centres = blend.features(blend.rows[numbers], np.float32)
     probes = centres[-count:]  # the cell's rows come last, and in random order
     others = blend.features(blend.rows[random.integers(blend.rows.shape[0], size=len(probes))])
     # One random mix of the outputs for each row costs as little as a single output.
     mixes = random.choice([-1.0, 1.0], (len(probes), coef.shape[1]))
+    if member.warp is not None:
+        mixes *= member.warp.slope(blend.scores_of(member, probes.astype(float)))
     gradient = mixes @ fit.linear[cell].T
     for term in fit.terms:
         z = term.embed(centres)

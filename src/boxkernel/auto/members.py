@@ -1,5 +1,6 @@
 """The members, and the sizes at which they are fitted. docs/automatic.md gives the reasons."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from boxkernel.gp.prior import KernelSpec, TermSpec
@@ -17,6 +18,10 @@ FOR_NUMBERS = (
     ),
     KernelSpec("mixed", (TermSpec("cauchy", mixing=0.1),)),
     KernelSpec("steps, rough", (TermSpec("exponential", "apart"),)),
+)
+FOR_SKEWED_NUMBERS = (
+    *FOR_NUMBERS,
+    *(replace(s, name=s.name + ", rescaled", warped=True) for s in FOR_NUMBERS),
 )
 FOR_LABELS = (
     KernelSpec("steps", (TermSpec("cauchy", "apart"),), least_noise=0.13),
@@ -58,13 +63,11 @@ class Workload(NamedTuple):
     sizes: Sizes
 
 
-def choose_specs(rows: int, classes: int, *, recurring: bool) -> tuple[KernelSpec, ...]:
-    """Choose the members. Softmax members are skipped if duplicate rows have conflicting labels."""
-    specs: tuple[KernelSpec, ...] = FOR_LABELS if classes else FOR_NUMBERS
-    if recurring:
-        specs = tuple(spec for spec in specs if not spec.softmax)
-    elif classes and rows > _EXACT:
-        specs = FOR_MANY_LABELS
+def choose_specs(rows: int, classes: int, *, is_skewed: bool) -> tuple[KernelSpec, ...]:
+    """The members for that many distinct rows. A regression has no `classes`."""
+    specs: tuple[KernelSpec, ...] = FOR_SKEWED_NUMBERS if is_skewed else FOR_NUMBERS
+    if classes:
+        specs = FOR_MANY_LABELS if rows > _EXACT else FOR_LABELS
     return specs[:2] if rows > _HUGE else specs
 
 

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boxkernel.auto.distinct import DistinctRows
+from boxkernel.distributed import computed
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
@@ -25,12 +26,12 @@ from boxkernel.gp.likelihood import Gaussian, Observations
 from boxkernel.gp.prior import MOST_MIXED, FeatureLayout, KernelSpec, Prior, TermSpec
 from boxkernel.kernels.products import dense
 from boxkernel.model.coding import Transformed
-from boxkernel.model.linear_map import LinearMap
+from boxkernel.model.linear_map import LinearMap, within
 from boxkernel.model.scorer import Identity
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
-from boxkernel.table.scaling import deviations
+from boxkernel.table.scaling import deviations, limits
 
 _MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
 _STEPS, _BATCH = 60, 352
@@ -60,6 +61,8 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     components_ : ndarray of shape (n_features, n_features)
         `transform` gives ``X @ components_.T``. It is a sparse matrix beyond 2,000 columns.
+    limits_ : ndarray of shape (2, n_features) or None
+        If training had a typo, far from all other values, `transform` first clips X to these.
     feature_importances_ : ndarray
         Each column's share of the squared distance between rows. They sum to 1.
     n_features_in_ : int
@@ -78,18 +81,21 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows X and their targets y. A weight of k counts as k copies of a row."""
+        """Learn from the rows X and their targets y. Weights are relative."""
         with drafting(self) as draft:
             check_parameters(draft)
             if draft.kind not in ("diagonal", "full"):
                 choices = f' must be "diagonal" or "full", got {draft.kind!r}.'
                 raise ValueError(Message(Setting("kind"), choices))
+            X, y, sample_weight = computed(X, y, sample_weight)
             X = validate_data(draft, X, accept_sparse="csr")
             weights, random = (
                 check_weights(sample_weight, X.shape[0]),
                 generator_of(draft.random_state),
             )
-            draft._learn(*_sample(X, *draft._targets(y, len(weights)), weights, random), random)
+            draft._learn(
+                limits(X), *_sample(X, *draft._targets(y, len(weights)), weights, random), random
+            )
         return self
 
     def transform(self, X: Any) -> Rows:
@@ -99,7 +105,9 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __model__(self) -> Model:
         check_is_fitted(self)
         read = partial(validate_data, self, accept_sparse="csr", dtype=float, reset=False)
-        encoder = Encoder.of(self, read, LinearMap(self.components_, self.kind == "diagonal"))
+        encoder = Encoder.of(
+            self, read, LinearMap(self.components_, self.kind == "diagonal", self.limits_)
+        )
         return Model(encoder, Identity(), Transformed(self.n_features_in_), self)
 
     def _targets(self, y: Any, rows: int) -> tuple[NDArray, int]:
@@ -111,9 +119,12 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         labels, codes = label_codes(self, y, rows)
         return codes, len(labels)
 
-    def _learn(self, rows: Rows, data: Observations, random: np.random.Generator) -> None:
+    def _learn(
+        self, bounds: Floats | None, rows: Rows, data: Observations, random: np.random.Generator
+    ) -> None:
         width, columns = rows.shape[1], _screen(rows, data)
-        features = dense(rows[:, columns])
+        self.limits_ = bounds
+        features = dense(within(rows, bounds)[:, columns])
         units = deviations(features, _REACH)
         features = (features - features.mean(axis=0)) / np.where(units > 0, units, 1.0)
         full, scales, sizes = self.kind == "full", np.zeros(width), np.zeros(width)
@@ -163,7 +174,7 @@ def _sample(
         kept = np.sort(random.choice(kept, _MOST_READ, replace=False))
     X = X[kept].astype(float)
     distinct = DistinctRows.of(X, y[kept], classes, weights[kept], random)
-    return X[distinct.index[:_MOST_ROWS]], distinct.data.first(_MOST_ROWS)
+    return X[distinct.index[:_MOST_ROWS]], distinct.observations()[:_MOST_ROWS]
 
 
 def _screen(rows: Rows, data: Observations) -> Indices:

@@ -1,66 +1,109 @@
-"""Prediction intervals that widen where errors are larger.
+"""The predictive distribution of the automatic regressor: target = mean + scale * error.
 
-The size of the held-out errors is regressed on the features and on the prediction. Divided by that
-size, they are alike everywhere, and their quantiles give the interval: normalised conformal
-prediction (Papadopoulos, Gammerman and Vovk, 2008).
+    scale^2 = size^2 (1 + drift * horizon) + disagreement + novelty
+
+The size is regressed on the held-out errors. It depends on the features, on the prediction, and on
+the Gaussian process's own variance at the row. The horizon is how far a row lies after the training
+rows. The disagreement is the variance among the members. Novelty is that of cells beyond their
+range, missing where training had none, or of a new level.
+
+Divided by that scale, held-out errors are alike everywhere, and their signed quantiles are those of
+the error. This is normalised conformal prediction (Papadopoulos, Gammerman and Vovk, 2008).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from boxkernel.gp.blend import Blend
-from boxkernel.model.predictive import Predictive, SymmetricErrors, ranked_errors
+from boxkernel.gp.features import columns_of
+from boxkernel.gp.novelty import Novelty
+from boxkernel.gp.remoteness import Remoteness
+from boxkernel.model.predictive import Errors, Predictive
 from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.runtime.cores import own_cores
 
-_KNOTS = 6
-_STEPS = 8
-#: Prior variances in the log of the size: of all features together, and of each ramp.
-_OF_FEATURES, _OF_RAMP = 0.1, 0.1
+_TREND_DOUBT = 0.25  # the standard deviation of a continued trend, as a share of it
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Size:
     """log(size) = [features, ramps of the prediction, 1] @ coef, kept within `limits`."""
 
     knots: Floats
     coef: Floats
     limits: Floats
-    #: Absolute held-out errors over their sizes, in order.
-    errors: Floats
 
-    @classmethod
-    def of(cls, features: Floats, predictions: Floats, errors: Floats, weights: Floats) -> "Spread":
-        """Gamma regression by Fisher scoring, which under a log link needs one inverse."""
-        knots = np.unique(np.quantile(predictions, np.linspace(0, 1, _KNOTS + 1)))
-        design = _design(features, predictions, knots)
-        typical = np.average(np.abs(errors), weights=weights)
-        if typical == 0:
-            return cls(knots, np.zeros(design.shape[1]), np.zeros(2), errors)
-        of_features = max(features.var(axis=0).sum(), 1.0) / _OF_FEATURES
-        prior = np.r_[[of_features] * features.shape[1], [1 / _OF_RAMP] * (len(knots) - 1), 1e-3]
-        hessian = design.T @ (weights[:, None] * design) + np.diag(prior)
-        inverse, coef = np.linalg.inv(hessian), np.zeros(len(prior))
-        for _ in range(_STEPS):
-            # The cap keeps one wild error from widening its whole neighbourhood.
-            misfits = np.minimum(np.abs(errors) / typical / np.exp(design @ coef), 4.0) - 1
-            coef += inverse @ (design.T @ (weights * misfits) - prior * coef)
-        logs = design @ coef + np.log(typical)
-        coef[-1] += np.log(typical)
-        spread = cls(knots, coef, np.array([logs.min(), logs.max()]), errors)
-        # Each row's error has moved its fitted size, so that influence is taken out again.
-        leverages = (weights * np.einsum("ij,ij->i", design @ inverse, design)).clip(0, 0.5)
-        scaled = errors / np.exp(logs - misfits * leverages / (1 - leverages))
-        return replace(spread, errors=ranked_errors(scaled, weights))
+    def __call__(self, features: Floats, mean: Floats) -> Floats:
+        return np.exp((size_design(features, mean, self.knots) @ self.coef).clip(*self.limits))
+
+
+@dataclass(frozen=True, eq=False)
+class Horizon:
+    """A row's horizon is how far its value in `column` lies past `last`, the latest in training."""
+
+    column: int
+    last: float
+    drift: float
+
+    def factor(self, rows: Rows) -> Floats:
+        ahead = np.nan_to_num(columns_of(rows, np.array([self.column]))[:, 0] - self.last)
+        return np.sqrt(1 + self.drift * np.maximum(ahead, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Widening:
+    """All that makes a scale larger than its Size."""
+
+    remoteness: Remoteness
+    #: The range of the log of the remoteness on held-out rows, which the Size has as a feature.
+    usual: Floats
+    novelty: Novelty
+    #: The variance of the predictions, in which the Novelty is measured.
+    signal: float
+    horizon: Horizon | None
+
+    def variance(
+        self, size: Size, blend: Blend, rows: Rows, features: Floats, mean: Floats
+    ) -> Floats:
+        remoteness = self.remoteness(features)
+        sizes = size(np.c_[features, np.log(remoteness).clip(*self.usual)], mean)
+        sizes *= np.sqrt(remoteness) * (self.horizon.factor(rows) if self.horizon else 1.0)
+        novelty = self.signal * self.novelty.variance(rows)
+        trend = (_TREND_DOUBT * self.novelty.trend(rows)) ** 2
+        return sizes**2 + disagreement(blend, np.array(blend.results(features))) + novelty + trend
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """No quantile is below the `floor`."""
+
+    size: Size
+    errors: Errors
+    widening: Widening | None = None
+    floor: float = -np.inf
 
     def predictive(self, blend: Blend, rows: Rows, mean: Floats) -> Predictive:
         """The distribution of the targets of some encoded rows."""
-        logs = np.empty(len(mean))
-        for strip in blend.strips(len(mean)):
-            logs[strip] = _design(blend.features(rows[strip]), mean[strip], self.knots) @ self.coef
-        return Predictive(mean, np.exp(logs.clip(*self.limits)), SymmetricErrors(self.errors))
+        scale = np.empty(len(mean))
+        with own_cores():
+            for strip in blend.strips(len(mean)):
+                scale[strip] = self._scale(blend, rows[strip], mean[strip])
+        return Predictive(mean, scale, self.errors, self.floor)
+
+    def _scale(self, blend: Blend, rows: Rows, mean: Floats) -> Floats:
+        features = blend.features(rows)
+        if self.widening is None:
+            return self.size(features, mean)
+        return np.sqrt(self.widening.variance(self.size, blend, rows, features, mean))
 
 
-def _design(features: Floats, predictions: Floats, knots: Floats) -> Floats:
-    ramps = ((predictions[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+def disagreement(blend: Blend, results: Floats) -> Floats:
+    """The weighted variance among the members' results, which are members by rows by 1."""
+    weights, results = np.array([member.weight for member in blend.members]), results[..., 0]
+    return weights @ (results - weights @ results) ** 2
+
+
+def size_design(features: Floats, mean: Floats, knots: Floats) -> Floats:
+    ramps = ((mean[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
     return np.column_stack([features, ramps, np.ones(len(features))])

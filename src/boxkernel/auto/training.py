@@ -16,8 +16,9 @@ from sklearn.exceptions import ConvergenceWarning
 from boxkernel.auto.blending import blend_labels, blend_numbers
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.encoding import encode
+from boxkernel.auto.held_out import HeldOut, held_out_cases, held_out_scores
 from boxkernel.auto.members import Workload, choose_specs, fit_workload
-from boxkernel.auto.spread import Spread
+from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Covariance
 from boxkernel.gp.expansion import CellExpansion
@@ -25,6 +26,7 @@ from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.likelihood import Gaussian, Softmax
 from boxkernel.gp.prior import KernelSpec, Prior
 from boxkernel.gp.solving import LeftOut, solve
+from boxkernel.gp.warp import Warp
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
@@ -34,18 +36,23 @@ from boxkernel.runtime.warning import warn
 from boxkernel.table.effects import Effects
 from boxkernel.table.schema import TypedTable
 
-_SAMPLE = 2**22  # cells, on which the size of errors is fitted
-_ENOUGH = 20_000  # held-out rows
 _ENOUGH_IN_FOLDS = 5000
+_SMALL = 400  # rows, up to which the metric is learnt again in folds
 _FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
 
 
 class Trained(NamedTuple):
-    """The parts of a fitted automatic model. A classifier has no `spread`."""
+    """The parts of a fitted automatic model, and its members' scores on held-out cases."""
 
     effects: Effects
     blend: Blend
-    spread: Spread | None
+    held: HeldOut
+    #: Members by cases by outputs, on the target's own scale.
+    results: Floats
+    #: That of the heaviest member.
+    covariance: Covariance
+    #: How much larger a regression's errors are on rows that its metric has not seen either.
+    optimism: float
 
 
 class _Learnt(NamedTuple):
@@ -69,15 +76,16 @@ def train(
     verbose: bool,
 ) -> Trained:
     """Fit to the distinct rows of a table. `deadline` is on the clock of time.monotonic."""
-    count, outputs = distinct.data.targets.shape
+    count, outputs = len(distinct.index), max(distinct.classes, 1)
+    warp = None if distinct.classes else Warp.for_target(distinct.cases.targets)
     effects, features, rows = encode(table, distinct, seed, deadline, budget)
-    specs = choose_specs(count, outputs * (outputs > 1), recurring=distinct.recurring)
+    specs = choose_specs(count, distinct.classes, is_skewed=warp is not None)
     held = 12 * rows.nnz if sparse.issparse(rows) else rows.nbytes
     workload = fit_workload(specs, rows.shape[0], len(features.scales), outputs, held, budget)
     blend = Blend(features, rows, distinct.index, (), np.zeros(outputs))
     total = len(specs) * (workload.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
-        fit = _Fit(blend, distinct, workload, seed, deadline, bar, bool(table.schema.time))
+        fit = _Fit(blend, distinct, workload, seed, deadline, bar, warp)
         learnt = fit.learn_all()
         bar.set_description("solving")
         solved, used = fit.solve_all(learnt)
@@ -86,12 +94,14 @@ def train(
         reason = "The fit stopped because it reached ", Setting("max_time")
         warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
     blend = replace(blend, rows=rows[:used], numbers=distinct.index[:used])
-    return Trained(effects, *_weigh(blend, distinct, learnt, solved))
+    blend, held, results, heaviest = _blended(blend, distinct, learnt, solved, warp)
+    optimism = 1.0 if distinct.classes else fit.optimism(learnt[heaviest], solved[heaviest][1])
+    return Trained(effects, blend, held, results, learnt[heaviest].covariance, optimism)
 
 
 @dataclass
 class _Fit:
-    """Each piece of work seeds its member generator, so threads and time limits change no draw."""
+    """Each piece of work seeds its own generator, so threads and time limits change no draw."""
 
     #: As yet without members.
     blend: Blend
@@ -100,13 +110,14 @@ class _Fit:
     seed: int
     deadline: float
     bar: Any
-    forecasts: bool
+    warp: Warp | None
 
     def source(self, rows: Indices, dtype: type[np.floating]) -> Floats:
         return self.blend.features(self.blend.rows[rows], dtype)
 
     def likelihood(self, spec: KernelSpec) -> Gaussian:
-        return (Softmax if spec.softmax else Gaussian)(self.distinct.data)
+        data = self.distinct.observations(self.warp if spec.warped and self.warp else np.asarray)
+        return Softmax(data) if spec.softmax else Gaussian(data)
 
     def learn_all(self) -> list[_Learnt]:
         """Learning may take half the time. Members that got none of it are dropped."""
@@ -127,7 +138,9 @@ class _Fit:
 
             prior, likelihood = Prior(spec, self.blend.features.layout), self.likelihood(spec)
             # Neighbours in time would teach a forecast to lean on rows that it will not have.
-            schedule = Schedule(workload.steps, workload.batch, proceed, not self.forecasts)
+            schedule = Schedule(
+                workload.steps, workload.batch, proceed, self.distinct.times is None
+            )
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
             return _Learnt(spec, covariance, likelihood, steps)
@@ -144,6 +157,42 @@ class _Fit:
             for count in counts[1:]:
                 solved, used = self._solve_each(learnt, count, self._poll), count
         return solved, used
+
+    def optimism(self, member: _Learnt, left_out: LeftOut) -> float:
+        """A member's errors where its metric is learnt again without each fold, over its usual ones.
+
+        The metric has seen the rows that a solve leaves out. On a small table that flatters a lot.
+        """
+        data, count = member.likelihood.data, len(left_out.scores)
+        if not 3 < count <= _SMALL or time.monotonic() > self.deadline:
+            return 1.0
+        features, random = (
+            self.source(np.arange(count), np.float64),
+            np.random.default_rng(self.seed),
+        )
+        folds = self.distinct.folds or make_folds(np.zeros(count), FOLDS, classify=False)
+
+        def squares(job: tuple[Fold, np.random.Generator]) -> Floats:
+            (trained, tested), random = job
+            prior, likelihood = (
+                Prior(member.spec, self.blend.features.layout),
+                Gaussian(data[trained]),
+            )
+            schedule = Schedule(self.workload.steps, self.workload.batch)
+            covariance = learn(prior, likelihood, features[trained], schedule, random)
+            without = solve(
+                covariance, Gaussian(data), self.source, trained, self.workload.sizes, random
+            )[0]
+            scores = np.array([self._scores(without, tested), left_out.scores[tested]])
+            return (scores - data.targets[tested])[..., 0] ** 2 @ data.weights[tested]
+
+        jobs = list(zip(folds, random.spawn(len(folds)), strict=True))[-FOLDS:]
+        honest, usual = np.sum(in_parallel(squares, jobs), axis=0)
+        return float(np.sqrt(max(honest / usual, 1.0))) if usual > 0 else 1.0
+
+    def _scores(self, expansion: CellExpansion, rows: Indices) -> Floats:
+        alone = replace(self.blend, members=(Member("alone", 1.0, expansion),))
+        return alone.scores(self.blend.rows[rows])
 
     def _poll(self) -> None:
         checkpoint()
@@ -179,42 +228,62 @@ class _Fit:
             trained, tested = (rows[rows < count] for rows in fold)
             if len(trained) and np.isfinite(scores[:, 0]).sum() < _ENOUGH_IN_FOLDS:
                 without = on(trained, deepcopy(likelihood))[0]  # a copy keeps the scores' scale
-                alone = replace(self.blend, members=(Member(member.spec.name, 1.0, without),))
-                scores[tested] = alone.scores(self.blend.rows[tested])
+                scores[tested] = self._scores(without, tested)
         self.bar.update(is_whole)
         has_folds = np.isfinite(scores).any()
         return expansion, left_out._replace(scores=scores) if has_folds else left_out
 
 
-def _weigh(
+def _blended(
     blend: Blend,
     distinct: DistinctRows,
     learnt: list[_Learnt],
     solved: list[tuple[CellExpansion, LeftOut]],
-) -> tuple[Blend, Spread | None]:
-    cases, weights = distinct.cases_at(np.isfinite(solved[0][1].scores[:, 0]), _ENOUGH)
-    scores = np.array([distinct.held_out(left_out, cases) for _, left_out in solved])
-    targets = distinct.case_targets[cases]
-    spread = None
-    if scores.shape[2] > 1:
-        blending = blend_labels(
-            scores, targets, weights, [member.spec.softmax for member in learnt]
-        )
-    else:
-        blending = blend_numbers(scores, targets, weights)
-        predictions = blending.weights @ scores[..., 0]
-        some = slice(None, None, 1 + len(cases) * len(blend.features.scales) // _SAMPLE)
-        features = blend.features(blend.rows[distinct.case_rows[cases[some]]])
-        spread = Spread.of(
-            features, predictions[some], (targets - predictions)[some], weights[some]
-        )
-    members = tuple(
-        Member(member.spec.name, float(weight), expansion.times(factor, shift))
-        for member, (expansion, _), weight, factor, shift in zip(
-            learnt, solved, *blending[:3], strict=True
-        )
-        if weight > 1e-4
+    warp: Warp | None,
+) -> tuple[Blend, HeldOut, Floats, int]:
+    """Weigh the members by their held-out results. Those of next to no weight are dropped.
+
+    It also gives the held-out cases, the results, and the place of the heaviest member.
+    """
+    held = held_out_cases(distinct, np.isfinite(solved[0][1].scores[:, 0]))
+    warps, results = zip(
+        *(
+            _held_out_results(member, left_out, held, warp if member.spec.warped else None)
+            for member, (_, left_out) in zip(learnt, solved, strict=True)
+        ),
+        strict=True,
     )
-    total = sum(member.weight for member in members)
-    members = tuple(replace(member, weight=member.weight / total) for member in members)
-    return replace(blend, members=members, intercept=blending.intercept), spread
+    scores = np.array(results)
+    if distinct.classes:
+        in_logits = [member.spec.softmax for member in learnt]
+        blending = blend_labels(scores, held.targets, held.weights, in_logits)
+    else:
+        blending = blend_numbers(scores, held.targets, held.weights)
+    kept = np.flatnonzero(blending.weights > 1e-4)
+    members = tuple(
+        Member(
+            learnt[k].spec.name,
+            float(blending.weights[k] / blending.weights[kept].sum()),
+            solved[k][0].times(blending.factors[k], blending.shifts[k]),
+            warps[k],
+        )
+        for k in kept
+    )
+    blend = replace(blend, members=members, intercept=blending.intercept)
+    return blend, held, scores[kept], int(blending.weights.argmax())
+
+
+def _held_out_results(
+    member: _Learnt, left_out: LeftOut, held: HeldOut, warp: Warp | None
+) -> tuple[Warp | None, Floats]:
+    """A member's calibrated Warp, if it has one, and its results on the target's own scale."""
+    data, targets = member.likelihood.data, held.targets[:, None]
+    if data.targets.shape[1] > 1:
+        targets = targets == np.arange(data.targets.shape[1])
+    observed = (targets if warp is None else warp(targets)) - data.targets[held.rows]
+    assert data.draws is not None
+    scores = held_out_scores(left_out, held, observed, data.draws)
+    if warp is None:
+        return None, scores
+    warp = warp.calibrated(scores[:, 0], held.targets, held.weights)
+    return warp, warp.mean(scores)

@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.random import RandomState
 
 from boxkernel.estimators import intervals
 from boxkernel.estimators.classifier import KernelClassifier
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.regressor import KernelRegressor
+from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.ridge import LeastSquaresSVM, Ridge
 from boxkernel.model.predictive import Predictive, SymmetricErrors, Uncertainty
+from boxkernel.model.ridge_spread import RidgeSpread
 from boxkernel.runtime.arrays import Floats, Rows
 
 
@@ -52,6 +55,7 @@ class KernelRidgeRegressor(KernelRegressor):
         return self._deferred("held_out_errors_", "a new fit, as the model was saved without them")
 
     predict_interval = intervals.predict_interval
+    predict_quantiles = intervals.predict_quantiles
 
     def _uncertainty(self) -> Uncertainty:
         return self._held_out
@@ -61,7 +65,19 @@ class KernelRidgeRegressor(KernelRegressor):
             raise ValueError(
                 "The model was saved without the held-out errors of its intervals. Fit it again."
             )
-        return SymmetricErrors(self.held_out_errors_).predictive(rows, mean)
+        errors = SymmetricErrors(self.held_out_errors_)
+        # A precomputed matrix does not say how similar a new row is to itself.
+        if "target_spread_" not in vars(self) or self.kernel_.comparison.precomputed:
+            return errors.predictive(rows, mean)
+        parts = self._expansion(), errors, self.noise_, self.target_spread_
+        return self._remember("spread", lambda: RidgeSpread(*parts)).predictive(rows, mean)
+
+    def _keep(self, fit: Fit) -> None:
+        super()._keep(fit)
+        targets, weights = fit.problem.targets, fit.problem.weights
+        squares = (fit.coding.targets(targets).T - self.intercept_) ** 2
+        self.target_spread_ = np.sqrt(np.average(squares, axis=0, weights=weights))
+        self.noise_ = float(self.alpha * len(self.support_) / weights.sum())
 
     def _formulation(self) -> Ridge:
         return Ridge(self.alpha, self.fit_intercept, self.spectrum)

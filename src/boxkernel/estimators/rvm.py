@@ -63,6 +63,7 @@ class RelevanceVectorRegressor(KernelRegressor):
         return predictive.mean, predictive.std
 
     predict_interval = intervals.predict_interval
+    predict_quantiles = intervals.predict_quantiles
 
     def _uncertainty(self) -> Uncertainty:
         return self._posterior

@@ -9,6 +9,7 @@ from boxkernel.gp.cells import Cuts
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
+from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
 
@@ -16,8 +17,23 @@ from boxkernel.runtime.arrays import Floats, Indices
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
     """Rows by outputs, for encoded rows."""
     f = _features(blend.features, matrix)
-    parts = [_member(blend, member.expansion, f) * member.weight for member in blend.members]
+    parts = [
+        _unwarped(member.warp, _member(blend, member.expansion, f)) * member.weight
+        for member in blend.members
+    ]
     return sum(parts, matrix.zeros() + blend.intercept)
+
+
+def _unwarped(warp: Warp | None, scores: Tensor) -> Tensor:
+    if warp is None:
+        return scores
+    inside = scores.at_most(warp.top)
+    if warp.is_log:
+        values = slopes = inside.then("Exp")
+    else:
+        root = inside.at_least(0)
+        values, slopes = root * root, 2 * root
+    return (values + slopes * (scores - inside)) * warp.factor + warp.offset
 
 
 def _features(features: Features, rows: Tensor) -> Tensor:

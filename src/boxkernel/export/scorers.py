@@ -7,7 +7,9 @@ import numpy as np
 from boxkernel.export.blend import blend_scores
 from boxkernel.export.graph import Tensor
 from boxkernel.export.kernels import check_kernel, expansion
+from boxkernel.export.novelty import continued_scores, hedged_scores
 from boxkernel.gp.blend import Blend
+from boxkernel.gp.novelty import Continued, Hedged
 from boxkernel.model.expansion import Expansion
 from boxkernel.model.scorer import Identity, Linear, Scorer
 
@@ -35,3 +37,5 @@ def _(scorer: Expansion, X: Tensor) -> Tensor:
 
 
 scores_of.register(Blend, blend_scores)
+scores_of.register(Continued, continued_scores)
+scores_of.register(Hedged, hedged_scores)

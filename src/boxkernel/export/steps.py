@@ -30,11 +30,18 @@ def transformed(step: Any, X: Tensor) -> Tensor:
 def _prepared(step: Preparation, X: Tensor) -> Tensor:
     origins, count, parts = step.sources(), len(step.fill_), []
     if count:
-        parts.append((X.columns(origins[:count]).filled(step.fill_) - step.offset_) / step.scale_)
+        parts.append(
+            (_within(X.columns(origins[:count]).filled(step.fill_), step.limits_) - step.offset_)
+            / step.scale_
+        )
     if step.seen_:
         codes = X.filled(MISSING_CATEGORY).columns(origins[count:])
         parts.append(codes.equals(np.concatenate(step.seen_)).cast())
     return beside(parts)
+
+
+def _within(X: Tensor, limits: np.ndarray | None) -> Tensor:
+    return X if limits is None else X.at_least(limits[0]).at_most(limits[1])
 
 
 def _with_effects(step: Effects, X: Tensor) -> Tensor:
@@ -51,7 +58,7 @@ def _with_effects(step: Effects, X: Tensor) -> Tensor:
 
 def _learnt(step: LinearMap, X: Tensor) -> Tensor:
     """Columns are scaled, and those few that are mixed need a product."""
-    components = sparse.coo_array(step.components)
+    X, components = _within(X, step.limits), sparse.coo_array(step.components)
     apart = components.row != components.col
     if not len(mixed := np.union1d(components.row[apart], components.col[apart])):
         return X * components.diagonal()

@@ -101,6 +101,10 @@ class ExactProblem(Problem):
         coef = sparse.csr_array(coef) if sparse.issparse(coef) else np.ascontiguousarray(coef)
         return Support(coef, numbers, vectors)
 
+    @property
+    def targets(self) -> NDArray:
+        return self.data.targets
+
     def hold_out(
         self, settings: Settings, coding: Classes, stop: Stop, folds: Folds | None
     ) -> Iterator[HeldOut]:

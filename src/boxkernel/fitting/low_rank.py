@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.fitting.blocked_rows import blocked_rows
 from boxkernel.fitting.folds import FOLDS, Folds, calibration_folds
@@ -62,6 +63,10 @@ class LowRankProblem(Problem):
         else:
             gram = replace(gram, share=spare.share, room=spare.room)
         return cls(basis.tiler.kernel, coding, factors, sample.weights, sample, gram, error)
+
+    @property
+    def targets(self) -> NDArray:
+        return self.sample.targets
 
     def solve(self, settings: Settings, stop: Stop, starts: Starts) -> list[Solution]:
         return self._solve(settings, self.gram, stop)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from numpy.typing import NDArray
+
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.formulation import Starts
 from boxkernel.fitting.settings import Settings
@@ -43,6 +45,11 @@ class Problem(ABC):
     @abstractmethod
     def solve(self, settings: Settings, stop: Stop, starts: Starts) -> list[Solution]:
         """One Solution for each machine."""
+
+    @property
+    @abstractmethod
+    def targets(self) -> NDArray:
+        """The targets of the rows that `weights` are of: all of them, or a fair sample."""
 
     @abstractmethod
     def support(self, solutions: list[Solution]) -> Support:

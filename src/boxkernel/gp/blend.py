@@ -11,6 +11,7 @@ import numpy as np
 
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
+from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.model.expansion import Expansion
 from boxkernel.model.scorer import Scorer, Terms
@@ -28,6 +29,12 @@ class Member:
     name: str
     weight: float
     expansion: CellExpansion
+    #: The scale on which it was fitted, if that is not the target's own.
+    warp: Warp | None = None
+
+    def slope(self, scores: Floats) -> Floats:
+        """How fast its result rises with its expansion's scores."""
+        return np.ones_like(scores) if self.warp is None else self.warp.slope(scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +48,29 @@ class Blend(Scorer):
     intercept: Floats
 
     def scores(self, rows: Rows) -> Floats:
-        total = np.tile(self.intercept, (rows.shape[0], 1))
+        total = np.empty((rows.shape[0], len(self.intercept)))
         with own_cores():
             for strip in self.strips(rows.shape[0]):
-                features = self.features(rows[strip])
-                for member in self.members:
-                    total[strip] += member.weight * self.scores_of(member, features)
+                total[strip] = self.combined(self.results(self.features(rows[strip])))
         return total
+
+    def results(self, features: Floats) -> list[Floats]:
+        """Each member's scores on the target's own scale, before its weight."""
+        found = [(member.warp, self.scores_of(member, features)) for member in self.members]
+        return [scores if warp is None else warp.mean(scores) for warp, scores in found]
+
+    def combined(self, results: list[Floats]) -> Floats:
+        parts = (
+            member.weight * scores for member, scores in zip(self.members, results, strict=True)
+        )
+        return sum(parts, self.intercept)
 
     def strips(self, count: int) -> list[slice]:
         """Parts of that many rows, small enough to hold their features."""
         return spans(count, 1 + _STRIP // len(self.features.scales))
 
     def scores_of(self, member: Member, features: Floats) -> Floats:
-        """One member's scores, before its weight."""
+        """The scores of one member's expansion."""
         scores = np.empty((len(features), len(self.intercept)))
         cells = by_cell(member.expansion.cells_of(features))
         parts = in_parallel(partial(self._cell_scores, member, features), cells)
@@ -63,7 +79,10 @@ class Blend(Scorer):
         return scores
 
     def terms(self, row: Rows, direction: Floats) -> Terms:
-        """A row's similarity is the mean over the members that use it, each in its own metric."""
+        """A row's similarity is the mean over the members that use it, each in its own metric.
+
+        The terms of a member on a log or root scale are to first order.
+        """
         features = self.features(row)
         weights, similarities, sums = np.zeros((3, self.rows.shape[0]))
         for member in self.members:
@@ -75,7 +94,8 @@ class Blend(Scorer):
                 * Kernel(term.kernel, 1.0)(term.embed(features), term.embed(theirs))[0]
                 for term in terms
             )
-            np.add.at(sums, centres, values * (coef @ direction))
+            slope = member.slope(self.scores_of(member, features))[0]
+            np.add.at(sums, centres, values * (coef @ (slope * direction)))
             similarities[centres] += values / sum(term.amplitude for term in terms)
             weights[centres] += member.weight
         used = np.flatnonzero(weights)

@@ -22,7 +22,10 @@ class Observations:
     targets: Floats
     weights: Floats
     groups: Indices | None = None
-    #: Where the weights count separate draws, their sum of squares about each row's target.
+    #: How many draws of the target each row stands for. None means one each.
+    draws: Floats | None = None
+    #: The degrees of freedom among a row's draws, and their sum of squares about its target.
+    repeats: Floats | None = None
     scatter: Floats | None = None
 
     @property
@@ -30,11 +33,9 @@ class Observations:
         """The weighted mean of each output."""
         return self.weights @ self.targets / self.weights.sum()
 
-    def first(self, count: int) -> "Observations":
-        """The first rows alone."""
-        return Observations(
-            *(None if part is None else part[:count] for part in vars(self).values())
-        )  # type: ignore[arg-type]
+    def __getitem__(self, rows: Indices | slice) -> "Observations":
+        parts = {name: part[rows] for name, part in vars(self).items() if part is not None}
+        return Observations(**parts)
 
     def groups_of(self, rows: Indices) -> Indices | None:
         """The groups of some rows, if there are groups."""
@@ -72,6 +73,10 @@ class Gaussian:
     def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
         """Update the approximation from a and diag(P) on some rows."""
 
+    def gains(self, rows: Indices) -> Floats:
+        """How far each row's ridge target moves, in scores, for a unit change of its target."""
+        return np.ones(len(rows))
+
     def is_stale(self, rows: Indices) -> bool:
         """Whether the problem on these rows must be solved again before it is used."""
         return False
@@ -83,8 +88,8 @@ class Gaussian:
     def evidence(self, misfit: float, rows: Indices, noise: float) -> tuple[float, float, float]:
         """Complexity, fit, and the rest of the derivative in log noise. `misfit` is sum(a * t)."""
         draws, within = float(len(rows)), 0.0
-        if self.data.scatter is not None:
-            draws = np.maximum(self.data.weights[rows], 1).sum()
+        if self.data.repeats is not None and self.data.scatter is not None:
+            draws += self.data.repeats[rows].sum()
             within = self.data.scatter[rows].sum() / self._unit**2 / noise
         if len(rows) == len(self.data.weights):
             self._misfits.clear()
@@ -127,12 +132,21 @@ class Softmax(Gaussian):
 
     def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
         targets, variances = self.ridge(rows, noise)
-        means = (targets - coef / diagonal[:, None]) * self.unit(noise)
-        spreads = np.maximum(1 / diagonal - variances, 0.0) / noise
-        precisions, shifts = self._match(self.data.targets[rows], means, spreads)
+        means, spreads = targets - coef / diagonal[:, None], np.maximum(1 / diagonal - variances, 0)
+        if self.data.draws is not None:
+            # Only one of a row's draws is left out, so the others are put back.
+            others = (1 - 1 / self.data.draws[rows]) / variances
+            share = spreads * others / (1 + spreads * others)
+            means, spreads = means + share[:, None] * (targets - means), spreads * (1 - share)
+        precisions, shifts = self._match(
+            self.data.targets[rows], means * self.unit(noise), spreads / noise
+        )
         self._precisions[rows] += self._DAMPING * (precisions - self._precisions[rows])
         self._shifts[rows] += self._DAMPING * (shifts - self._shifts[rows])
         self._visits[rows] += 1
+
+    def gains(self, rows: Indices) -> Floats:
+        return 1 / self._precisions[rows]
 
     def is_stale(self, rows: Indices) -> bool:
         return self._visits[rows].mean() < 2

@@ -62,6 +62,8 @@ class KernelSpec:
     linear: bool = True
     #: Whether labels come through a softmax, and not as numbers with noise.
     softmax: bool = False
+    #: Whether a skewed target is fitted on a log or root scale.
+    warped: bool = False
     #: The prior spread of a column's log weight, and how much heavier than normal its tails are.
     spread: float = 1.0
     tails: float = 0.25

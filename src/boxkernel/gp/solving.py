@@ -46,10 +46,15 @@ class Sizes(NamedTuple):
 
 
 class LeftOut(NamedTuple):
-    """For each row, its scores from all the others, and its target's share in its fitted scores."""
+    """What a solve says about each of its rows."""
 
+    #: Its scores from all the other rows.
     scores: Floats
+    #: Its target's share in its fitted scores.
     leverages: Floats
+    #: The scores that the ridge was fitted to, and how far they move with the row's target.
+    targets: Floats
+    gains: Floats
 
 
 class _Solved(NamedTuple):
@@ -93,6 +98,7 @@ def solve(
         dual = np.concatenate([part.dual for part in parts])[order]
         diagonal = np.concatenate([part.diagonal for part in parts])[order]
         targets, variances = likelihood.ridge(rows, noise)
+        gains = likelihood.gains(rows)
         likelihood.update(rows, noise, dual, diagonal)
     slopes = np.array([part.slopes for part in parts], dtype=float)
     linear = np.zeros((len(parts), source(rows[:1], dtype).shape[1], dual.shape[1]))
@@ -108,8 +114,10 @@ def solve(
         linear=linear,
         offsets=slopes[:, -1],
     )
-    scores = unit * (targets - dual / diagonal[:, None]) + likelihood.offset
-    return expansion.times(unit, likelihood.offset), LeftOut(scores, 1 - variances * diagonal)
+    targets = unit * targets + likelihood.offset
+    scores = targets - unit * dual / diagonal[:, None]
+    left_out = LeftOut(scores, 1 - variances * diagonal, targets, gains)
+    return expansion.times(unit, likelihood.offset), left_out
 
 
 @dataclass

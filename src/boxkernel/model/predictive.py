@@ -10,15 +10,18 @@ ones, it exceeds the k-th smallest of them with a probability of at most 1 - k /
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.interpolate import make_interp_spline
+from scipy.special import ndtr, ndtri, stdtrit
 
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted
+
+_FREEDOMS = 7  # of the t that stands in for unseen tails, which on real tables are heavy
 
 
 class Errors(Protocol):
@@ -70,12 +73,50 @@ class SymmetricErrors:
 
 
 @dataclass(frozen=True, eq=False)
+class TabulatedErrors:
+    """Signed errors of any shape. `values` are their quantiles at the normal scores in `SCORES`."""
+
+    SCORES: ClassVar[Floats] = np.linspace(-3.5, 3.5, 57)
+    values: Floats
+
+    @classmethod
+    def of(cls, errors: Floats, weights: Floats) -> "TabulatedErrors":
+        """From held-out errors, each of which stands for `weights` draws.
+
+        Where too few of them lie beyond a quantile to place it, Student's t does so.
+        """
+        order, levels = np.argsort(errors), ndtr(cls.SCORES)
+        count = min(weights.sum(), len(errors)) if np.ptp(weights) else len(errors)
+        shares = weights[order] / weights.sum()
+        ranks = (count * (np.cumsum(shares) - shares / 2) + 0.5) / (count + 1)
+        observed = np.interp(levels, ranks, errors[order])
+        freedoms = np.clip(count - 1, 1, _FREEDOMS)
+        spread = np.sqrt(shares @ errors[order] ** 2 * (1 - 2 / _FREEDOMS))
+        smooth = spread * stdtrit(freedoms, levels)
+        beyond = count * np.minimum(levels, 1 - levels)
+        values = (beyond * observed + smooth) / (beyond + 1)
+        # Past the most extreme error, a tail is never shorter than that error shows.
+        values = np.where(levels > ranks[-1], np.maximum(values, observed), values)
+        return cls(np.sort(np.where(levels < ranks[0], np.minimum(values, observed), values)))
+
+    @property
+    def std(self) -> float:
+        """The root mean square about 0, where the mean is taken to be."""
+        return float(np.sqrt(np.average(self.values**2, weights=np.exp(-(self.SCORES**2) / 2))))
+
+    def quantile(self, levels: Floats) -> Floats:
+        return make_interp_spline(self.SCORES, self.values, k=1)(ndtri(levels))
+
+
+@dataclass(frozen=True, eq=False)
 class Predictive:
     """The distribution of the targets of some rows. `mean` and `scale` have the shape of y."""
 
     mean: Floats
     scale: Floats
     errors: Errors
+    #: No quantile lies below this.
+    floor: float = -np.inf
 
     @property
     def std(self) -> Floats:
@@ -83,24 +124,34 @@ class Predictive:
 
     def quantile(self, levels: Floats) -> Floats:
         """The result has one more axis than y, which runs over the levels."""
-        return self.mean[..., None] + self.scale[..., None] * self.errors.quantile(levels)
+        errors = self.scale[..., None] * self.errors.quantile(levels)
+        return np.maximum(self.mean[..., None] + errors, self.floor)
 
     def interval(self, coverage: float) -> Floats:
         """The central interval. Its last axis is (lower, upper)."""
-        coverage = check_coverage(coverage)
-        return self.quantile(np.array([1 - coverage, 1 + coverage]) / 2)
+        return self.quantile(central(coverage))
 
 
 #: Gives the Predictive of some encoded rows, from those rows and their predictions.
 Uncertainty = Callable[[Rows, Floats], Predictive]
 
 
-def check_coverage(coverage: float) -> float:
-    """The share of true values that intervals are to hold."""
+def central(coverage: float) -> Floats:
+    """The two levels whose quantiles hold that share of the values between them."""
     if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
         rule = f" must be between 0 and 1, such as 0.9, not {coverage!r}."
         raise ValueError(Message(Setting("coverage"), rule))
-    return float(coverage)
+    return np.array([1 - float(coverage), 1 + float(coverage)]) / 2
+
+
+def check_levels(quantiles: Any) -> Floats:
+    """The levels of the quantiles that a caller asks for. One number stands for a list of one."""
+    levels = np.atleast_1d(quantiles)
+    is_list = levels.ndim == 1 and len(levels) > 0 and levels.dtype.kind == "f"
+    if not is_list or not np.all((levels > 0) & (levels < 1)):
+        rule = f" must be numbers between 0 and 1, such as [0.1, 0.5, 0.9], not {quantiles!r:.60}."
+        raise ValueError(Message(Setting("quantiles"), rule))
+    return levels.astype(float)
 
 
 def ranked_errors(residuals: Floats, weights: Floats | None = None) -> Floats:

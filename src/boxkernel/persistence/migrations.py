@@ -46,6 +46,16 @@ def _schema(fields: Values, state: Values) -> None:
 def _preparation(fields: Values, state: Values) -> None:
     state["categorical_"] = tuple(fields.pop("categorical"))
     state["skipped_"] = state["texts_"] = ()
+    state["limits_"] = None
+
+
+def _metric_learner(fields: Values, state: Values) -> None:
+    if state:
+        state["limits_"] = None
+
+
+def _spread(errors: Any, **size: Any) -> Any:
+    return _made("Spread", _made("Size", **size), _made("SymmetricErrors", errors))
 
 
 def _ridge(fields: Values, state: Values) -> None:
@@ -64,7 +74,7 @@ def _automatic(fields: Values, state: Values) -> None:
     _of_tables(fields, state)
     if "blend_" not in state:
         return
-    blend = state["blend_"]
+    blend, state["novelty_"] = state["blend_"], None
     features = blend["features"]
     state["effects_"] = _made("Effects", features.pop("means"))
     features["incomplete"] = features.pop("gaps")
@@ -114,6 +124,7 @@ _CHANGED: dict[str, Migration] = {
     "AutoKernelClassifier": _automatic,
     "AutoKernelRegressor": _automatic,
     "KernelRidgeRegressor": _ridge,
+    "MetricLearner": _metric_learner,
     "Preparation": _preparation,
     "Schema": _schema,
     "TableEncoder": _of_tables,
@@ -125,5 +136,6 @@ _GONE: dict[str, Callable[..., Any]] = {
     "Features": dict,
     "Posterior": dict,
     "Member": _member,
+    "Spread": _spread,
     "LevelMeans": lambda column, table: _made("LevelEffects", column, table),
 }

@@ -153,7 +153,8 @@ RECORDS: dict[str, Record] = {
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
     # The automatic estimators' parts
     "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept"),
-    "Member": _plain("gp.blend:Member", "name weight expansion"),
+    "Member": _plain("gp.blend:Member", "name weight expansion warp"),
+    "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
     "Features": _plain(
         "gp.features:Features",
         "numbers medians widths sources lows highs categories levels incomplete scales shifts "
@@ -164,7 +165,18 @@ RECORDS: dict[str, Record] = {
     "TextMap": _plain("table.words:TextMap", "column terms coef"),
     "Terms": _plain("table.words:Terms", "buckets idf"),
     "LevelEffects": _plain("table.effects:LevelEffects", "feature table"),
-    "Spread": _plain("auto.spread:Spread", "knots coef limits errors"),
+    "Novelty": _plain(
+        "gp.novelty:Novelty", "numbers lows highs of_distance trends watched of_missing levels"
+    ),
+    "UnseenLevels": _plain("gp.novelty:UnseenLevels", "column known variance"),
+    "Spread": _plain("auto.spread:Spread", "size errors widening floor"),
+    "Size": _plain("auto.spread:Size", "knots coef limits"),
+    "Widening": _plain("auto.spread:Widening", "remoteness usual novelty signal horizon"),
+    "Horizon": _plain("auto.spread:Horizon", "column last drift"),
+    "Remoteness": _plain("gp.remoteness:Remoteness", "covariance references weights"),
+    "Covariance": _plain("gp.covariance:Covariance", "terms linear_inputs linear noise shared"),
+    "SymmetricErrors": _plain("model.predictive:SymmetricErrors", "sizes"),
+    "TabulatedErrors": _plain("model.predictive:TabulatedErrors", "values"),
     "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
     "CellExpansion": _plain(
         "gp.expansion:CellExpansion",
@@ -215,7 +227,16 @@ RECORDS: dict[str, Record] = {
     "Preparation": Record(
         "boxkernel.table.preparation:Preparation",
         {"scale": str},
-        state=("categorical_", "skipped_", "texts_", "fill_", "offset_", "scale_", "seen_"),
+        state=(
+            "categorical_",
+            "skipped_",
+            "limits_",
+            "texts_",
+            "fill_",
+            "offset_",
+            "scale_",
+            "seen_",
+        ),
     ),
     # scikit-learn's, with the parameters that its oldest supported release has
     "Pipeline": Record(

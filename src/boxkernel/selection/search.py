@@ -274,6 +274,12 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         steps, machine = unwrap(self._best())
         return machine.predict_interval(transformed(X, steps), coverage)
 
+    @available_if(_gives_intervals)
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Any:
+        """The best machine's quantiles, also from behind a Pipeline."""
+        steps, machine = unwrap(self._best())
+        return machine.predict_quantiles(transformed(X, steps), quantiles)
+
     @available_if(_best_has("fit"))
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The best estimator's score, by the scorer that chose it."""

@@ -73,10 +73,10 @@ class Outcomes:
         """Whether the column could have numbered the rows after they were sorted by the target."""
         steps = np.diff(self.values[np.argsort(column, kind="stable")])
         if self.are_classes:
-            return np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3)
+            return bool(np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3))
         # A law of nature moves smoothly, where sorted amounts move by fits and starts.
         is_smooth = np.abs(np.diff(steps)).sum() < 0.3 * np.abs(steps).sum()
-        return (steps.min() >= 0 or steps.max() <= 0) and not is_smooth
+        return bool(steps.min() >= 0 or steps.max() <= 0) and not is_smooth
 
 
 def names_an_identifier(name: str) -> bool:

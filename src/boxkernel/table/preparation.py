@@ -12,10 +12,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from boxkernel.kernels.products import dense
+from boxkernel.model.linear_map import within
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.effects import beside
 from boxkernel.table.identifiers import Outcomes
-from boxkernel.table.scaling import medians, scaling
+from boxkernel.table.scaling import limits, medians, scaling
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.words import TextMap, count_terms, leading_directions
 
@@ -30,7 +31,10 @@ _MOST_TEXTS = 4000  # from which the directions are learnt
 class Preparation(TransformerMixin, BaseEstimator):
     """Fills in missing numbers, scales the numbers, and gives each category an indicator.
 
-    A missing number becomes its column's median. "standard" scales numbers to mean 0 and variance
+    A missing number becomes its column's median. A column that had a typo in training is clipped a
+    little beyond its other values.
+
+    "standard" scales numbers to mean 0 and variance
     1, and "range" to [-1, 1]. Sparse rows are stretched alike but not shifted, which keeps them
     sparse and changes no distance. The indicators come after the numbers. A missing category has
     one too, and a category that training did not see has 0 in all. The numbers of texts come last.
@@ -45,7 +49,9 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.texts_ = tuple(_text_map(X, name, y) for name in X.texts)
         numbers, codes = self._split(X.features())
         self.fill_ = medians(numbers)
-        self.offset_, self.scale_ = scaling(_filled(numbers, self.fill_), self.scale)
+        self.limits_ = None if self.scale == "none" else limits(numbers)
+        numbers = within(_filled(numbers, self.fill_), self.limits_)
+        self.offset_, self.scale_ = scaling(numbers, self.scale)
         self.seen_ = [np.unique(column) for column in codes.T]
         return self
 
@@ -54,7 +60,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _of_features(self, features: Rows) -> Rows:
         numbers, codes = self._split(features)
-        numbers = _filled(numbers, self.fill_)
+        numbers = within(_filled(numbers, self.fill_), self.limits_)
         with np.errstate(over="ignore"):
             if sparse.issparse(numbers):
                 numbers.data /= self.scale_[numbers.indices]

@@ -4,9 +4,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
+from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Rows
 
 SCALES = ("standard", "range", "none")
+_ONE_TYPO_IN, _FEWEST, _TAIL = 200, 12, 20  # values
+#: A leap is this many times the tail's mean step in the log of the distance, and this factor.
+_LEAP, _LEAST_LEAP = 7.0, 8.0
 
 
 def medians(numbers: Rows) -> Floats:
@@ -30,6 +34,45 @@ def bulk(column: Floats) -> tuple[float, float]:
         return 0.0, 1.0
     low, median, high = np.quantile(known, [0.05, 0.5, 0.95])
     return median, (high - low) / 1.1 or np.abs(known - median).max() / 3 or 1.0
+
+
+def fences(values: Floats) -> tuple[float, float]:
+    """The bounds beyond which a value is taken for a typo. They are infinite if none is.
+
+    A typo is one of a very few values that a wide leap parts from all the rest. The leap is measured
+    against the steps within the column's own tail (Hill's estimator), so a heavy tail stays whole.
+    """
+    values = values[~np.isnan(values)]
+    median, most = np.median(values) if len(values) else 0.0, 1 + len(values) // _ONE_TYPO_IN
+    distances = np.abs(values - median)
+    distances = distances[distances > 0]
+    if len(distances) < _FEWEST:
+        return -np.inf, np.inf
+    tail = min(_TAIL, len(distances) // 2)
+    count = min(most + tail + 1, len(distances))
+    logs = np.log(-np.sort(np.partition(-distances, count - 1)[:count]))
+    for typos in range(count - tail - 1, 0, -1):
+        rest = logs[typos : typos + tail + 1]
+        if logs[typos - 1] - rest[0] > max(
+            _LEAP * np.mean(rest[:-1] - rest[-1]), np.log(_LEAST_LEAP)
+        ):
+            reach = 1.5 * np.exp(rest[0])
+            return median - reach, median + reach
+    return -np.inf, np.inf
+
+
+def limits(numbers: Rows) -> Floats | None:
+    """The `fences` of each column, as 2 by columns, or None if no column has a typo."""
+    found, columns = (
+        np.full((2, numbers.shape[1]), [[-np.inf], [np.inf]]),
+        np.arange(numbers.shape[1]),
+    )
+    if sparse.issparse(numbers):
+        numbers = numbers.tocsc()
+        columns = np.flatnonzero(np.diff(numbers.indptr) >= max(_FEWEST, numbers.shape[0] / 20))
+    for j in columns:
+        found[:, j] = fences(dense(numbers[:, j : j + 1])[:, 0].astype(float))
+    return found if np.isfinite(found).any() else None
 
 
 def deviations(numbers: Floats, reach: float) -> Floats:

@@ -115,6 +115,7 @@ class TableModel(BaseEstimator):
         return self._ask("decision_function", X)
 
     predict_interval = available_if(_has_intervals)(intervals.predict_interval)
+    predict_quantiles = available_if(_has_intervals)(intervals.predict_quantiles)
 
     def _ask(self, method: str, X: Any, **options: Any) -> Any:
         check_is_fitted(self)

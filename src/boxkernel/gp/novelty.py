@@ -1,0 +1,115 @@
+"""What a Blend does with cells of a kind that training never saw.
+
+Its features stop changing a little way past the training range, and a missing or unseen cell counts
+as a typical one. So the Blend cannot tell by itself how strange such a row is. Novelty measures
+that. A regression goes on along any clear trend, and a classifier falls back on the classes' shares.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from boxkernel.gp.blend import Blend
+from boxkernel.gp.features import columns_of
+from boxkernel.model.scorer import Scorer, Terms
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
+
+#: A trend goes on for this many times its column's range. A cell further out is more likely a slip.
+FARTHEST = 10.0
+_STRIP = 2**22  # cells
+
+
+@dataclass(frozen=True, eq=False)
+class UnseenLevels:
+    """The variance that a level adds if it is not `known`. The last entry is for a new level."""
+
+    column: int
+    known: Mask
+    variance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """Variances are shares of the variance of the scores."""
+
+    #: The columns of numbers, with their ranges in training.
+    numbers: Indices
+    lows: Floats
+    highs: Floats
+    #: The variance that each adds at one whole range beyond its range.
+    of_distance: Floats
+    #: The change in a regression's score at that distance: below the range, and above it.
+    trends: Floats
+    #: The columns whose missing cells training had few or none of, and the variance of each.
+    watched: Indices
+    of_missing: Floats
+    levels: tuple[UnseenLevels, ...]
+
+    def distances(self, rows: Rows) -> Floats:
+        """How far each number lies below or above its range, in ranges."""
+        values = columns_of(rows, self.numbers)
+        with np.errstate(over="ignore"):
+            beyond = (values - values.clip(self.lows, self.highs)) / (self.highs - self.lows)
+        return np.nan_to_num(beyond).clip(-1e6, 1e6)
+
+    def trend(self, rows: Rows) -> Floats:
+        distances = self.distances(rows).clip(-FARTHEST, FARTHEST)
+        return np.minimum(distances, 0) @ self.trends[0] + np.maximum(distances, 0) @ self.trends[1]
+
+    def variance(self, rows: Rows) -> Floats:
+        total = self.distances(rows) ** 2 @ self.of_distance
+        total += np.isnan(columns_of(rows, self.watched)) @ self.of_missing
+        codes = columns_of(rows, np.array([each.column for each in self.levels], dtype=np.intp))
+        for each, column in zip(self.levels, codes.T, strict=True):
+            places = np.nan_to_num(column).astype(np.intp).clip(-1, len(each.known) - 1)
+            total += each.variance * (~each.known[places] & ~np.isnan(column))
+        return total
+
+    def strips(self, count: int) -> list[slice]:
+        return spans(count, 1 + _STRIP // (1 + len(self.numbers) + len(self.watched)))
+
+
+@dataclass(frozen=True, eq=False)
+class Continued(Scorer):
+    """A regression's Blend, with its trends continued. No score is below the `floor`."""
+
+    blend: Blend
+    novelty: Novelty
+    floor: float
+
+    def scores(self, rows: Rows) -> Floats:
+        scores = self.blend.scores(rows)
+        for strip in self.novelty.strips(len(scores)) if self.novelty.trends.any() else ():
+            scores[strip, 0] += self.novelty.trend(rows[strip])
+        return np.maximum(scores, self.floor)
+
+    def terms(self, row: Rows, direction: Floats) -> Terms:
+        return self.blend.terms(row, direction)
+
+
+@dataclass(frozen=True, eq=False)
+class Hedged(Scorer):
+    """A classifier's Blend, whose probabilities p become (p + v shares) / (1 + v).
+
+    v is the Novelty's variance.
+    """
+
+    blend: Blend
+    novelty: Novelty
+    shares: Floats
+
+    def scores(self, rows: Rows) -> Floats:
+        logits = self.blend.scores(rows)
+        for strip in self.novelty.strips(len(logits)):
+            variance = self.novelty.variance(rows[strip])
+            if len(novel := np.flatnonzero(variance)):
+                given, variance = logits[strip][novel], variance[novel, None]
+                fallback = logsumexp(given, axis=1, keepdims=True) + np.log(
+                    variance * self.shares + 1e-300
+                )
+                logits[strip][novel] = np.logaddexp(given, fallback) - np.log1p(variance)
+        return logits
+
+    def terms(self, row: Rows, direction: Floats) -> Terms:
+        return self.blend.terms(row, direction)
