@@ -17,7 +17,7 @@ from benchmarks.harness import ROOT, Row
 
 FOLDER = ROOT / "benchmarks" / "results"
 PACKAGES = (
-    "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost"
+    "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost skrub"
 )
 PLACE = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 

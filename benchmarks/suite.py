@@ -25,7 +25,7 @@ Maker = Callable[[pd.DataFrame, bool], Any]
 
 
 class Table(NamedTuple):
-    """Categories are pandas's, with a gap as one more."""
+    """Categories are pandas's, with a missing cell as one more."""
 
     X: pd.DataFrame
     y: np.ndarray
@@ -99,9 +99,9 @@ def row_losses(model: Any, X: pd.DataFrame, y: np.ndarray, classify: bool) -> di
         return {"RMSE": (model.predict(X) - y) ** 2}
     if not hasattr(model, "predict_proba"):
         return {"error": model.predict(X) != y}
-    chances, classes = model.predict_proba(X), np.asarray(model.classes_)
-    brier = ((chances - (y[:, None] == classes)) ** 2).sum(axis=1)
-    return {"error": classes[chances.argmax(axis=1)] != y, "Brier": brier}
+    probabilities, classes = model.predict_proba(X), np.asarray(model.classes_)
+    brier = ((probabilities - (y[:, None] == classes)) ** 2).sum(axis=1)
+    return {"error": classes[probabilities.argmax(axis=1)] != y, "Brier": brier}
 
 
 def trial(maker: Maker, table: Table, splits: list[np.ndarray] | None = None) -> Result:
@@ -184,20 +184,6 @@ def set_row(name: str, own: dict[str, Result]) -> Row:
     return {"table": table, "set": name} | {key: cell(r.losses) for key, r in own.items()} | seconds
 
 
-def coverage(table: Table, models: list[Any]) -> list[float]:
-    """Percentages of all test rows and of the worst fifth by prediction; the widths' ratio."""
-    parts = [
-        np.c_[
-            model.predict(table.X[~train]), model.predict_interval(table.X[~train]), table.y[~train]
-        ]
-        for model, train in zip(models, table.splits(), strict=True)
-    ]
-    predicted, lower, upper, y = np.concatenate(parts).T
-    inside = 100.0 * ((lower <= y) & (y <= upper))[np.argsort(predicted)]
-    narrow, wide = np.quantile(upper - lower, [0.05, 0.95])
-    return [inside.mean(), min(map(np.mean, np.array_split(inside, 5))), wide / narrow]
-
-
 def draw(results: dict[str, dict[str, Result]]) -> None:
     figure = Figure(figsize=(8, 5.2), layout="constrained")
     panels = {"Brier": "Brier score", "RMSE": "RMSE"}
@@ -219,18 +205,13 @@ def draw(results: dict[str, dict[str, Result]]) -> None:
 def run(names: list[str] | None = None) -> list[Row]:
     names = names or sorted(path.name[:-7] for path in (DATA / "suite").glob("*.csv.gz"))
     results: dict[str, dict[str, Result]] = {}
-    covered = {}
     warm_up()
     for name in names:
         table = Table.read(name)
         suited = {key: m for key, m in MAKERS.items() if m(table.X, table.classify) is not None}
         own = {key: trial(maker, table) for key, maker in suited.items()}
-        if not table.classify:
-            covered[name] = coverage(table, own[OURS].models)
         results[name] = {key: result._replace(models=[]) for key, result in own.items()}
     draw(results)
-    covered["mean"] = np.mean(list(covered.values()), axis=0)
-    headings = ("covered, %", "in the worst fifth, %", "wide over narrow")
     box, peer = "box machine or ridge", "SVC"
     against = [ratio(own[box], own[peer], "error") for own in results.values() if peer in own]
     return [
@@ -238,8 +219,4 @@ def run(names: list[str] | None = None) -> list[Row]:
         {"table": "suite-box", "the box machine's error over SVC's": with_interval(against)}
         | {"sets won": sum(r < 1 for r in against), "sets lost": sum(r > 1 for r in against)},
         *(set_row(name, own) for name, own in results.items()),
-        *(
-            {"table": "suite-intervals", "set": name} | dict(zip(headings, figures, strict=True))
-            for name, figures in covered.items()
-        ),
     ]

@@ -15,6 +15,12 @@ _CLASSES = [getattr(boxkernel, name) for name in boxkernel.__all__ if name[0].is
 ESTIMATORS = [kind for kind in _CLASSES if issubclass(kind, BaseEstimator)]
 MACHINES = [kind for kind in ESTIMATORS if issubclass(kind, KernelMachine | AdaptiveRidgeRegressor)]
 AUTOMATIC = [kind for kind in ESTIMATORS if issubclass(kind, AutoKernelMachine)]
+#: The one check of scikit-learn's that the automatic models are excused.
+RELATIVE_WEIGHTS = {
+    f"check_sample_weight_equivalence_on_{form}_data": "weights are relative, and only repeated "
+    "rows count as more draws"
+    for form in ("dense", "sparse")
+}
 #: An automatic estimator is solved exactly, and again in cells as a large table would be.
 _SOLVES = {"": ["few_steps"], "-cells": ["few_steps", "small_cells"]}
 

@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from boxkernel import BoxKernelClassifier, KernelSearchCV, MetricLearner
 from boxkernel.auto import metric_learner
+from tests.machines import RELATIVE_WEIGHTS
 
 
 @pytest.mark.usefixtures("few_steps")
@@ -15,7 +16,7 @@ from boxkernel.auto import metric_learner
 @pytest.mark.parametrize("kind", ["diagonal", "full"])
 @pytest.mark.slow
 def test_scikit_learns_checks_pass(kind):
-    check_estimator(MetricLearner(kind=kind))
+    check_estimator(MetricLearner(kind=kind), expected_failed_checks=RELATIVE_WEIGHTS)
 
 
 def test_the_box_machine_sees_through_noise_in_any_units():

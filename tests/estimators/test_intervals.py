@@ -70,6 +70,40 @@ def test_at_full_rank_the_errors_are_those_of_the_exact_fit(intercept):
     assert_allclose(model.held_out_errors_, expected, 1e-5)
 
 
+@pytest.mark.parametrize("options", [{}, {"rank": 40}, {"metric": "cityblock", "kernel": "cauchy"}])
+def test_ridges_intervals_widen_in_a_hole_and_far_away_to_the_targets_spread(options):
+    random = np.random.default_rng(0)
+    x = np.r_[random.uniform(0, 4, 200), random.uniform(8, 12, 200), random.uniform(4, 8, 400)]
+    X, y = x[:, None], 50 + np.sin(x) + random.normal(0, 0.1, 800)
+    model = KernelRidgeRegressor(sigma=1.0, alpha=0.1, fit_intercept=True, **options)
+    model.fit(X[:400], y[:400])
+    inside, hole, far = np.diff(model.predict_interval([[2.0], [6.0], [1e3]]))[:, 0]
+    assert 3 * inside < hole < far == pytest.approx(2 * 1.645 * y[:400].std(), rel=0.2)
+    assert covered(model.predict_interval(X[400:]), y[400:]) > 0.8
+
+
+def test_a_linear_ridges_intervals_widen_with_the_distance():
+    X, y = noisy(40)
+    model = KernelRidgeRegressor(kernel="linear", fit_intercept=True).fit(X, y)
+    assert (
+        np.diff(np.diff(model.predict_interval(np.outer([0, 5, 50], [1, 1, 1])))[:, 0]) > 0
+    ).all()
+
+
+@pytest.mark.parametrize("machine", [KernelRidgeRegressor, RelevanceVectorRegressor])
+def test_quantiles_are_those_of_the_intervals(machine):
+    X, y = noisy(150)
+    for targets in (y, np.column_stack([y, 3 * y])):
+        model = machine().fit(X, targets)
+        quantiles = model.predict_quantiles(X, [0.1, 0.5, 0.9])
+        assert_allclose(quantiles[..., [0, 2]], model.predict_interval(X, 0.8))
+        assert_allclose(quantiles[..., 1], model.predict(X))
+    search = KernelSearchCV(machine(), {"sigma": [1.5]}, cv=2).fit(X, y)
+    assert_array_equal(
+        search.predict_quantiles(X, 0.3), search.best_estimator_.predict_quantiles(X, 0.3)
+    )
+
+
 def test_weighted_errors_follow_the_weighted_quantiles():
     random = np.random.default_rng(0)
     errors, weights = random.exponential(size=(4000, 2)), random.integers(1, 9, 4000)

@@ -75,7 +75,7 @@ def test_a_shift_of_the_features_changes_nothing(machine):
     assert_allclose(scores(far, X + 1e8), scores(near, X), atol=1e-4)
 
 
-@each_machine()
+@each_machine(automatic=False)
 def test_whole_weights_are_repeated_rows_in_any_order(machine):
     X, y = problem(machine)
     random = np.random.default_rng(0)

@@ -25,13 +25,18 @@ class Blending(NamedTuple):
     intercept: Floats
 
 
-def blend_numbers(scores: Floats, targets: Floats, weights: Floats) -> Blending:
-    """Even weights give way where a member is plainly worse, as on a table with no noise."""
+def blend_numbers(scores: Floats, targets: Floats, weights: Floats, *, forecasts: bool) -> Blending:
+    """Even weights give way where a member is plainly worse, as on a table with no noise.
+
+    A forecast's errors come from a few periods, and say too little for anything more than that.
+    """
     errors = scores - targets[:, None]
     errors /= np.abs(errors).max() or 1.0
     squares = errors[..., 0] ** 2 @ weights + 1e-300
     even = (squares.min() / squares) ** 4
-    shares = (even / even.sum() + _least_error(errors, weights)) / 2
+    shares = even / even.sum()
+    if not forecasts:
+        shares = (shares + _least_error(errors, weights)) / 2
     return Blending(shares, np.ones(len(shares)), np.zeros((len(shares), 1)), np.zeros(1))
 
 

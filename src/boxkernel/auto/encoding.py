@@ -25,6 +25,7 @@ _MOST_LEVELS, _MOST_INDICATORS = 128, 1000
 #: A number is rare if under this share of rows have it, in a table with at least so many such.
 _RARE_SHARE, _MANY_RARE = 0.05, 200
 _MOST_NUMBERS = 2000  # of a sparse matrix, that the kernels see
+_ROWS_A_RAMP, _MOST_RAMPS = 200, 24
 _SAMPLE = 2**22  # cells, from which quantiles are taken
 _STRIP = 2**14  # rows
 
@@ -48,9 +49,12 @@ def encode(
     numbers, rare = _numbers(given, np.r_[categories, codes])
     sample = slice(max(min(_SAMPLE, budget.allowed // 64) // max(len(numbers), 1), 100))
 
+    # Many amounts can support a finer shape than labels or a few amounts can.
+    ramps = 0 if distinct.classes else min(len(table) // _ROWS_A_RAMP, _MOST_RAMPS)
+
     def features_of(rows: Rows) -> Features:
         seen = np.r_[numbers, given.shape[1] : rows.shape[1]]
-        return learn_features(rows[sample], distinct.draws[sample], seen, categories, codes)
+        return learn_features(rows[sample], distinct.draws[sample], seen, categories, codes, ramps)
 
     plain = features_of(given)
     if not (len(codes) or len(rare) or table.texts):

@@ -14,22 +14,25 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.scaling import bulk, deviations, limits
 
 _RAMPS, _ALL_RAMPS = 8, 1000  # for a column, and for the table
+_FINE_RAMPS = 300  # for the table, up to which a column may get more than the usual
 _REACH = 4.0  # standard deviations
 
 
 def learn_features(
-    sample: Rows, copies: Floats, numbers: Indices, categories: Indices, codes: Indices
+    sample: Rows, copies: Floats, numbers: Indices, categories: Indices, codes: Indices, ramps: int
 ) -> Features:
     """From some encoded rows, each of which was seen `copies` times.
 
     `numbers` and `categories` say which of their columns are used as what. Those, and the `codes`,
-    also get an indicator of their missing cells if they have any.
+    also get an indicator of their missing cells if they have any. A number gets up to that many
+    `ramps`.
     """
     values = columns_of(sample, numbers)
     values = within(values, limits(values))
     medians, widths = np.reshape([bulk(column) for column in values.T], (-1, 2)).T.copy()
     u = squashed(values, medians, widths)
-    count = min(_RAMPS, _ALL_RAMPS // max(int(u.any(axis=0).sum()), 1))
+    varying = max(int(u.any(axis=0).sum()), 1)
+    count = min(max(min(ramps, _FINE_RAMPS // varying), _RAMPS), _ALL_RAMPS // varying)
     pieces = [(j, *piece) for j in range(len(numbers)) for piece in _pieces(u[:, j], count)]
     by_column = zip(categories, columns_of(sample, categories).T, strict=True)
     levels = [(column, level) for column, cells in by_column for level in _recurring(cells, copies)]
@@ -42,8 +45,8 @@ def learn_features(
     owners, places = np.reshape(levels, (-1, 2)).T.astype(np.intp).copy()
     scales = np.r_[scales, np.ones(len(places) + len(incomplete))]
     origins = np.r_[numbers[sources], owners, incomplete]
-    ramps, indicators = (sources, lows, highs), (owners, places.astype(float), incomplete)
-    features = Features(numbers, medians, widths, *ramps, *indicators, scales, 0 * scales, origins)
+    clips, indicators = (sources, lows, highs), (owners, places.astype(float), incomplete)
+    features = Features(numbers, medians, widths, *clips, *indicators, scales, 0 * scales, origins)
     features.shifts[:] = -features(sample[:1000]).mean(axis=0)
     return features
 

@@ -19,9 +19,12 @@ FOR_NUMBERS = (
     KernelSpec("mixed", (TermSpec("cauchy", mixing=0.1),)),
     KernelSpec("steps, rough", (TermSpec("exponential", "apart"),)),
 )
+#: A skewed amount also gets members on a log or root scale. One of each kind comes first.
 FOR_SKEWED_NUMBERS = (
-    *FOR_NUMBERS,
-    *(replace(s, name=s.name + ", rescaled", warped=True) for s in FOR_NUMBERS),
+    FOR_NUMBERS[0],
+    replace(FOR_NUMBERS[1], name="warped and mixed, rescaled", warped=True),
+    *FOR_NUMBERS[1:],
+    replace(FOR_NUMBERS[3], name="steps, rough, rescaled", warped=True),
 )
 FOR_LABELS = (
     KernelSpec("steps", (TermSpec("cauchy", "apart"),), least_noise=0.13),

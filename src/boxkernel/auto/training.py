@@ -258,7 +258,9 @@ def _blended(
         in_logits = [member.spec.softmax for member in learnt]
         blending = blend_labels(scores, held.targets, held.weights, in_logits)
     else:
-        blending = blend_numbers(scores, held.targets, held.weights)
+        blending = blend_numbers(
+            scores, held.targets, held.weights, forecasts=distinct.times is not None
+        )
     kept = np.flatnonzero(blending.weights > 1e-4)
     members = tuple(
         Member(
