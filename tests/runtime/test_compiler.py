@@ -3,8 +3,10 @@
 import importlib
 import sys
 
+import numpy as np
 import pytest
 from numba.core import caching
+from numba.extending import intrinsic
 
 from boxkernel.runtime import compiler
 
@@ -57,6 +59,14 @@ def test_a_damaged_cache_is_replaced(load, tmp_path, pattern, content):
     damaged.write_bytes(content)
     assert load()(0) == 2
     assert comes_from_disk(load())
+
+
+def test_with_the_compiler_off_there_is_a_result_or_one_clear_message(monkeypatch):
+    monkeypatch.setattr(caching.config, "DISABLE_JIT", True)
+    machine_code = intrinsic(lambda context: None)
+    assert compiler.compiled(lambda x: x / 0)(np.float64(1)) == np.inf
+    with pytest.raises(RuntimeError, match="NUMBA_DISABLE_JIT"):
+        compiler.compiled(lambda: machine_code())()
 
 
 def test_a_full_disk_does_no_harm(load, monkeypatch):

@@ -5,10 +5,11 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
@@ -24,6 +25,8 @@ _OPTIONS: dict[str, Any] = {
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, release the GIL, and keep the machine code on disk where possible."""
     dispatcher = numba.njit(**_OPTIONS)(function)
+    if dispatcher is function:
+        return _interpreted(function)
     with suppress(RuntimeError, OSError):  # no cache folder is writable
         dispatcher._cache = _Cache(function)
     return dispatcher
@@ -33,6 +36,22 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a step that only other compiled functions call, which is quicker to build."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return numba.njit(**options)(function)
+
+
+def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Under NUMBA_DISABLE_JIT most functions run as Python, but some exist only as machine code."""
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            with np.errstate(all="ignore"):  # as in compiled code
+                return function(*arguments, **options)
+        except (NotImplementedError, ArithmeticError) as error:
+            raise RuntimeError(
+                "This step needs compiled code, which NUMBA_DISABLE_JIT switches off. Unset it."
+            ) from error
+
+    return call
 
 
 class _Cache(FunctionCache):
