@@ -6,7 +6,8 @@ weighed together.
 """
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,10 @@ _ID_NAME = re.compile(
 _CODE_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|code|zip|zipcode|postcode|plz|sku)|id[\W_].*)|.*[a-z](Id|ID|Code)"
 )
+# These also name measurements: nitric oxide, a price index, a count.
+_DOUBTFUL_NAME = re.compile(r"index|idx|no|nr|#", re.IGNORECASE)
 _SIGNIFICANT = 3.5  # standard errors
+_SAMPLE, _MOST_OTHERS = 5000, 30  # rows and columns, for what the other columns explain
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,26 @@ class Outcomes:
     def follow(self, column: Floats) -> bool:
         """Whether rows that are near in the column have like targets, beyond chance."""
         y = self._standardised(np.argsort(column, kind="stable"))
-        serial = np.mean(y[1:] * y[:-1], axis=0)
-        linear = np.linspace(-(3**0.5), 3**0.5, len(y)) @ y / len(y)
-        return max(serial.max(), np.abs(linear).max()) * np.sqrt(len(y)) > _SIGNIFICANT
+        return max(_trends(y)) * np.sqrt(len(y)) > _SIGNIFICANT
+
+    def follow_given_others(self, table: Table, name: str, column: Floats) -> bool:
+        """As `follow`, for what the table's other numbers leave unexplained."""
+        if self.follow(column):
+            return True
+        rows = np.argsort(column, kind="stable")[:: 1 + len(column) // _SAMPLE]
+        y = self._standardised(rows) if self.are_classes else self.values[rows, None]
+        if not np.abs(y).max() < 1e100:
+            return False
+        others = _other_numbers(table, name, rows, y)
+        left = y - others @ np.linalg.lstsq(others, y, rcond=None)[0]
+        if not (left.std(axis=0) > 1e-9 * y.std(axis=0)).all() or not y.std(axis=0).all():
+            return False
+        return max(_trends(left / left.std(axis=0))) * np.sqrt(len(y)) > _SIGNIFICANT
+
+    def rise_or_fall_with(self, column: Floats) -> bool:
+        """Whether the targets have a strong trend along the column."""
+        y = self._standardised(np.argsort(column, kind="stable"))
+        return _trends(y)[1] > max(0.3, _SIGNIFICANT / len(y) ** 0.5)
 
     def ignore(self, values: Floats, rows: Indices) -> bool:
         """Whether there are rows enough to show that the targets do not depend on these values."""
@@ -74,9 +95,38 @@ class Outcomes:
         steps = np.diff(self.values[np.argsort(column, kind="stable")])
         if self.are_classes:
             return np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3)
+        if steps.min() < 0 < steps.max():
+            return False
         # A law of nature moves smoothly, where sorted amounts move by fits and starts.
-        is_smooth = np.abs(np.diff(steps)).sum() < 0.3 * np.abs(steps).sum()
-        return (steps.min() >= 0 or steps.max() <= 0) and not is_smooth
+        gaps = np.diff(np.sort(column))
+        slopes = steps[gaps > 0] / gaps[gaps > 0]
+        return bool(np.abs(np.diff(slopes)).sum() >= 0.6 * np.abs(slopes).sum())
+
+
+def _trends(y: Floats) -> tuple[float, float]:
+    """The correlation of standardised targets with the next row's, and with a straight line."""
+    serial = np.mean(y[1:] * y[:-1], axis=0)
+    linear = np.linspace(-(3**0.5), 3**0.5, len(y)) @ y / len(y)
+    return serial.max(), np.abs(linear).max()
+
+
+def _other_numbers(table: Table, name: str, rows: Indices, y: Floats) -> Floats:
+    """A column of ones, and some rows of the other columns of numbers, less the target itself."""
+    names = [other for other in table.columns if other != name][: min(_MOST_OTHERS, len(rows) // 5)]
+    sample = replace(table, columns={other: table.columns[other] for other in names}).take(rows)
+    found = [np.ones(len(rows))]
+    for other in names:
+        with suppress(ValueError):  # whoever uses the column will refuse it
+            values = sample.parse(other)[0]
+            known = values[np.abs(values) < 1e100]
+            if len(known) and known.std() > 0:
+                scaled = np.where(np.abs(values) < 1e100, values - known.mean(), 0) / known.std()
+                if (
+                    np.abs(scaled @ (y - y.mean(axis=0))).max()
+                    < 0.9999 * len(y) * y.std(axis=0).max()
+                ):
+                    found.append(scaled)
+    return np.column_stack(found)
 
 
 def names_an_identifier(name: str) -> bool:
@@ -98,16 +148,30 @@ def numbering(table: Table, name: str, values: Floats, outcomes: Outcomes | None
         return ""
     if name.startswith("Unnamed: 0"):  # pandas wrote its index
         return "an identifier"
-    distinct, span = len(np.unique(known)), known.max() - known.min() + 1
     is_first = name == next(iter(table.columns), None)
+    span = known.max() - known.min() + 1
+    if not (
+        names_an_identifier(name) or span == len(values) or (is_first and not table.has_header)
+    ):
+        return ""
+    distinct = len(np.unique(known))
     in_order = bool((np.diff(known) >= 0).all() or (np.diff(known) <= 0).all())
     is_sorted = outcomes is not None and outcomes.are_sorted_by(values)
     # UCI's files have no header, and open with serial numbers of five digits and more.
     is_serial = is_first and not table.has_header and distinct >= 20 and np.median(known) > 9999
     if (names_an_identifier(name) or is_serial) and distinct >= 0.85 * len(known):
         # A number out of a larger register may tell a row's age or origin. This file's own cannot.
-        is_foreign = not in_order and span > 4 * distinct and not is_serial
-        tells = is_foreign and outcomes is not None and outcomes.follow(values) and not is_sorted
+        is_foreign = not in_order and span > 4 * distinct
+        if outcomes is None:
+            tells = False
+        elif is_serial:
+            tells = is_foreign and not is_sorted and outcomes.rise_or_fall_with(values)
+        elif _DOUBTFUL_NAME.fullmatch(name) and not in_order and span > distinct:
+            repeats = distinct < 0.97 * len(known)
+            can_leak = is_sorted and not is_foreign
+            tells = repeats or (not can_leak and outcomes.follow_given_others(table, name, values))
+        else:
+            tells = is_foreign and not is_sorted and outcomes.follow(values)
         return "" if tells else "an identifier"
     starts_so = known.min() in (0, 1) or (is_first and known.min() > 9999)
     if not (starts_so and distinct == len(values) == span >= 20):
@@ -116,4 +180,6 @@ def numbering(table: Table, name: str, values: Floats, outcomes: Outcomes | None
         return (
             "a row number" if is_first and is_sorted and outcomes and outcomes.are_classes else ""
         )
-    return "a row number" if outcomes is None or is_sorted or not outcomes.follow(values) else ""
+    if outcomes is None or is_sorted:
+        return "a row number"
+    return "" if outcomes.follow_given_others(table, name, values) else "a row number"
