@@ -136,7 +136,7 @@ def test_a_time_as_a_category_is_the_same_in_any_unit():
         wait=pd.to_datetime(["2024-01-31 09:30:00.5", "2024-02-01 00:00:00.0"] * 3)
     )
     first, later = (frame.assign(wait=frame.wait.dt.as_unit(unit)) for unit in ("ns", "ms"))
-    schema = make_dataset(from_frame(first), keep=["wait"]).schema
+    schema = make_dataset(from_frame(first), categorical=["wait"]).schema
     assert schema.parse(from_frame(later)).matrix[:, 0].tolist() == [0, 1] * 3
 
 

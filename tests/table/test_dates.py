@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from boxkernel import TableEncoder, TableWarning
+from boxkernel import TableEncoder, TableWarning, to_onnx
 from tests.forms import workbook
 
 TIMES = pd.date_range("2021-11-03 07:15", periods=90, freq="197h")
@@ -44,6 +44,9 @@ def test_days_in_the_usual_spellings(form):
     [
         *("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M:%S"),
         *("%m/%d/%Y %I:%M %p", "%b %d, %Y at %I:%M%p", "%a, %d %b %Y %H:%M:%S GMT"),
+        *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y", "%d/%b/%Y:%H:%M:%S +0000"),
+        *("%Y%m%dT%H%M%S", "%d%b%Y:%H:%M:%S", "%d/%m/%Y %Hh%M", "%d.%m.%Y %H:%M Uhr"),
+        *("%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)", "%Y-%m-%d %H:%M IST"),
     ],
 )
 def test_times_in_the_usual_spellings(form):
@@ -64,6 +67,7 @@ def test_numbers_are_dates_only_under_the_name_of_one(cells):
     encoder = fitted(cells, "sale_date")
     for given in (cells, DAYS):
         assert_array_equal(values(encoder, given, "sale_date"), seconds(DAYS))
+    assert_array_equal(values(fitted(cells, "sold_on"), DAYS, "sold_on"), seconds(DAYS))
     assert list(fitted(cells, "amount").get_feature_names_out()) == ["amount"]
 
 
@@ -123,6 +127,43 @@ def test_one_moment_has_one_value_in_any_zone_and_keeps_its_local_hour():
     assert_array_equal(encoder.schema_.read({"when": local}).features()[:, 1], local.hour)
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Australia/Sydney"])
+def test_the_local_hour_and_weekday_hold_through_summer_time(zone):
+    local = pd.date_range("2022-01-01", periods=500, freq="D", tz=zone)
+    local = local.append((local.tz_localize(None) + pd.Timedelta(hours=23)).tz_localize(zone))
+    encoder = fitted(local)
+    assert fitted(local.strftime("%Y-%m-%d %H:%M %Z")).schema_ == encoder.schema_
+    for cells in (local, local.tz_convert("UTC"), local.tz_localize(None)):
+        rows = encoder.schema_.read({"when": cells})
+        assert_array_equal(rows.matrix[:, 0], seconds(local.tz_convert("UTC")))
+        assert_array_equal(rows.features()[:, [1, 4]].T, [local.hour, local.day_of_week])
+    assert rows.cells(200) == [f"{local[200]:%Y-%m-%d}"]
+    runtime = pytest.importorskip("onnxruntime")
+    session = runtime.InferenceSession(to_onnx(encoder).SerializeToString())
+    found = session.run(None, {"when": rows.matrix[:, 0]})[0]
+    assert_allclose(found, encoder.transform({"when": local}), atol=1e-6)
+
+
+def test_birthdays_with_years_of_two_digits_lie_in_the_past():
+    days = pd.date_range("1938-01-20", "2006-01-01", freq="401D")
+    cells = days.strftime("%d/%m/%y")
+    encoder = fitted(cells)
+    assert_array_equal(values(encoder, cells), seconds(days))
+    assert values(encoder, cells[:1]) == seconds(days)[0]
+
+
+@pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
+@pytest.mark.parametrize("cell", ["0000-00-00", "9999-12-31 23:59:59", "0001-01-01", "NaT"])
+def test_a_databases_mark_for_no_date_is_missing(cell):
+    cells = [*DAYS.strftime("%Y-%m-%d"), cell]
+    assert_array_equal(values(fitted(cells), cells), [*seconds(DAYS), np.nan])
+
+
+def test_whole_hours_and_the_end_of_a_day():
+    cells = ["2024-01-31 9 AM", "2024-01-31 12pm", "2024-01-31 24:00"]
+    assert (values(fitted(cells), cells) - 1_706_659_200).tolist() == [32_400, 43_200, 86_400]
+
+
 def test_clock_times_wrap_around_midnight():
     encoder = fitted([f"{hour}:30" for hour in range(24)])
     cells = ["11:59 PM", "00:01:00", dt.time(12).isoformat()]
@@ -136,7 +177,7 @@ def test_prediction_keeps_to_the_order_that_training_settled():
         encoder, moment = fitted(DAYS.strftime(form)), seconds(pd.DatetimeIndex([expected]))[0]
         assert values(encoder, ["01/02/2024", expected]).tolist() == [moment, moment]
     with pytest.raises(
-        ValueError, match="row 1, .*'13/02/2024' is not a date with the month first"
+        ValueError, match=r"row 1, .*'13/02/2024' is not a date with the month first"
     ):
         values(encoder, ["01/02/2024", "13/02/2024"])
 

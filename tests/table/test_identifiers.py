@@ -26,6 +26,13 @@ def left_out(name, values, y):
         ("days", RUN, np.sin(RUN / 5) + NOISE / 3 > 0),
         ("NO", RANDOM.integers(150, size=120), NOISE),
         ("NO", SERIALS, SERIALS / 20_000 + NOISE),
+        ("NO", SERIALS, 2 * SERIALS),
+        ("NO", SERIALS, SERIALS > 40_000),
+        ("NO", SHUFFLED[:60], SHUFFLED[:60] / 20 + NOISE[:60]),
+        ("NO", np.r_[SHUFFLED[:50], SHUFFLED[:4]], NOISE[:54]),
+        ("index", SHUFFLED[:60] + 90, SHUFFLED[:60] / 20 + NOISE[:60]),
+        ("days", RUN, 2 * RUN + RANDOM.normal(0, 0.4, 120)),
+        ("days", RUN, RUN / 100 + 10 * NOISE + RANDOM.normal(0, 0.1, 120)),
         ("id", SERIALS, SERIALS / 20_000 + NOISE),
     ],
 )
@@ -41,6 +48,8 @@ def test_a_measurement_is_used_whatever_its_name_or_shape(name, values, y):
         ("n", RUN, NOISE),
         ("n", SHUFFLED, SORTED_CLASSES[SHUFFLED - 1]),
         ("Id", SHUFFLED[:90], SORTED_CLASSES[SHUFFLED[:90] - 1]),
+        ("No", SHUFFLED[:60], SORTED_CLASSES[SHUFFLED[:60] - 1]),
+        ("No", RUN, RUN / 20 + NOISE),
         ("id", RUN, RUN / 20 + NOISE),
         ("id", SERIALS, NOISE),
         ("id", SERIALS, SERIALS > 40_000),
@@ -49,6 +58,22 @@ def test_a_measurement_is_used_whatever_its_name_or_shape(name, values, y):
 )
 def test_a_number_that_only_tells_rows_apart_is_left_out(name, values, y):
     assert list(left_out(name, values, y)) == [name]
+
+
+@pytest.mark.parametrize(
+    ("y", "names"), [(SERIALS / 20_000 + NOISE, ["1", "2"]), (NOISE**3, ["2"])]
+)
+def test_large_numbers_that_open_a_file_with_no_header(dataset, y, names):
+    text = pd.DataFrame({1: SERIALS + 20_000, 2: NOISE[::-1], 3: y}).to_csv(
+        index=False, header=False
+    )
+    assert dataset(text, "3").schema.names == names
+
+
+@pytest.mark.parametrize("form", ["{:05}", '="{:05}"'])
+def test_whole_numbers_with_leading_zeros_are_categories(form):
+    encoder = TableEncoder().fit({"area": [form.format(k) for k in RUN % 40 * 997]})
+    assert len(encoder.categories_["area"]) == 40
 
 
 @pytest.mark.parametrize("name", ["user_id", "shopId", "zip", "postal_code"])

@@ -69,14 +69,15 @@ def test_it_predicts_from_dicts_and_warns_of_guesses(fitted):
 
 
 @pytest.mark.parametrize("from_zero", [False, True])
-def test_another_index_base_is_named(fitted, capsys, from_zero):
+def test_another_index_base_is_refused(fitted, capsys, from_zero):
     X, y = load_iris(return_X_y=True)
     dump_svmlight_file(X, y, "same", zero_based=from_zero)
     dump_svmlight_file(X, y, "other", zero_based=not from_zero)
     model = fitted("same")
     for name in ("same", "other"):
-        main(["predict", "m", name, "--quiet"])
-        assert ("index base" in capsys.readouterr().err) == (name == "other")
+        status, printed = main(["predict", "m", name, "--quiet"]), capsys.readouterr()
+        assert (status == 2) == ("index base" in printed.err) == (name == "other")
+        assert bool(printed.out) == (name == "same")
         assert model.score(*load_svmlight_file(name)) > 0.95
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.distributed import is_dask
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
@@ -30,6 +31,11 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
     if isinstance(X, TypedTable):
         estimator.schema_, estimator.n_features_in_ = X.schema, X.shape[1]
         return X
+    if is_dask(X) and is_dask(y):
+        raise ValueError(
+            "X and y are Dask collections, whose rows may fall out of step if they are computed "
+            "apart. Compute them together first: X, y = dask.compute(X, y)."
+        )
     rows, doubts = as_rows(X), Doubts()
     table = _named_table(rows)
     choices = Choices(
@@ -56,7 +62,8 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
         if tells_missing:
             doubts.note("X")
     estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
-    if has_names(rows):
+    # scikit-learn records names only if all of them are text.
+    if has_names(rows) and all(isinstance(name, str) for name in names_of(rows)):
         estimator.feature_names_in_ = np.array(names_of(rows), object)
     return typed
 
@@ -100,7 +107,7 @@ def _resolve(table: Table, given: Any, setting: Setting) -> list[str]:
     found = []
     for item in given:
         is_position = isinstance(item, Integral) and -len(names) <= int(item) < len(names)
-        name = names[item] if is_position else isinstance(item, str) and table.find(item)
+        name = names[item] if is_position else table.find(str(item))
         if not name:
             raise ValueError(
                 Message(f"X has no column {item!r} (", setting, f"). It has {listed(names, 20)}.")

@@ -15,11 +15,13 @@ from boxkernel.table.calendar import Operations
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import UNSEEN, Category
 from boxkernel.table.columns.date import Date
+from boxkernel.table.columns.number import Number
 from boxkernel.table.columns.text import Text
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.frames import from_frame
 from boxkernel.table.numbers import MISSING, is_number, readings
 from boxkernel.table.schema import Schema
+from boxkernel.table.spelling import TRUTHS
 
 #: The first that can take the spaces off a string.
 TEXT_OPSET = 20
@@ -47,8 +49,14 @@ def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
         else:
             for word in filter(is_number, schema.missing):
                 column = where(column.equals(readings(word)[0]), np.nan, column)
-        parts.append(column)
+        parts.append(_without_codes(kind, column))
     return beside(parts)
+
+
+def _without_codes(column: Column, values: Tensor) -> Tensor:
+    for code in column.missing_values if isinstance(column, Number) else ():
+        values = where(values.equals(code), np.nan, values)
+    return values
 
 
 def features_of(schema: Schema, values: Tensor) -> Tensor:
@@ -60,7 +68,7 @@ def features_of(schema: Schema, values: Tensor) -> Tensor:
     for j, name in enumerate(schema.names):
         column, value = schema.column(name), values.columns([j])
         if isinstance(column, Date):
-            parts += calendar.features_of(value + (column.offset or 0.0), column.parts, ops)
+            parts += calendar.features_of(column.local(value, ops), column.parts, ops)
         else:
             parts.append(value)
     return beside(parts)
@@ -93,7 +101,9 @@ def read_numbers(schema: Schema, X: Tensor) -> Tensor:
     """From a matrix of all the columns that training was given."""
     categories = schema.categories
     position = {name: j for j, name in enumerate(schema.file_columns)}
-    if not categories:
+    if not categories and not any(
+        isinstance(c, Number) and c.codes for c in schema.columns.values()
+    ):
         return X.columns([position[name] for name in schema.names])
     parts = []
     for name in schema.names:
@@ -106,13 +116,13 @@ def read_numbers(schema: Schema, X: Tensor) -> Tensor:
             matches = column.equals([readings(text)[0] for text in known]).cast()
             places = matches @ (np.arange(len(known))[:, None] - UNSEEN) + UNSEEN
             column = where(column.then("IsNaN"), np.nan, places)
-        parts.append(column)
+        parts.append(_without_codes(schema.column(name), column))
     return beside(parts)
 
 
 def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor:
     """ONNX matches strings exactly, so the column is asked how it reads the likely spellings."""
-    spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, column.levels)))
+    spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, [*column.levels, *TRUTHS])))
     table = replace(from_frame(pd.DataFrame({"cell": spellings})), missing=missing)
     places = column.parse(table, "cell", Doubts()).numbers
     codes = (

@@ -204,11 +204,26 @@ RECORDS: dict[str, Record] = {
             "time": str,
         },
     ),
-    "Number": Record("boxkernel.table.columns.number:Number", {"unit": str}),
+    "Number": Record(
+        "boxkernel.table.columns.number:Number",
+        {
+            "unit": str,
+            "decimal": str,
+            "percent": bool,
+            "largest": float,
+            "codes": tuple[float, ...],
+        },
+    ),
     "Category": Record("boxkernel.table.columns.category:Category", {"levels": list[str]}),
     "Date": Record(
         "boxkernel.table.columns.date:Date",
-        {"spelling": str, "offset": float | None, "parts": tuple[str, ...]},
+        {
+            "spelling": str,
+            "offset": float | None,
+            "parts": tuple[str, ...],
+            "summer_time": str,
+            "last_year": int,
+        },
     ),
     "Text": Record("boxkernel.table.columns.text:Text", {"phrases": list[str]}),
     "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),

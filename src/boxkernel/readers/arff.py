@@ -60,6 +60,7 @@ def read_arff(lines: Iterator[str], source: str, missing: Collection[str]) -> It
             matrix=_matrix(cells, list(packed), places) if is_sparse else None,
             matrix_names=list(packed.values()) if is_sparse else None,
             order=names,
+            point_lead=math.inf,  # the format has a decimal point
             weights=weights if np.any(weights != 1) else None,
             **declarations,
         )

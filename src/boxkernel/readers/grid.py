@@ -1,5 +1,6 @@
 """From numbered rows of cells to Tables: what delimited text and workbooks have in common."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -12,7 +13,7 @@ from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted
 from boxkernel.table.notes import note
-from boxkernel.table.numbers import is_number, readings, shown_mark
+from boxkernel.table.numbers import is_number, point_lead, readings, shown_mark
 from boxkernel.table.table import Table, distinct_names, text_cells
 
 Numbered = tuple[int, Cells]
@@ -29,7 +30,11 @@ def read_grid(
 ) -> Iterator[Table]:
     """Tables from the rows of a text file, or of a sheet where `separator` is None."""
     line_word = "line" if separator else "row"
-    filled = _without_empty(rows, source, line_word)
+    empty: deque[Numbered] = deque()
+    if layout.keeps_empty_rows:
+        filled = _setting_aside(rows, empty)
+    else:
+        filled = _without_empty(rows, source, line_word)
     sample = _sample(filled, source)
     if separator is None:
         sample = _squared(sample)
@@ -63,11 +68,15 @@ def read_grid(
         note(f"Skipped {line_word} {sample[start][0]} of {source}, a row of units.")
         start += 1
     decimal = layout.decimal
+    lead = 0.0 if decimal is None else np.inf if decimal == "." else -np.inf
     body: Iterator[Numbered] = chain(sample[start:], filled)
     if header is not None and width > 1 and not any(map(is_number, header)):
         body = _without_repeats(body, header, source, line_word)
     if width > 2 and separator != " ":
         body = _without_footnotes(body, source, line_word)
+    if layout.keeps_empty_rows:
+        above = sample[start - 1][0] if start else 0
+        body = _with_empty(body, empty, above, width, blank_is_row=width == 1 or not separator)
     while True:
         # One flat list: thousands of row lists would keep the garbage collector busy.
         lines, flat = [], []
@@ -76,7 +85,8 @@ def read_grid(
             flat += cells if len(cells) == width else fitted(line, cells)
         if not lines:
             return
-        decimal = decimal or _decimal_mark(flat, separator)
+        if decimal is None:
+            decimal, lead = _decimal_mark(flat, separator)
         n = len(lines)
         by_column = text_cells(flat).take(np.arange(n * width).reshape(n, width).T.ravel())
         yield Table(
@@ -86,6 +96,8 @@ def read_grid(
             line_word=line_word,
             has_header=has_header,
             decimal=decimal,
+            point_lead=lead,
+            separator=separator,
         )
 
 
@@ -100,6 +112,40 @@ def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Ite
             pending, first = pending + 1, first or line
     if n_skipped:
         note(f"Skipped {counted(n_skipped, 'empty row')} of {source}, from {line_word} {first}.")
+
+
+def _setting_aside(rows: Iterable[Numbered], empty: deque[Numbered]) -> Iterator[Numbered]:
+    """The filled rows, which alone show the layout. The others go to `empty`."""
+    for row in rows:
+        if any(map(str.strip, row[1])):
+            yield row
+        else:
+            empty.append(row)
+
+
+def _with_empty(
+    rows: Iterable[Numbered], empty: deque[Numbered], above: int, width: int, *, blank_is_row: bool
+) -> Iterator[Numbered]:
+    """The rows, with the empty ones below the line `above` back in their places.
+
+    Bare separators are always a row. A blank line is one only amid a sheet or a single column.
+    """
+    is_amid = False
+    for row in rows:
+        while empty and empty[0][0] < row[0]:
+            line, cells = empty.popleft()
+            if line > above and (
+                _is_written(cells, width) or (blank_is_row and (is_amid or width == 1))
+            ):
+                yield line, [""] * width
+        is_amid = True
+        yield row
+    yield from ((line, [""] * width) for line, cells in empty if _is_written(cells, width))
+
+
+def _is_written(cells: Cells, width: int) -> bool:
+    """Whether an empty row was written as a row: as bare separators, or as "" in one column."""
+    return len(cells) > 1 or (width == 1 and cells == [""])
 
 
 def _without_repeats(
@@ -180,9 +226,13 @@ def _has_row_names(rows: list[Cells], separator: str) -> bool:
     return separator in " \t" or (len(set(firsts)) == len(firsts) and not has_fractions)
 
 
-def _decimal_mark(cells: Cells, separator: str | None) -> str | None:
-    """The mark that most cells show. Failing that a point, unless a comma is as likely."""
+def _decimal_mark(cells: Cells, separator: str | None) -> tuple[str | None, float]:
+    """The mark that most cells show, and their `point_lead`.
+
+    Failing that the mark is a point, unless a comma is as likely.
+    """
     marked = (cell for cell in cells if "." in cell or "," in cell)
     pairs = [readings(cell) for cell in islice(marked, 5000)]
     has_commas = any(abs(point) > abs(comma) for point, comma in pairs)
-    return shown_mark(pairs) or (None if has_commas or separator == ";" else ".")
+    lead = point_lead(pairs)
+    return shown_mark(lead) or (None if has_commas or separator == ";" else "."), lead

@@ -14,5 +14,6 @@ class Layout:
     skip: int | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()
+    keeps_empty_rows: bool = False  # so that predictions stay row for row
     usually_header: bool = True  # what to assume where the rows show little
     expected: tuple[str, ...] = ()  # column names that are wanted, and so point to the header

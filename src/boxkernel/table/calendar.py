@@ -18,6 +18,13 @@ _YEAR = 365.2425  # days
 # From 1901 to 2099, dates fall on the same weekdays again after 28 years.
 _CYCLE = 28 * 365 + 7
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+#: The Sundays on which summer time begins and ends: each is the first from this month and day on.
+SUMMER_TIMES = {
+    "Europe": ((3, 25), (10, 25)),
+    "North America": ((3, 8), (11, 1)),
+    "Australia": ((10, 1), (4, 1)),
+    "New Zealand": ((9, 24), (4, 1)),
+}
 
 
 class Operations(NamedTuple):
@@ -84,12 +91,29 @@ def features_of(seconds: Any, names: tuple[str, ...], ops: Operations = NUMPY) -
     return [of_day(name) if name in tables else formulas[name]() for name in names]
 
 
+def summer_shift(seconds: Any, region: str, ops: Operations = NUMPY) -> Any:
+    """The seconds that summer time adds to these standard times. Clocks change at two at night."""
+    since = seconds - 2 * 3600
+    return ops.take(_summer_shifts(region), (since - since % DAY) / DAY % _CYCLE)
+
+
+@cache
+def _summer_shifts(region: str) -> Floats:
+    days = pd.date_range("1970-01-01", periods=_CYCLE)
+    sundays = days - pd.to_timedelta((days.day_of_week + 1) % 7, "D")
+    latest = np.asarray(100 * sundays.month + sundays.day)
+    begins, ends = (100 * month + day for month, day in SUMMER_TIMES[region])
+    has_begun, has_ended = latest >= begins, latest >= ends
+    is_summer = has_begun & ~has_ended if begins < ends else has_begun | ~has_ended
+    return np.where(is_summer, 3600.0, 0.0)
+
+
 @cache
 def _tables() -> dict[str, Floats]:
     """For each day of the cycle that begins with 1970."""
     days = pd.date_range("1970-01-01", periods=_CYCLE)
     month, day, weekday = (
-        np.asarray(part, float) for part in (days.month, days.day, days.dayofweek)
+        np.asarray(part, float) for part in (days.month, days.day, days.day_of_week)
     )
     # Holidays fall on days such as the fourth Thursday of November, or the last Monday of May.
     is_last = (day + 7 > np.asarray(days.days_in_month)) & (month != 11)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.notes import TableWarning, note
+from boxkernel.table.notes import note
 
 
 @dataclass
@@ -32,22 +31,23 @@ class Doubts:
                 f"training did not see: {_by_column(self.unseen)}. Each counts as none of the rest."
             )
         if len(unknown := np.setdiff1d(self.indices_used, self.indices_known)):
-            self._note_indices(source, unknown)
-
-    def _note_indices(self, source: str, unknown: np.ndarray) -> None:
-        first, last = self.indices_known.min(), self.indices_known.max()
-        from_zero = unknown[0] == 0
-        if from_zero or (last + 1 in unknown and first not in self.indices_used):
-            warn(
-                f"{source} has values at index {0 if from_zero else last + 1}, but the training "
-                f"rows' indices ran from {first} to {last}. If the index base differs (0 in one "
-                "and 1 in the other), every column is misread.",
-                TableWarning,
-            )
-        else:
             note(
                 f"{source} has values in {counted(len(unknown), 'column')} that training did not "
                 f"see, which the model ignores: {listed(list(map(str, unknown)), 6)}."
+            )
+
+    def check_index_base(self, source: str) -> None:
+        """Refuse indices that count from 0 where training's counted from 1, or the reverse."""
+        first, last = self.indices_known.min(), self.indices_known.max()
+        has_zero = 0 in self.indices_used
+        if (first > 0 and has_zero) or (
+            first == 0 and not has_zero and last + 1 in self.indices_used
+        ):
+            found, change = (0, "Add 1 to") if has_zero else (last + 1, "Subtract 1 from")
+            raise ValueError(
+                f"{source} has values at index {found}, but the training rows' indices ran from "
+                f"{first} to {last}. The index base differs, so every column would be misread. "
+                f"{change} each index."
             )
 
 

@@ -1,6 +1,6 @@
 """Rows as a Python caller holds them: a frame, an array, a sparse matrix, a dict or dicts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,11 @@ from boxkernel.table.table import Table
 
 
 def as_rows(X: Any) -> Any:
-    """A data frame, a two-dimensional array, or a CSR matrix."""
+    """A data frame, a two-dimensional array, or a CSR matrix. A lazy frame is computed."""
+    if type(X).__name__ == "LazyFrame":
+        X = X.collect()
+    elif hasattr(type(X), "__dask_graph__"):
+        X = X.compute()
     if sparse.issparse(X):
         rows = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
         return sparse.csr_matrix(rows)
@@ -33,8 +37,20 @@ def as_rows(X: Any) -> Any:
 
 
 def has_names(rows: Any) -> bool:
-    """Whether the columns are named as scikit-learn understands it: all by text."""
-    return hasattr(rows, "columns") and all(isinstance(name, str) for name in names_of(rows))
+    """Whether the columns have labels of any type, other than their positions."""
+    return hasattr(rows, "columns") and (names := names_of(rows)) != list(range(len(names)))
+
+
+def by_label(rows: Any, names: Sequence[str] | None) -> Any:
+    """A frame labelled 0, 1, 2 in any order, made to match the training frame.
+
+    `names` are those that training had, or None if its columns went by position.
+    """
+    if not isinstance(rows, pd.DataFrame) or rows.columns.dtype.kind != "i":
+        return rows
+    if names is None:
+        return rows.sort_index(axis=1) if set(rows) == set(range(rows.shape[1])) else rows
+    return rows.rename(columns=str) if set(names) <= set(map(str, rows)) else rows
 
 
 def names_of(frame: Any) -> list[Any]:

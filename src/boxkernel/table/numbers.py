@@ -67,10 +67,21 @@ def is_number(text: str) -> bool:
     return not all(map(math.isnan, readings(text)))
 
 
-def shown_mark(pairs: Iterable[tuple[float, float]]) -> str | None:
-    """The decimal mark of most of the cells that can be read in one way only."""
-    lead = sum(math.isnan(comma) - math.isnan(point) for point, comma in pairs)
+def point_lead(pairs: Iterable[tuple[float, float]]) -> int:
+    """How many more cells can be read only with a decimal point than only with a decimal comma."""
+    return sum(math.isnan(comma) - math.isnan(point) for point, comma in pairs)
+
+
+def shown_mark(lead: float) -> str | None:
+    """The decimal mark that a `point_lead` speaks for."""
     return None if lead == 0 else "." if lead > 0 else ","
+
+
+def clear_text(value: object) -> str:
+    """A stored value as text. The number 1.234 gains a 0, so that it cannot pass for 1234."""
+    text = str(value)
+    is_unclear = isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+    return text + "0" if is_unclear else text
 
 
 def shared_unit(texts: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from boxkernel.table.columns.date import Date
 from boxkernel.table.columns.number import Number, duration_unit
 from boxkernel.table.columns.text import Text
 from boxkernel.table.identifiers import Outcomes, names_an_identifier, numbering
+from boxkernel.table.missing_codes import SMALLEST_CODE, is_usual_code, missing_codes
 from boxkernel.table.notes import note
 from boxkernel.table.schema import Schema
 from boxkernel.table.table import Table
@@ -61,7 +62,10 @@ def recognise(table: Table, name: str, choices: Choices) -> Column:
     elif name in table.texts:
         kinds = Date, Text
     found = (kind.recognise(table, name) for kind in kinds)
-    return next(filter(None, found), None) or Category.recognise(table, name)
+    column = next(filter(None, found), None) or Category.recognise(table, name)
+    return (
+        replace(column, codes=()) if isinstance(column, Number) and name in choices.keep else column
+    )
 
 
 def recognise_times(table: Table, name: str) -> Column:
@@ -70,8 +74,9 @@ def recognise_times(table: Table, name: str) -> Column:
     if date := Date.likeliest(table, name):
         column, (values, words) = date.relearnt(table, name), date.read(table, name)
     else:
-        column = Number(duration_unit(table, name))
-        values, words = table.parse(name, column.unit)
+        unit = duration_unit(table, name)
+        column = Number(unit, table.settled_mark(name, unit))
+        values, words = table.parse(name, unit)
     option = Setting("time")
     if words.any():
         row = int(words.argmax())
@@ -94,19 +99,27 @@ def make_schema(
 
     The target y, which may be None, helps to tell an identifier from a measurement.
     """
-    columns = {name: recognise(table, name, choices) for name in names if name not in plain}
-    outcomes = Outcomes.of(y, len(table)) if columns else None
-    flaws = {name: _flaw(table, name, c, outcomes) for name, c in columns.items()}
+    wanted = choices.wanted.union(choices.time)
+    flaws = {
+        name: table.flaws[name] for name in names if name in table.flaws and name not in wanted
+    }
+    outcomes = Outcomes.of(y, len(table)) if len(plain) < len(names) else None
+    columns: dict[str, Column] = {}
+    for name in names:
+        if name not in plain and name not in flaws:
+            columns[name] = recognise(table, name, choices)
+            flaws[name] = _flaw(table, name, columns[name], outcomes)
     if list(flaws.values()) == ["a row number"] and len(names) == 1:
         flaws = {}  # in a table of x and y alone, x may well run 1, 2, 3
-    wanted = choices.wanted.union(choices.time)
-    left_out = {name: flaw for name, flaw in flaws.items() if flaw and name not in wanted}
+    left_out = {name: flaws[name] for name in names if flaws.get(name) and name not in wanted}
     _note_left_out(left_out)
     used = [name for name in names if name not in left_out]
     if not used:
         problem = f"{table.source}, with {table.size}, has no column left to learn from; see "
         raise ValueError(Message(problem, Setting("keep"), " and ", Setting("drop"), "."))
-    columns = {name: c for name, c in columns.items() if name not in left_out and c != Number()}
+    columns = {name: c for name, c in columns.items() if name not in left_out}
+    columns |= _with_codes(table, [name for name in used if name in plain and name not in wanted])
+    _note_codes(columns)
     for name, column in columns.items():
         if isinstance(column, Category):
             owner = f"The column {quoted(name)}"
@@ -116,8 +129,8 @@ def make_schema(
 
 
 def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) -> str:
-    flaw = table.flaws.get(name) or column.flaw(table, name)
-    if flaw or column != Number():
+    flaw = column.flaw(table, name)
+    if flaw or not isinstance(column, Number) or column.unit:
         return flaw
     values = table.numbers(name)
     flaw = numbering(table, name, values, outcomes)
@@ -127,6 +140,28 @@ def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) ->
         )
         note(Message(used, Setting("drop"), ")."))
     return flaw
+
+
+def _with_codes(table: Table, plain: list[str]) -> dict[str, Column]:
+    """Those of the plain columns that hold a code for a missing value."""
+    if table.matrix is not None and plain:
+        # A sparse table may have millions of columns, so only those with a usual code are read.
+        data = table.matrix.data
+        usual = [x for x in np.unique(data[np.abs(data) >= SMALLEST_CODE]) if is_usual_code(x)]
+        places = set(table.matrix.indices[np.isin(data, usual)].tolist())
+        plain = [name for name in plain if table.matrix_position(name) in places] if places else []
+    codes = {name: missing_codes(table.parse(name)[0]) for name in plain}
+    return {name: Number(codes=found) for name, found in codes.items() if found}
+
+
+def _note_codes(columns: dict[str, Column]) -> None:
+    by_code = defaultdict(list)
+    for name, column in columns.items():
+        for code in column.codes if isinstance(column, Number) else ():
+            by_code[code].append(name)
+    for code, names in by_code.items():
+        told = f"Read {code:.10g} as missing in {listed(names)}, "
+        note(Message(told, "where it is far from all other values (", Setting("keep"), ")."))
 
 
 def _note_left_out(left_out: dict[str, str]) -> None:

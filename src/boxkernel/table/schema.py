@@ -15,8 +15,9 @@ from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.inputs import as_rows, as_table, renamed
+from boxkernel.table.inputs import as_rows, as_table, by_label, renamed
 from boxkernel.table.notes import notes_as_warnings
+from boxkernel.table.numbers import MISSING
 from boxkernel.table.table import Table
 from boxkernel.table.words import TextMap, Texts
 
@@ -152,10 +153,19 @@ class Schema:
             problem = Message(problem, " If the file has a header, give ", header, ".")
         raise ValueError(problem)
 
+    def empty_rows(self, table: Table) -> Indices:
+        """The rows of a table that hold nothing to predict from."""
+        return table.empty_rows(self._levels_like_missing)
+
+    @cached_property
+    def _levels_like_missing(self) -> set[str]:
+        return set().union(*(set(MISSING).intersection(x) for x in self.categories.values()))
+
     def table_of(self, X: Any) -> Table:
         """A Python caller's rows, aligned."""
         rows = as_rows(X)
         names = [name for name in self.file_columns if name != self.target]
+        rows = by_label(rows, self.names if self.has_header else None)
         width = rows.shape[1]
         if not names and isinstance(rows, np.ndarray) and width != len(self.names):
             rows = sparse.csr_matrix(rows, dtype=float)
@@ -207,6 +217,7 @@ class Schema:
             if table.is_indexed and self.form == "features":
                 doubts.indices_known = self._indices
                 doubts.indices_used = np.union1d(doubts.indices_used, table.indices_used())
+                doubts.check_index_base(table.source)
         return sparse.csr_matrix(matrix) if self.sparse else dense(matrix), texts
 
 

@@ -1,5 +1,6 @@
 """A table as it was read: named columns of cells, and the line that each row came from."""
 
+import math
 import unicodedata
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,16 +11,23 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.notes import TableWarning
-from boxkernel.table.numbers import MISSING, SECONDS, is_number, readings, shown_mark
+from boxkernel.table.numbers import (
+    MISSING,
+    SECONDS,
+    clear_text,
+    is_number,
+    point_lead,
+    readings,
+    shown_mark,
+)
 
 #: A column of one of these names is the target, unless another is named.
 USUAL_NAMES = ("label", "target", "class", "y")
@@ -41,6 +49,9 @@ class Table:
     line_word: str = "line"
     has_header: bool = True
     decimal: str | None = "."  # for cells such as 1,234; None where the file does not show it
+    point_lead: float = 0  # of the file's cells; infinite if the decimal mark is declared
+    separator: str | None = None
+    has_nulls: bool = False  # whether the format marks missing cells, so that NA may be a word
     missing: tuple[str, ...] = ()  # words for a missing cell, beside the usual ones
     matrix: sparse.csr_matrix | None = None
     matrix_names: list[str] | None = None
@@ -196,30 +207,93 @@ class Table:
         places = np.where(kept, kept.cumsum() - 1, -1)
         return list(compress(texts, kept)), places[coded.indices.fill_null(-1).to_numpy()]
 
-    def parse(self, name: str, unit: str = "") -> tuple[np.ndarray, np.ndarray]:
-        """A column's values, NaN where there is none, and which rows hold a word instead."""
-        # Each kind of column asks in turn. In a wide table the calls cost more than the cells, so
-        # there every answer is kept.
-        if (name, unit) not in self._parsed:
-            if len(self.columns) <= len(self):
-                self._parsed.clear()
-            self._parsed[name, unit] = self._parse(name, unit)
-        return self._parsed[name, unit]
+    def empty_rows(self, known: Container[str] = ()) -> np.ndarray:
+        """The rows in which every cell is missing. The `known` words, such as NA, are values."""
+        rows = np.arange(len(self) if self.matrix is None else 0)
+        words = pa.array(
+            [w for w in (*MISSING, *self.missing) if w not in known], pa.large_string()
+        )
+        for name in self.columns.keys() - self.flaws.keys():
+            if not len(rows):
+                break
+            cells = self.columns[name].take(rows)
+            is_missing = cells.is_null(nan_is_null=True)
+            if is_text(cells):
+                is_missing = pc.or_(is_missing, pc.is_in(cells, words))
+            rows = rows[is_missing.to_numpy(zero_copy_only=False)]
+        return rows
 
-    @cached_property
-    def _parsed(self) -> dict[tuple[str, str], tuple[np.ndarray, np.ndarray]]:
-        return {}
+    def has_text(self, name: str) -> bool:
+        """Whether a column holds text, which may spell numbers, and not stored numbers."""
+        return name in self.columns and is_text(self.columns[name])
 
-    def _parse(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
-        values = self._parse_plain(name, unit)
+    def matching(self, name: str, test: Any, text: str) -> np.ndarray:
+        """Which rows pass a test of Arrow's, such as `ends_with`. A stored number passes none."""
+        if not self.has_text(name):
+            return np.zeros(len(self), bool)
+        return test(self.columns[name], text).fill_null(False).to_numpy(zero_copy_only=False)
+
+    def parse(
+        self, name: str, unit: str = "", settled: str | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A column's values, NaN where there is none, and which rows hold a word instead.
+
+        In training the column's cells decide its decimal mark. For later rows `settled` is the
+        mark that training found, or "" if it had plain numbers.
+        """
+        mark = self.decimal if settled is None else self._later_mark(settled)
+        values = self._remembered(self._parse_plain, name, unit, mark)
         words = np.zeros(len(self), bool)
         if values is None:
-            values, words = self._parse_typed(name, unit)
+            values, words = self._remembered(self._parse_typed, name, unit, mark, settled is None)
         if self.missing:
             values = np.where(
                 np.isin(values, [readings(word)[0] for word in self.missing]), np.nan, values
             )
         return values, words | np.isinf(values)
+
+    def _remembered(self, parse: Any, name: str, *options: Any) -> Any:
+        """Each kind of column asks in turn, so the last column's answers are kept.
+
+        In a wide table the calls cost more than the cells, so there every answer is kept.
+        """
+        if name not in self._parsed and len(self.columns) <= len(self):
+            self._parsed.clear()
+        answers = self._parsed.setdefault(name, {})
+        if options not in answers:
+            answers[options] = parse(name, *options)
+        return answers[options]
+
+    @cached_property
+    def _parsed(self) -> dict[str, dict[Any, Any]]:
+        return {}
+
+    def _later_mark(self, settled: str) -> str | None:
+        """None stands for doubt: the file says otherwise than training, or neither of them says.
+
+        One cell with another mark may be a slip, so it takes two to speak for a file.
+        """
+        shown = shown_mark(self.point_lead) if abs(self.point_lead) > 1 else None
+        if math.isinf(self.point_lead):
+            return shown
+        if settled:
+            return settled if shown in (None, settled) else None
+        if shown == self.separator == ",":  # alone in such a file, 1.234 would have a decimal point
+            return None
+        return shown or ("." if self.decimal == "." else None)
+
+    def settled_mark(self, name: str, unit: str) -> str:
+        """The decimal mark of a training column, or "" if it has plain numbers alone."""
+        if not self.has_text(name):
+            return ""
+        has_commas = self.matching(name, pc.match_substring, ",").any()
+        is_usual = self.decimal == "." and self.separator != ";"
+        if not has_commas and (is_usual or not self.matching(name, pc.match_substring, ".").any()):
+            return ""
+        if self._remembered(self._parse_plain, name, unit, self.decimal) is not None:
+            return self.decimal or ""
+        lead = point_lead(readings(text, unit) for text in self.levels(name)[0])
+        return shown_mark(lead) or self.decimal or ""
 
     def numbers(self, name: str, unit: str = "", advice: str = "") -> np.ndarray:
         """A column's values. A word among them is an error that names its line."""
@@ -238,21 +312,20 @@ class Table:
         naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
         raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
 
-    def _parse_plain(self, name: str, unit: str) -> np.ndarray | None:
+    def _parse_plain(self, name: str, unit: str, mark: str | None) -> np.ndarray | None:
         """The quick way, for columns that are typed or hold nothing but plain numbers."""
         cells = self.cells(name)
         if pa.types.is_duration(cells.type):
             return self._durations(name, unit)
-        if not pa.types.is_large_string(cells.type):
+        if not is_text(cells):
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if self.decimal != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
             return None
-        if self.decimal == ",":
+        if mark == ",":
             cells = pc.replace_substring(cells, ",", ".")
         missing = pc.is_in(cells, self._missing_words).to_numpy(zero_copy_only=False)
-        if (
-            missing.any()
-        ):  # not if_else, which garbles a slice of strings in older releases of Arrow
+        # Not if_else, which garbles a slice of strings in older releases of Arrow.
+        if missing.any():
             cells = cells.take(pa.array(np.arange(len(cells)), mask=missing))
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -263,41 +336,39 @@ class Table:
         return pa.array([*MISSING, *self.missing], pa.large_string())
 
     def _durations(self, name: str, unit: str) -> np.ndarray:
-        """Durations in `unit`, however finely they are stored."""
+        """Durations in `unit`, however finely they are stored. With no unit, as stored."""
         cells = self.cells(name)
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if unit in SECONDS:
-            return ticks / float(SECONDS[unit] / SECONDS[cells.type.unit])
-        warn(
-            f"The column {quoted(name)} of {self.source} holds durations where plain numbers are "
-            f"expected. They are counted in {cells.type.unit}, which training may not have been.",
-            TableWarning,
-        )
-        return ticks
+        return ticks / float(SECONDS[unit] / SECONDS[cells.type.unit]) if unit in SECONDS else ticks
 
-    def _parse_typed(self, name: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+    def _parse_typed(
+        self, name: str, unit: str, mark: str | None, is_training: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         texts, codes = self.levels(name)
         pairs = [readings(text, unit) for text in texts]
-        mark = shown_mark(pairs) or self.decimal
+        lead = point_lead(pairs)
+        if is_training:
+            mark = shown_mark(lead) or mark
+        elif abs(lead) > 1 and shown_mark(lead) != mark and math.isfinite(self.point_lead):
+            mark = None
         point, comma = np.array([*pairs, (np.nan, np.nan)])[codes].T
-        values = comma if mark == "," else point
+        values, others = (comma, point) if mark == "," else (point, comma)
+        if not is_training:  # a cell that can be read in one way only needs no mark
+            values = np.where(np.isnan(values), others, values)
         words = np.isnan(values) & (codes >= 0)
         unsure = np.isfinite(point) & np.isfinite(comma) & (point != comma)
         if mark is None and unsure.any() and not words.any():
             row = int(unsure.argmax())
             doubt = f"{quoted(texts[codes[row]])} may be {point[row]:.15g} or {comma[row]:.15g}"
-            problem = f"{self.where(row, name)}: {doubt}. Give the decimal mark: "
-            raise ValueError(Message(problem, _DECIMAL_MARKS, "."))
-        percent = np.array([*(text.endswith("%") for text in texts), False])[codes]
-        bare = ~percent & (np.abs(values) > 1)
-        if bare.any() and percent.sum() > bare.sum():
-            row = int(bare.argmax())
-            warn(
-                f"{self.where(row, name)}: {quoted(texts[codes[row]])} lacks the % of the other "
-                f"cells, so it is read as {values[row]:,.0%}.",
-                TableWarning,
-            )
+            advice = Message("Give the decimal mark: ", _DECIMAL_MARKS, ".")
+            if not self.is_file:
+                advice = Message("Write the column as training had it, or convert it to numbers.")
+            raise ValueError(Message(f"{self.where(row, name)}: {doubt}. ", advice))
         return values, words
+
+
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_large_string(cells.type)
 
 
 def _is_index(name: str) -> bool:
@@ -331,11 +402,15 @@ def typed_cells(values: Any) -> pa.Array:
     try:
         cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        return text_cells([None if value is None else str(value) for value in values])
+        return text_cells([None if pd.isna(x) is True else clear_text(x) for x in values])
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_decimal(cells.type) and cells.type.scale > 0:
+        return cells.cast(pa.large_string()).cast(
+            pa.float64()
+        )  # by text, which rounds as a file does
     if any(test(cells.type) for test in _KEPT_AS_TYPED):
         return cells
     if not pa.types.is_boolean(cells.type):

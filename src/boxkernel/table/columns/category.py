@@ -42,7 +42,7 @@ class Category(Column):
 
     def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
         texts, rows = table.levels(name, self.vocabulary)
-        places = map(self.vocabulary.find, texts)
+        places = map(self.vocabulary.match, texts)
         values = np.array([*(UNSEEN if k is None else k for k in places), np.nan])[rows]
         if unseen := np.count_nonzero(values == UNSEEN):
             doubts.unseen[name] += int(unseen)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.table import calendar, dates
 from boxkernel.table.columns.base import Column, Feature, Values
-from boxkernel.table.columns.number import has_strays, stray_advice
+from boxkernel.table.columns.number import duration_unit, has_strays, stray_advice
 from boxkernel.table.dates import DAY
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.table import Table
 
 _SAMPLE = 200  # distinct cells, which show whether a column is worth reading as dates
 _DATE_NAME = re.compile(
-    r"(?i:day|dob|(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?)|.*[a-z](Date|Timestamp)"
+    r"(?i:day|dob|(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?|.*[\W_](at|on))"
+    r"|.*[a-z](Date|Timestamp|At)"
 )
 #: Dates that are stored as numbers, each with its range: 1925 to 2079 as a spreadsheet counts days,
 #: 1900 to 2100 written as 20240131, and 1990 to 2096 in seconds or milliseconds from 1970.
@@ -45,6 +46,10 @@ class Date(Column):
     offset: float | None = None
     #: The names of its features in `calendar`.
     parts: tuple[str, ...] = ("trend",)
+    #: The region whose summer time the zone keeps, if any. `offset` is then that of the winter.
+    summer_time: str = ""
+    #: The latest year that two digits can stand for.
+    last_year: int = dates.LAST_YEAR
 
     @classmethod
     def recognise(cls, table: Table, name: str) -> Self | None:
@@ -64,6 +69,8 @@ class Date(Column):
         """The spelling that fits the most cells, if any fits some."""
         if name in table.date_formats:
             return cls(table.date_formats[name])
+        if duration_unit(table, name):
+            return None
         values, words = table.parse(name)
         if np.isfinite(values).sum() > words.sum():
             return cls._counted(name, values[np.isfinite(values)])
@@ -72,13 +79,15 @@ class Date(Column):
             return None
         if dates.in_iso_form(texts) is not None:
             return cls()
-        days, _, offsets = dates.split(texts)
+        days, clocks, offsets = dates.split(texts)
         if days.count("") > sum(day not in ("", "?") for day in days):
             return cls("clock")
-        zones, counts = np.unique(offsets[~np.isnan(offsets)], return_counts=True)
-        return cls(
-            _order(table, name, texts, days), float(zones[counts.argmax()]) if len(zones) else None
-        )
+        order = _order(table, name, texts, days)
+        last_year = dates.last_year_of(days, order)
+        if np.isnan(offsets).all():
+            return cls(order, last_year=last_year)
+        offset, region = _zone(dates.midnights(days, order, last_year) + clocks, offsets)
+        return cls(order, offset, summer_time=region, last_year=last_year)
 
     @classmethod
     def _counted(cls, name: str, numbers: Floats) -> Self | None:
@@ -106,13 +115,29 @@ class Date(Column):
             low, high = _COUNTS[self.spelling]
             is_counted = (low <= numbers) & (numbers <= high) & (self.spelling != "digits")
             seconds = np.where(is_counted, self._from_count(numbers), seconds)
-        return seconds, np.isnan(seconds) & (codes >= 0)
+        unread = np.isnan(seconds) & (codes >= 0)
+        if unread.any():
+            no_dates = [k for k in np.unique(codes[unread]) if dates.NO_DATE.fullmatch(texts[k])]
+            unread &= ~np.isin(codes, no_dates)
+        return seconds, unread
+
+    def local(self, seconds: Any, ops: calendar.Operations = calendar.NUMPY) -> Any:
+        """Values as the clocks of the training zone show them."""
+        standard = seconds + (self.offset or 0.0)
+        if not self.summer_time:
+            return standard
+        return standard + calendar.summer_shift(standard, self.summer_time, ops)
+
+    def _moments(self, local: Floats) -> Floats:
+        """The reverse of `local`."""
+        shift = calendar.summer_shift(local - 3600, self.summer_time) if self.summer_time else 0.0
+        return local - shift - (self.offset or 0.0)
 
     def relearnt(self, table: Table, name: str) -> Self:
         if self.spelling == "clock":
             return replace(self, parts=("hour", "hour_sin", "hour_cos"))
         values = self.read(table, name)[0]
-        known = values[~np.isnan(values)] + (self.offset or 0.0)
+        known = self.local(values[~np.isnan(values)])
         return replace(self, parts=calendar.supported(known)) if len(known) else self
 
     @property
@@ -120,11 +145,10 @@ class Date(Column):
         return [calendar.FEATURES[part] for part in self.parts]
 
     def expand(self, values: Values) -> Floats:
-        local = values.numbers + (self.offset or 0.0)
-        return np.column_stack(calendar.features_of(local, self.parts))
+        return np.column_stack(calendar.features_of(self.local(values.numbers), self.parts))
 
     def shown(self, value: float, texts: object = None) -> str:
-        moment = np.datetime64(round(value + (self.offset or 0.0)), "s")
+        moment = np.datetime64(round(float(self.local(np.float64(value)))), "s")
         text = str(moment).replace("T", " ")
         return text[11:] if self.spelling == "clock" else text.removesuffix(" 00:00:00")
 
@@ -143,13 +167,13 @@ class Date(Column):
     def _seconds(self, texts: list[str], declared: str | None) -> Floats:
         """The values of distinct cells. NaN stands for one that is not of this kind."""
         if self.spelling != "clock" and (quick := dates.in_iso_form(texts)) is not None:
-            return quick - (self.offset or 0.0)
+            return self._moments(quick)
         days, clocks, offsets = dates.split(texts)
         if self.spelling == "clock":
             return np.where(np.array(days, dtype=object) == "", clocks, np.nan)
-        seconds = dates.midnights(days, self.spelling) + np.nan_to_num(clocks)
+        seconds = dates.midnights(days, self.spelling, self.last_year) + np.nan_to_num(clocks)
         if self.offset is not None:
-            seconds -= np.nan_to_num(offsets, nan=self.offset)
+            seconds = np.where(np.isnan(offsets), self._moments(seconds), seconds - offsets)
         if "%" in (pattern := declared or self.spelling):
             fitted = dates.by_pattern(texts, pattern)
             seconds = np.where(np.isnan(fitted), seconds, fitted)
@@ -165,6 +189,21 @@ class Date(Column):
         texts, _ = table.levels(name)
         unread = np.array(texts, dtype=object)[np.isnan(self._seconds(texts, None))]
         return not any(re.fullmatch(r"\d{4}[-/]\d\d|\d+:\d\d(:\d\d)?", text) for text in unread)
+
+
+def _zone(local: Floats, offsets: Floats) -> tuple[float, str]:
+    """The commonest offset; or the winter's and a region, if its summer time explains them."""
+    zones, counts = np.unique(offsets[~np.isnan(offsets)], return_counts=True)
+    if len(zones) == 2 and zones[1] - zones[0] == 3600:
+        known = ~np.isnan(local + offsets)
+        shifts = offsets[known] - zones[0]
+        misses = {
+            region: np.sum(calendar.summer_shift(local[known] - shifts, region) != shifts)
+            for region in calendar.SUMMER_TIMES
+        }
+        if min(misses.values()) < counts.min() / 4:
+            return float(zones[0]), min(misses, key=misses.__getitem__)
+    return float(zones[counts.argmax()]), ""
 
 
 def _order(table: Table, name: str, texts: list[str], days: list[str]) -> str:
