@@ -3,7 +3,6 @@ import io
 import os
 import re
 import sys
-import warnings
 from datetime import datetime
 
 import numpy as np
@@ -137,14 +136,14 @@ def test_a_late_remark_beside_a_sheet_is_refused_in_a_sheets_terms(table):
 @pytest.mark.parametrize("stray", ['"', '"big'])
 def test_stray_quotes_never_swallow_rows_silently(table, separator, stray):
     text = f"a,b,c\n1,x,2\n3,{stray},4\n5,x,6\n7,{stray},8\n" + "9,x,0\n" * 5
-    with pytest.warns(UserWarning, match="lines 3 to 5 are read as one row") as caught:
+    with pytest.raises(ValueError, match=r"line 3: a stray quote .* to line 5"):
         table(text.replace(",", separator))
-    assert len(caught) == 1
 
 
-def test_a_cell_of_two_lines_is_no_cause_for_a_warning(table):
-    with warnings.catch_warnings(action="error"):
-        assert table('a,b,c\n1,"x,\ny",2\n3,z,4\n').typed("b") == ["x,\ny", "z"]
+@pytest.mark.parametrize("cell", ["x,\ny", "Hello, you\nthere", "Main St,\nOld Town, Kent\nUK"])
+def test_a_cell_of_several_lines_is_one_cell(table, cell):
+    assert table(f'a,b,c\n1,"{cell}",2\n3,z,4\n').typed("b") == [cell, "z"]
+    assert table(f'b,c\n"{cell}",2\nz,4\n').typed("b") == [cell, "z"]
 
 
 def test_a_date_in_a_workbook_has_no_time_of_day(table):

@@ -242,6 +242,42 @@ def test_numbers_that_are_merged_or_read_as_text_get_a_note(dataset, caplog):
     assert "'1k' is one of many cells that are not numbers" in caplog.text
 
 
-def test_a_forgotten_percent_sign_gets_a_warning(dataset):
-    with pytest.warns(UserWarning, match=r"line 4, column 'x': '12' lacks the %.* 1,200%"):
+def test_a_forgotten_percent_sign_is_refused(dataset):
+    with pytest.raises(ValueError, match="line 4, column 'x': '12' has no % sign"):
         dataset("x,y\n10%,a\n15%,b\n12,a\n0,b\n")
+    with pytest.raises(ValueError, match="line 4, column 'y': '12' has no % sign"):
+        dataset("x,y\n1,10%\n2,15%\n4,12\n")
+
+
+@pytest.mark.parametrize("word", ["Итого", "Yhteensä", "合計", ""])
+@pytest.mark.parametrize("rows", [8, 2500])
+def test_a_total_is_known_by_its_sums(dataset, caplog, word, rows):
+    random = np.random.default_rng(0)
+    body = pd.DataFrame({"x": random.normal(size=rows), "y": random.random(rows) * 50})
+    frame = pd.concat([body, body.sum().to_frame().T, body.mean().to_frame().T]).round(2)
+    frame.insert(0, "shop", [*random.choice(["a", "b"], rows), word, "Ø"])
+    assert dataset(frame[:-1].to_csv(index=False)).rows.tolist() == list(range(rows))
+    assert "1 row of totals in" in caplog.text
+    if rows < 100:
+        assert len(dataset(frame.to_csv(index=False)).y) == rows
+
+
+def test_subtotals_are_known_by_their_sums(dataset):
+    text = "shop,x,y\na,1,2.5\nb,4,1\nc,2,7\nNord,7,10.5\na,3,2\nb,9,4\nSud,12,6\nTotale,19,16.5\n"
+    assert dataset(text).rows.tolist() == [0, 1, 2, 4, 5]
+
+
+@pytest.mark.parametrize("values", [2.0 ** np.arange(15), [1, 2, 3, 6], [0, 1, 0, 1, 1, 0, 3]])
+def test_a_chance_sum_is_no_total(dataset, values):
+    frame = pd.DataFrame({"x": values, "y": np.arange(len(values)) + 0.25})
+    assert len(dataset(frame.to_csv(index=False)).y) == len(values)
+
+
+def test_a_target_with_a_code_for_missing_gets_a_note(dataset, caplog):
+    dataset("x,y\n1,0.5\n4,-9999\n2,1.5\n7,-9999\n3,2.5\n")
+    assert "The target 'y' is -9999 in 2 rows" in caplog.text
+
+
+def test_na_is_a_class_among_other_pairs_of_capitals(dataset):
+    assert dataset("x,y\n1,EU\n4,NA\n2,AS\n").labels == ["AS", "EU", "NA"]
+    assert dataset("x,y\n1,yes\n4,NA\n2,no\n").labels == ["no", "yes"]

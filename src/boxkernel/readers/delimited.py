@@ -6,7 +6,6 @@ takes title rows of another width in its stride.
 
 import csv
 import re
-import warnings
 from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +15,6 @@ from boxkernel.readers.grid import SAMPLE_ROWS, Numbered, read_grid
 from boxkernel.readers.header import count_wanted, usual_width, wanted_names
 from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
-from boxkernel.runtime.warning import warn
 from boxkernel.table.numbers import is_number
 from boxkernel.table.table import Table
 
@@ -51,7 +49,7 @@ def _split(lines: Iterable[str], separator: str, source: str, line: int) -> Iter
 def _split_at(separator: str, lines: Iterable[str], source: str, start: int) -> Iterator[Numbered]:
     # An open quote swallows the rest of the file, and the mark put after its end shows that.
     reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, skipinitialspace=True)
-    line, has_warned = start + 1, False
+    line = start + 1
     with suppress(csv.Error):
         for cells in reader:
             if cells and cells[-1].endswith("\0"):
@@ -59,12 +57,10 @@ def _split_at(separator: str, lines: Iterable[str], source: str, start: int) -> 
                     return
                 break
             last = start + reader.line_num
-            if last > line and not has_warned and _may_hide_rows(cells, separator):
-                has_warned = True
-                warn(
-                    f'{source}, lines {line} to {last} are read as one row, since quotes (") join '
-                    "them. If those are inch signs, ditto marks or slips, rows are lost: remove "
-                    "the quotes."
+            if last > line and _hides_rows(cells, separator):
+                raise ValueError(
+                    f'{source}, line {line}: a stray quote (") joins the rows from there to line '
+                    f"{last}. Remove it, or write its cell in quotes with the stray one doubled."
                 )
             if len(cells) != 1 or not _REMARK.match(cells[0]):
                 yield line, cells
@@ -72,9 +68,18 @@ def _split_at(separator: str, lines: Iterable[str], source: str, start: int) -> 
     raise ValueError(f'{source}, line {line}: a quote (") is opened and never closed.')
 
 
-def _may_hide_rows(cells: list[str], separator: str) -> bool:
-    """Two stray quotes in a column make one cell of all between them: whole rows' separators."""
-    return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
+def _hides_rows(cells: list[str], separator: str) -> bool:
+    """Two stray quotes in a column make one cell of lines that are each as wide as the table."""
+    joined = [cell for cell in cells if "\n" in cell]
+    if len(joined) != 1 or len(cells) == 1:
+        return False
+    whole = separator.join(cell if "\n" in cell else "x" for cell in cells)
+    lines = [line for line in whole.split("\n") if line]
+    if len(lines) < 2 or any(line.count(separator) != len(cells) - 1 for line in lines):
+        return False
+    # A few lines of prose may have that many commas by chance, but a space follows each of those.
+    marks = re.findall(rf"(?<=\S){re.escape(separator)}\s", joined[0])
+    return separator == "\t" or len(lines) > 4 or len(marks) < joined[0].count(separator)
 
 
 def _split_at_spaces(lines: Iterable[str], start: int) -> Iterator[Numbered]:
@@ -97,7 +102,7 @@ def _merit(head: list[str], separator: str, layout: Layout) -> float:
     """How well a separator parts these lines: into rows of one width, of cells left whole."""
     rows = []
     # The head may end inside a quoted cell, and the separator may be the wrong one.
-    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+    with suppress(ValueError):
         for _, cells in _split(head, separator, "", 0):
             if any(map(str.strip, cells)):
                 rows.append([cell.strip() for cell in cells])

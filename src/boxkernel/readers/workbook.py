@@ -4,7 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import IO, Any
 
@@ -18,6 +18,7 @@ from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.notes import TableWarning, note
+from boxkernel.table.numbers import clear_text
 from boxkernel.table.table import Table, fold
 
 _ERROR = re.compile(
@@ -109,10 +110,27 @@ def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
-    """From the first row and column, each to its last filled cell."""
+    """From the first row and column, each to its last filled cell.
+
+    A cell that is merged down several rows gives its value to each of them.
+    """
     margin = [""] * (sheet.start or (0, 0))[1]
+    ranges = sheet.merged_cell_ranges or []
+    tall = sorted(
+        ((top, left, bottom) for (top, left), (bottom, _) in ranges if bottom > top), reverse=True
+    )
+    merged: dict[
+        int, tuple[int, str]
+    ] = {}  # for a column, the last row of its merged cell and the value
     for line, values in enumerate(sheet.iter_rows(), 1):
         cells = [*margin, *map(_text, values)]
+        for j, (bottom, value) in merged.items():
+            if line - 1 <= bottom:
+                cells[j] = value
+        while tall and tall[-1][0] < line:
+            _, j, bottom = tall.pop()
+            if j < len(cells):
+                merged[j] = bottom, cells[j]
         while cells and not cells[-1]:
             cells.pop()
         yield line, cells
@@ -123,7 +141,6 @@ def _text(value: Any) -> str:
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e20:
         return str(int(value))
-    text = str(value).replace("\r\n", "\n")
-    # A stored 1.234 must not pass for 1234 in a sheet whose text cells have decimal commas.
-    is_unclear = isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
-    return text + "0" if is_unclear else text
+    if isinstance(value, timedelta) and not value.days:  # or else it would pass for a time of day
+        return f"0 days {value}"
+    return clear_text(value).replace("\r\n", "\n")

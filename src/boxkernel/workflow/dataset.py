@@ -16,7 +16,13 @@ from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.table import Table
 from boxkernel.workflow.pairs import pair_names
 from boxkernel.workflow.roles import Roles, suggest_group
-from boxkernel.workflow.target import Target, describe_target, find_target, labelled_rows
+from boxkernel.workflow.target import (
+    Target,
+    describe_target,
+    find_target,
+    labelled_rows,
+    with_class_na,
+)
 
 _DROP, _KEEP = Setting("drop"), Setting("keep")
 
@@ -63,7 +69,9 @@ class Dataset(Answered):
     def held_out(self, table: Table) -> "Dataset":
         """Another table's labelled rows, read in the same way."""
         table = self.schema.align(table)
-        rows = labelled_rows(table, table.require(self.target.name, "the target"))
+        name = table.require(self.target.name, "the target")
+        table = with_class_na(table, name, self.target.labels)
+        rows = labelled_rows(table, name)
         roles = Roles.of_test_table(table, self.schema.left_out)
         table, doubts = table.take(rows), Doubts()
         X = self.schema.parse(table, doubts)
@@ -87,6 +95,7 @@ def make_dataset(
 ) -> Dataset:
     """The columns `group`, `time` and `weight` describe the rows. The time is a feature too."""
     target = find_target(table, target)
+    table = with_class_na(table, target)
     given = {"drop": drop, "keep": keep, "categorical": categorical, "text": text}
     choices = Choices(**{name: table.require_all(v, Setting(name)) for name, v in given.items()})
     roles = Roles.named(table, target, choices.wanted, group=group, time=time, weight=weight)

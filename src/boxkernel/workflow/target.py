@@ -1,6 +1,7 @@
 """The column to predict: which it is, whether it holds classes, and how its labels were typed."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -10,10 +11,13 @@ from boxkernel.runtime.limits import MAX_CLASSES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.columns.number import duration_unit, has_strays
+from boxkernel.table.columns.number import Number, are_padded, duration_unit, has_strays
+from boxkernel.table.missing_codes import missing_codes
 from boxkernel.table.notes import note
+from boxkernel.table.numbers import MISSING, is_number, shared_unit
 from boxkernel.table.spelling import Vocabulary, canonical, distinct_values
 from boxkernel.table.table import USUAL_NAMES, Table
+from boxkernel.table.totals import summing_rows
 
 _MANY_CLASSES = 30  # beyond which whole numbers are more likely to be amounts
 _TASK = Message(" (", Setting("task"), ").")
@@ -52,12 +56,39 @@ class Target:
         """Each row's value, or else its place in a list of `labels` and then any new ones."""
         name = table.require(self.name, "the target")
         if not self.classify:
-            return table.numbers(name, duration_unit(table, name)), []
+            unit = _unit(table, name)
+            values = table.numbers(name, unit)
+            Number(unit).relearnt(table, name).check_percentages(table, name, values)
+            return values, []
         texts, codes = table.levels(name)
         vocabulary = Vocabulary(self.labels)
-        places = [vocabulary.add(t) if (k := vocabulary.find(t)) is None else k for t in texts]
+        places = [vocabulary.add(t) if (k := vocabulary.match(t)) is None else k for t in texts]
         _check_classes(vocabulary.known, name)
         return np.array(places)[codes], vocabulary.known
+
+
+def _unit(table: Table, name: str) -> str:
+    """The unit of a column of amounts, such as kg. Durations are counted in seconds."""
+    if (unit := duration_unit(table, name)) or not table.parse(name)[1].any():
+        return unit
+    return shared_unit(table.levels(name)[0][:1000])
+
+
+def with_class_na(table: Table, name: str, known: Collection[str] = ()) -> Table:
+    """The table, with the target declared as categories if NA is one of its classes.
+
+    It is one if training had it, if the format has another mark for a missing cell, or if the
+    other classes are two capitals too, as EU and AS are.
+    """
+    if not table.has_text(name):
+        return table
+    texts = table.levels(name, set(MISSING) - {"", "?"})[0]
+    words = set(texts).intersection(MISSING)
+    if not words or any(map(is_number, texts)):
+        return table
+    are_regions = len(texts) > 2 and all(re.fullmatch("[A-Z]{2}", text) for text in texts)
+    is_class = table.has_nulls or are_regions or words.issubset(known)
+    return replace(table, nominal=table.nominal | {name}) if is_class else table
 
 
 def _check_classes(labels: list[str], name: str) -> None:
@@ -94,13 +125,18 @@ def labelled_rows(table: Table, name: str) -> np.ndarray:
 
 
 def _without_totals(table: Table, rows: np.ndarray) -> np.ndarray:
-    """Totals close a table. Only above those is "North Total" taken for a group's subtotal."""
+    """Totals close a table. Only above those is "North Total" taken for a group's subtotal.
+
+    Their numbers show them in any language. A word such as Average shows those that are no sums.
+    """
     kept = rows
     while len(kept) > 1 and (name := _names_a_total(table, kept[-1])):
         texts = table.typed(name)
         groups = [row for row in kept[:-1] if not _SUBTOTAL.fullmatch(texts[row])]
         kept = np.array(groups) if len(groups) >= len(kept) / 2 else kept[:-1]
-    if len(totals := table.lines[np.setdiff1d(rows, kept)]):
+    kept = kept[~np.isin(kept, summing_rows(table))]
+    if len(kept) < len(rows):
+        totals = table.lines[np.setdiff1d(rows, kept)]
         note(
             f"Skipped {counted(len(totals), 'row')} of totals in {table.source}, from "
             f"{table.line_word} {totals[0]}."
@@ -125,12 +161,20 @@ def describe_target(
     Without `can_regress`, whole numbers are classes however many they are.
     """
     if (task or _guess_task(table, name, can_regress)) == "regress":
-        if np.isnan(table.parse(name, duration_unit(table, name))[0]).all():
+        values = table.parse(name, _unit(table, name))[0]
+        if np.isnan(values).all():
             problem = (
                 f"A regression needs numbers, but the target {quoted(name)} holds text, such as "
                 f"{quoted(table.typed(name)[0])}. See "
             )
             raise ValueError(Message(problem, Setting("task"), " and ", Setting("model"), "."))
+        for code in missing_codes(values):
+            rows = counted(int(np.sum(values == code)), "row")
+            problem = (
+                f"The target {quoted(name)} is {code:.10g} in {rows}, "
+                "far from all its other values. If that stands for a missing value, give "
+            )
+            note(Message(problem, Setting("missing", f"{code:.10g}"), "."))
         return Target(name, [])
     labels = distinct_values(table, name)
     _check_classes(labels, name)
@@ -148,8 +192,10 @@ def _guess_task(table: Table, name: str, can_regress: bool) -> str:
 
     if name in table.nominal or name in table.texts:
         return decided("classify", "is declared as text or categories")
-    if duration_unit(table, name):
+    if (unit := _unit(table, name)) == "s":
         return decided("regress", "holds durations, counted in seconds")
+    if unit and can_regress and len(table.levels(name)[0]) > _MANY_CLASSES:
+        return decided("regress", f"holds amounts in {unit}")
     if name in table.amounts and can_regress:
         return decided("regress", "is declared as an amount")
     values, words = table.parse(name)
@@ -158,6 +204,8 @@ def _guess_task(table: Table, name: str, can_regress: bool) -> str:
         table.numbers(name, advice=advice)
     if words.any():
         return decided("classify", "holds text")
+    if are_padded(table, name, values):
+        return decided("classify", "holds codes with leading zeros")
     if np.any(np.nan_to_num(values) % 1):
         return decided("regress", "holds fractions")
     distinct, counts = np.unique(values, return_counts=True)
