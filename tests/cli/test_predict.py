@@ -73,11 +73,29 @@ def test_gaps_and_new_categories_keep_their_rows(run, expected):
     assert "4 missing cells: 2 in 'seeds', 1 in 'height', 1 in 'soil'" in outcome.err
 
 
-def test_a_row_of_bare_separators_is_skipped_with_a_note(run, expected):
-    Path("gap.csv").write_text("height,seeds,soil\n1,2,clay\n,,\n3,4,clay\n,,\n")
-    outcome = run("predict m gap.csv")
-    assert len(outcome.columns["prediction"]) == 2
-    assert "Skipped 1 empty row of gap.csv, from line 3" in outcome.err
+@pytest.mark.parametrize("empty", [",,", "NA,?,", " , , "])
+@pytest.mark.parametrize("header", ["height,seeds,soil\n", ""])
+def test_a_row_of_missing_cells_gets_an_empty_prediction(run, expected, header, empty):
+    Path("gap.csv").write_text(f"{header}{empty}\n9000,2,clay\n{empty}\n\n-9000,4,clay\n{empty}\n")
+    columns = run("predict m gap.csv --proba").columns
+    assert columns["prediction"] == ["", "tall", "", "naïve", ""]
+    assert columns["probability_tall"][::2] == [""] * 3
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
+def test_a_batch_of_empty_rows_keeps_its_place(run, expected, monkeypatch, form):
+    monkeypatch.setattr("boxkernel.readers.batches.BATCH_CELLS", 1)
+    rows = NEW.reindex([0, *[-1] * 300, 1]).astype(object)
+    Path("gap").write_bytes(saved(rows.where(rows.notna(), None), form))
+    first, second = expected["prediction"][:2]
+    assert run("predict m gap").columns["prediction"] == [first, *[""] * 300, second]
+
+
+@pytest.mark.parametrize("empty", ['""', ""])
+def test_an_empty_cell_in_a_single_column_is_a_row(run, empty):
+    run("fit train.csv --target kind --model svm --drop seeds,soil -o one")
+    Path("gap.csv").write_text(f"height\n{empty}\n2000\n{empty}\n-1000\n")
+    assert run("predict one gap.csv").columns["prediction"] == ["", "tall", "", "naïve"]
 
 
 def test_probabilities(run, expected):

@@ -21,6 +21,7 @@ from boxkernel.readers.reading import read_batches
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.numbers import is_number
+from boxkernel.table.table import Table
 from boxkernel.workflow.table_model import check_threshold
 from boxkernel.workflow.target import Target
 
@@ -68,7 +69,8 @@ def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[A
     schema, doubts, n_rows = model.schema, Doubts(), 0
     on_screen = args.output is None and sys.stdout.isatty()
     with console.progress("Predicting", "rows", show=not on_screen) as bar:
-        for table in read_batches(args.data, layout_of(args, schema)):
+        layout = replace(layout_of(args, schema), keeps_empty_rows=True)
+        for table in read_batches(args.data, layout):
             aligned = schema.align(table)
             if list(aligned.columns) != list(table.columns):
                 console.note("With no header to go by, columns were matched by position.")
@@ -76,8 +78,7 @@ def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[A
             ids = named.require_all(args.id, "--id")
             columns = [(name, list(map(as_text, named.typed(name)))) for name in ids]
             with _trusting(args.model_file):
-                X = schema.parse(aligned, doubts)
-                answers = _predictions(model, X, args)
+                answers = _row_for_row(model, aligned, columns, doubts, args)
             if clash := [name for name, _ in answers if name in ids]:
                 raise ValueError(f"--id names {listed(clash)}, which the output has already.")
             columns += answers
@@ -86,6 +87,30 @@ def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[A
             n_rows += len(table)
             bar.update(len(table))
     doubts.note(table.source)
+
+
+def _row_for_row(
+    model: Model, table: Table, ids: list[tuple[str, list[str]]], doubts: Doubts, args: Namespace
+) -> list[tuple[str, list[str]]]:
+    """A row whose cells are all missing keeps its place, and gets empty answers."""
+    schema = model.schema
+    # An id is copied as it was typed, so there NA is a value.
+    empty = np.array([k for k in schema.empty_rows(table) if not any(cells[k] for _, cells in ids)])
+    if not len(empty):
+        return _predictions(model, schema.parse(table, doubts), args)
+    filled = np.delete(np.arange(len(table)), empty)
+    # If no row is filled, one is predicted all the same, for the names of the columns.
+    X = (
+        schema.parse(table.take(filled), doubts)
+        if len(filled)
+        else schema.parse(table.take(empty[:1]))
+    )
+    answers = []
+    for name, cells in _predictions(model, X, args):
+        spread = np.full(len(table), "", dtype=object)
+        spread[filled] = cells[: len(filled)]
+        answers.append((name, spread.tolist()))
+    return answers
 
 
 def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:
