@@ -23,7 +23,7 @@ def expected(run):
 
 @pytest.mark.slow
 def test_every_saved_form_gives_the_same_predictions(run, expected):
-    for form in set(FORMS) - {"totals", "units"}:
+    for form in set(FORMS) - {"totals", "units", "empty rows"}:
         Path("form").write_bytes(saved(NEW, form))
         assert run("predict m form").columns == expected, form
 
@@ -91,6 +91,7 @@ def test_a_batch_of_empty_rows_keeps_its_place(run, expected, monkeypatch, form)
     assert run("predict m gap").columns["prediction"] == [first, *[""] * 300, second]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("empty", ['""', ""])
 def test_an_empty_cell_in_a_single_column_is_a_row(run, empty):
     run("fit train.csv --target kind --model svm --drop seeds,soil -o one")

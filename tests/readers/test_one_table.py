@@ -60,8 +60,13 @@ FRAMES = {
 }
 
 
+SLOW = {"dask"}  # to import
+
+
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("form", [*FILES, *FRAMES])
+@pytest.mark.parametrize(
+    "form", [pytest.param(f, marks=[pytest.mark.slow] if f in SLOW else []) for f in FILES | FRAMES]
+)
 def test_every_form_gives_the_same_features(dataset, table, form, seed):
     (frame, y), (later, _) = random_table(seed), random_table(seed + 10, 5)
     oracle = TableEncoder().fit(frame, y)
@@ -80,6 +85,7 @@ def test_every_form_gives_the_same_features(dataset, table, form, seed):
     assert_allclose(crossed, expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_lazy_target_is_not_computed_apart_from_its_rows():
     lazy = FRAMES["dask"](pd.DataFrame({"x": [1.5, 2.5], "y": [0, 1]})).shuffle("x")
     with pytest.raises(ValueError, match=r"dask\.compute\(X, y\)"):

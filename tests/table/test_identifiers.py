@@ -76,6 +76,16 @@ def test_whole_numbers_with_leading_zeros_are_categories(form):
     assert len(encoder.categories_["area"]) == 40
 
 
+def test_a_leading_zero_before_an_exponent_is_no_padding():
+    encoder = TableEncoder(scale="none")
+    assert encoder.fit_transform({"load": ["0.1E+02", "0.25E+02"]}).tolist() == [[10], [25]]
+
+
+def test_one_word_with_a_number_is_a_code_and_no_text():
+    encoder = TableEncoder().fit({"shop": [f"Shop {k}" for k in np.arange(600) % 150]})
+    assert len(encoder.categories_["shop"]) == 150
+
+
 @pytest.mark.parametrize("name", ["user_id", "shopId", "zip", "postal_code"])
 def test_recurring_whole_numbers_under_the_name_of_a_code_are_categories(name):
     encoder = TableEncoder().fit(pd.DataFrame({name: RUN % 30 + 1000, "floor": RUN % 30}))

@@ -100,6 +100,7 @@ def test_later_cells_are_read_as_in_training(kind, cells, expected):
         ("percentages", ["12"], "has no % sign"),
         ("percentages", [12], "has no % sign"),
         ("stored", ["12%"], "has a % sign"),
+        ("flags", ["N"], "not a finite number"),
         ("stored", pd.to_timedelta([5], "s"), "holds durations"),
         ("thousands commas", ["1,234", "1,5", "2,75"], "may be 1234 or 1.234"),
     ],

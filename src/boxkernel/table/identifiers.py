@@ -94,7 +94,7 @@ class Outcomes:
         """Whether the column could have numbered the rows after they were sorted by the target."""
         steps = np.diff(self.values[np.argsort(column, kind="stable")])
         if self.are_classes:
-            return np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3)
+            return bool(np.count_nonzero(steps) <= min(2 * self.values.max() + 1, len(steps) / 3))
         if steps.min() < 0 < steps.max():
             return False
         # A law of nature moves smoothly, where sorted amounts move by fits and starts.

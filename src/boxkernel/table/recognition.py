@@ -135,9 +135,7 @@ def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) ->
     values = table.numbers(name)
     flaw = numbering(table, name, values, outcomes)
     if not flaw and names_an_identifier(name) and numbering(table, name, values):
-        used = (
-            f"{quoted(name)} looks like an identifier, but the target follows it, so it is used ("
-        )
+        used = f"{quoted(name)} is named like an identifier, but is used as a measurement ("
         note(Message(used, Setting("drop"), ")."))
     return flaw
 

@@ -17,11 +17,12 @@ from boxkernel.table.identifiers import FEW_LEVELS, are_codes, names_an_identifi
 from boxkernel.table.missing_codes import missing_codes
 from boxkernel.table.notes import TableWarning, note
 from boxkernel.table.numbers import SECONDS, shared_unit
-from boxkernel.table.spelling import are_truth_values, truth
+from boxkernel.table.spelling import are_truth_values
 from boxkernel.table.table import Table
 
 #: A column with larger numbers than this does not hold percentages as fractions.
 _LARGEST_SHARE = 3
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -144,14 +145,14 @@ def are_padded(table: Table, name: str, values: Floats) -> bool:
     if not len(known) or known.min() < 0 or np.any(known != np.rint(known)):
         return False
     # Exports write ="01234" to keep a spreadsheet from dropping the zero.
-    padded = table.matching(name, pc.starts_with, "0") | table.matching(name, pc.starts_with, '="0')
+    padded = table.matching(name, pc.match_substring_regex, r'^(=")?0[0-9]+"?$')
     return bool(np.any(padded & (values >= 1)))
 
 
 def _with_truth_values(table: Table, name: str, values: Floats, words: Mask) -> tuple[Floats, Mask]:
-    """True is 1, and False is 0."""
+    """True is 1, and False is 0. A word such as N or no may mean something else among numbers."""
     texts, codes = table.levels(name)
-    truths = np.array([*map(truth, texts), None], dtype=float)[codes]
+    truths = np.array([*(_TRUTHS.get(text.lower(), np.nan) for text in texts), np.nan])[codes]
     return np.where(words, truths, values), words & np.isnan(truths)
 
 

@@ -41,7 +41,7 @@ class Text(Column):
         """Text is made of words, and has too many different cells for categories."""
         texts, codes = table.levels(name)
         counts, sample = np.bincount(codes[codes >= 0]), texts[:: 1 + len(texts) // _SAMPLE]
-        if not texts or names_an_identifier(name):
+        if not texts or names_an_identifier(name) or _are_numbered(sample):
             return None
         words = [words_of(text) for text in sample]
         is_prose = np.mean([len(cell) for cell in words]) > 1.5 and _mostly(
@@ -107,6 +107,11 @@ class Text(Column):
 
 def _mostly(texts: list[str], pattern: str) -> bool:
     return sum(re.search(pattern, text) is not None for text in texts) > len(texts) / 3
+
+
+def _are_numbered(texts: list[str]) -> bool:
+    """Whether the cells differ in one number alone, as the codes Shop 7 and Shop 12 do."""
+    return len({re.sub(r"\d+", "", text.casefold(), count=1) for text in texts}) == 1
 
 
 def _shares_words(cells: list[list[str]]) -> bool:
