@@ -6,7 +6,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from boxkernel import AdaptiveRidgeRegressor, KernelRidgeClassifier, KernelRidgeRegressor
+from boxkernel import (
+    AdaptiveRidgeRegressor,
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
+    KernelSearchCV,
+)
 from boxkernel.svm import SVC, SVR
 
 dd = pytest.importorskip("dask.dataframe")
@@ -53,3 +58,11 @@ def test_a_score_passes_over_empty_partitions():
     model, frame = clone(LOW_RANK[0]).fit(*parts(TABLE)), dd.from_pandas(TABLE, 8)
     expected = model.score(*parts(TABLE[TABLE["key"] < 300]))
     assert model.score(*parts(frame[frame["key"] < 300])) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
+def test_a_search_fits_and_scores_as_on_the_same_rows_in_memory(frame, scoring):
+    search = KernelSearchCV(LOW_RANK[0], {"alpha": [0.1, 1]}, scoring=scoring, cv=2)
+    search.fit(*parts(frame))
+    assert search.best_score_ > 0.95
+    assert search.score(*parts(frame)) == pytest.approx(search.score(*parts(TABLE)))

@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.distributed import computed
 from boxkernel.estimators.access import fit_path
 from boxkernel.estimators.convertible import convertible
 from boxkernel.fitting.fitted import unwrap
@@ -37,6 +38,9 @@ from boxkernel.selection.results import collate, report_failures, score_names
 from boxkernel.selection.schedule import run_search
 from boxkernel.selection.scoring import SOLE, Scoring, estimator_score
 from boxkernel.selection.tasks import Terms
+
+#: The fitted attributes that only some searches set, and that a refit must remove.
+_OCCASIONAL = {"best_estimator_", "best_index_", "best_params_", "best_score_", "refit_time_"}
 
 
 def _best_has(name: str) -> Callable[[Any], bool]:
@@ -140,6 +144,11 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         scoring = Scoring(self.scoring)
         if y is None and get_tags(self.estimator).target_tags.required:
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
+        # Folds pick rows by number, which a Dask frame cannot do.
+        X, y, sample_weight, groups, *values = computed(
+            X, y, sample_weight, groups, *params.values()
+        )
+        params = dict(zip(params, values, strict=True))
         X, y, groups = indexable(X, None if y is None else np.asarray(plain_targets(y)), groups)
         if not (rows := count_rows(X)):
             raise ValueError("X has no rows; cross-validation needs at least two.")
@@ -153,7 +162,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             split = routed["splitter"]["split"]
         found = self._search(data, split, scoring)
         # Only now is anything changed, so that an error or Ctrl-C leaves the search as it was.
-        self.__dict__ = {name: v for name, v in vars(self).items() if name[-1] != "_"} | found
+        self.__dict__ = {
+            name: v for name, v in vars(self).items() if name not in _OCCASIONAL
+        } | found
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -278,6 +289,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The best estimator's score, by the scorer that chose it."""
         best, scoring = self._best(), Scoring(self.scoring)
+        if self.scoring is not None:  # scikit-learn's scorers take only rows in memory
+            X, y, sample_weight, *values = computed(X, y, sample_weight, *params.values())
+            params = dict(zip(params, values, strict=True))
         if routed := self._routed("score", sample_weight=sample_weight, **params):
             scores = scoring(best, X, y, None, scoring.params_in(routed))
         elif params:
