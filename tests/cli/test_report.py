@@ -27,7 +27,7 @@ class Page:
 @pytest.mark.slow
 def test_a_classifiers_report_speaks_plainly(run):
     loans(signal=3).assign(id=range(400)).to_csv("t.csv", index=False)
-    line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.8 --report r.html --json"
+    line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.2 --report r.html --json"
     figures, page = run(line, "--scoring", "roc_auc").json, Page()
     assert f"support vector machine catches {figures['confusion_matrix'][0][0]} of" in page.verdict
     assert f"reaches {figures['auc']:.3f} in AUC" in page.text

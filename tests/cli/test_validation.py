@@ -169,20 +169,19 @@ def test_the_scoring_decides_the_ranking_and_the_verdict(run):
     assert "ridge scores best by AUC" in run(line).out
 
 
-@pytest.mark.parametrize("second", ["good", "late"])
+@pytest.mark.parametrize("event", ["bad", "late"])
 @pytest.mark.slow
-def test_a_threshold_is_stored_applied_and_tabulated(run, second):
-    names = {"good": {}, "late": {"bad": "late"}}[second]
-    saved(loans().replace({"y": names}))
-    new = saved(loans(300, seed=1).replace({"y": names}), "new.csv")
-    threshold = 0.83 if second == "good" else 0.17
-    assert run(f"fit t.csv --threshold {threshold} -o m --json").json["threshold"] == threshold
+def test_a_threshold_on_the_rare_class_is_stored_applied_and_tabulated(run, event):
+    saved(loans().replace({"y": {"bad": event}}))
+    new, threshold = saved(loans(300, seed=1).replace({"y": {"bad": event}}), "new.csv"), 0.17
+    fitted = run(f"fit t.csv --threshold {threshold} -o m --json").json
+    assert (fitted["threshold"], fitted["event"]) == (threshold, event)
     model = boxkernel.load("m")
-    chances = model.predict_proba(new)[:, 1]
-    assert list(model.predict(new) == second) == list(chances >= threshold)
-    for option, used in (("", threshold), ("--threshold 0.6", 0.6)):
+    chances = model.predict_proba(new)[:, list(model.classes_).index(event)]
+    assert list(model.predict(new) == event) == list(chances >= threshold)
+    for option, used in (("", threshold), ("--threshold 0.4", 0.4)):
         predicted = np.array(run(f"predict m new.csv {option}").columns["prediction"])
-        assert list(predicted == second) == list(chances >= used)
+        assert list(predicted == event) == list(chances >= used)
     figures = run(f"evaluate t.csv --test new.csv --threshold {threshold} --json").json
     assert figures["accuracy"] == model.score(new, new.y) < figures["majority_rate"]
     assert figures["score"] == metrics.balanced_accuracy_score(new.y, model.predict(new))
@@ -190,7 +189,7 @@ def test_a_threshold_is_stored_applied_and_tabulated(run, second):
     is_event = (new.y != "good").to_numpy()
     assert threshold in [row["threshold"] for row in figures["thresholds"]]
     for row in figures["thresholds"]:
-        flagged = (chances >= row["threshold"]) == (second == "late")
+        flagged = chances >= row["threshold"]
         _, false, missed, caught = metrics.confusion_matrix(is_event, flagged).ravel()
         assert (row["caught"], row["missed"], row["false_alarms"]) == (caught, missed, false)
 
@@ -210,6 +209,9 @@ def test_a_threshold_is_stored_applied_and_tabulated(run, second):
         ("fit t.csv --target arm --threshold 0.3 -o m", "'arm' has 3 classes"),
         ("compare t.csv --target arm --threshold 0.3", "--threshold needs two classes"),
         ("evaluate t.csv --target a --threshold 0.3", "'a' is an amount"),
+        ("evaluate t.csv --event sick", "--event names 'sick', but the classes are"),
+        ("compare t.csv --target arm --event a", "--event needs two classes"),
+        ("fit t.csv --target a --event 1 -o m", "'a' is an amount"),
         ("evaluate t.csv --threshold 30", "from 0 to 1"),
         ("compare t.csv --target a --scoring neg_max_error --weight side", "takes no weights"),
         ("compare t.csv --scoring best", "Choose from accuracy"),

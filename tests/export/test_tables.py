@@ -134,7 +134,13 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", ["--model svm", "--threshold 0.8", "--model auto --threshold 0.8"]
+    "options",
+    [
+        "--model svm",
+        "--threshold 0.8",
+        "--threshold 0.8 --event bad",
+        "--model auto --threshold 0.8",
+    ],
 )
 @pytest.mark.slow
 def test_a_command_line_model_is_exported_with_its_threshold(options, folder, capsys):
@@ -150,7 +156,7 @@ def test_a_command_line_model_is_exported_with_its_threshold(options, folder, ca
     X.loc[60:69, "age"] = -999
     assert_same(model, X, onnx.load("m.onnx"))
     if model.threshold:
-        chances = model.predict_proba(X)[:, 1]
+        chances = model.predict_proba(X)[:, model.event]
         assert np.any((chances > 0.5) & (chances < 0.8))
 
 

@@ -98,6 +98,7 @@ def _compare(
         scale=args.scale or scale_for(data),
         class_weight=args.class_weight,
         threshold=args.threshold,
+        event=args.event,
         seed=args.random_state,
     )
     # On few rows the trees gain nothing from threads, and on a busy machine they lose tenfold.
@@ -206,7 +207,7 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
 
 
 def _rare_class(comparison: Comparison, plan: ValidationPlan) -> list[Section]:
-    if plan.rare is None:
+    if plan.rare is None and plan.event_label is None:
         return []
     rows = [
         [
@@ -222,5 +223,7 @@ def _rare_class(comparison: Comparison, plan: ValidationPlan) -> list[Section]:
         remark = (
             "To catch more, set a --threshold; evaluate --probability shows what each would do."
         )
-    title = f"The rare class {quoted(plan.test.labels[plan.rare])}"
+    assert plan.sought is not None
+    kind = "rare class" if plan.sought == plan.rare else "event"
+    title = f"The {kind} {quoted(plan.test.labels[plan.sought])}"
     return [Section(title, rows, ["machine", "AUC", "average precision", "caught"], [remark])]

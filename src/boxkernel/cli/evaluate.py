@@ -104,10 +104,10 @@ def _cautions(result: Evaluation) -> list[str]:
         )
     if plan.test.weights is not None and plan.test.target.classify:
         lines.append("In what is caught, missed or confused, each row counts as its weight.")
-    if plan.rare is not None:
-        lines.append(
-            f"{quoted(plan.test.labels[plan.rare])} is rare, and {caught(result)} are caught."
-        )
+    if plan.sought is not None and (plan.rare is not None or result.threshold is not None):
+        kind = "rare" if plan.sought == plan.rare else "the event"
+        label = quoted(plan.test.labels[plan.sought])
+        lines.append(f"{label} is {kind}, and {caught(result)} are caught.")
         if plan.event is not None and not result.figures["thresholds"]:
             lines[-1] += " --probability shows what each --threshold would catch."
     return lines

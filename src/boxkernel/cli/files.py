@@ -8,14 +8,18 @@ from dataclasses import replace
 
 from boxkernel.cli.options import MACHINES
 from boxkernel.fitting.fitted import Model, model_of
+from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_table
+from boxkernel.runtime.wording import quoted
 from boxkernel.table.schema import Schema
 from boxkernel.table.strings import STRING_METRICS
 from boxkernel.table.table import Table
 from boxkernel.workflow.dataset import Dataset, make_dataset
+from boxkernel.workflow.scorers import named_event
+from boxkernel.workflow.target import Target
 
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
 _KINDS = {
@@ -51,7 +55,9 @@ def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
 def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]:
     """`machines` are those that the user named. What they can do may settle the task."""
     tasks = {task for name in machines or MACHINES for task in MACHINES[name]}
-    for_classes = args.probability or args.class_weight is not None or args.threshold is not None
+    for_classes = args.probability or any(
+        option is not None for option in (args.class_weight, args.threshold, args.event)
+    )
     form = "text" if args.metric in STRING_METRICS else "features"
     if "precomputed" in (args.kernel, args.metric):
         form = "pairs"
@@ -82,6 +88,21 @@ def load_model(path: str, purpose: str) -> Model:
     with blaming(path, ValueError, MemoryError):
         model = model_of(estimator, purpose)
         return replace(model, encoder=model.encoder.of_tables())
+
+
+def with_event(model: Model, label: str | None) -> Model:
+    """The model, with the class that the user names as its event."""
+    if label is None:
+        return model
+    event = named_event(label, Target(model.training.get("target", ""), model.labels))
+    coding = model.coding
+    assert isinstance(coding, Classes)
+    if coding.threshold is not None and event != coding.event:
+        raise ValueError(
+            f"The model's threshold is on {quoted(model.labels[coding.event])}, so --event "
+            f"{quoted(label)} needs a --threshold of its own, in predict or in a new fit."
+        )
+    return replace(model, coding=replace(coding, named_event=event))
 
 
 def check_output(path: str | None, kind: str, *inputs: str | None) -> None:

@@ -1,6 +1,7 @@
 """From the options to the rows that train and test, and a model's run over them."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from boxkernel.cli.console import Console
@@ -13,10 +14,17 @@ from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.measures import Scoring
 from boxkernel.workflow.outcomes import run_fold
 from boxkernel.workflow.plan import DEFAULT_FOLDS, ValidationPlan, cross_validation, on_test_table
+from boxkernel.workflow.scorers import named_event
 from boxkernel.workflow.training import Recipe
 
 
 def make_plan(args: Namespace, table: Table, data: Dataset, console: Console) -> ValidationPlan:
+    if args.event is not None:
+        named_event(args.event, data.target)
+    return replace(_folds(args, table, data, console), event_label=args.event)
+
+
+def _folds(args: Namespace, table: Table, data: Dataset, console: Console) -> ValidationPlan:
     if args.test is None:
         return cross_validation(
             data, args.cv or DEFAULT_FOLDS, args.repeats or 1, args.random_state

@@ -43,7 +43,8 @@ _DATA = (
     "CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM text, compressed or not; - for "
     "standard input; or sample:wdbc, sample:iris, sample:digits, sample:wine, sample:diabetes"
 )
-_THRESHOLD = "of two classes, predict the second from this probability up"
+_THRESHOLD = "of two classes, predict the event from this probability up"
+_EVENT = "of two classes, the one to be caught (default: {})"
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -115,8 +116,11 @@ def _predict(command: ArgumentParser) -> None:
     add("--id", action="append", default=[], metavar="A,B", help="copy these columns to the output")
     _switch(command, "--proba", "add the probability of each class")
     add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
+    add("--event", metavar="LABEL", help=_EVENT.format("as in training"))
     help = "add the columns lower and upper, which hold this share of true values, such as 0.9"
     add("--interval", type=_coverage, metavar="P", help=help)
+    help = "add a column for each of these quantiles, such as 0.1,0.5,0.9"
+    add("--quantiles", type=_quantiles, default=[], metavar="P,P", help=help)
     add("-o", "--output", metavar="FILE", help="write here and not to standard output")
     _reading(command)
 
@@ -139,6 +143,9 @@ def _explain(command: ArgumentParser) -> None:
     add("--rows", type=_rows, default=[], metavar="N,N", help=help)
     add("--target", metavar="COLUMN", help="the true answers (default: as in training, if there)")
     add("--scoring", metavar="NAME", help="the score to rank the columns by, such as roc_auc")
+    add("--event", metavar="LABEL", help=_EVENT.format("as in training"))
+    help = "the rows that effects are measured from (default: some training rows)"
+    add("--background", metavar="FILE", help=help)
     add("--top", type=_from_one, default=10, metavar="N", help="lines of a table (default: 10)")
     add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
     _switch(command, "--json", "print the figures as JSON")
@@ -205,6 +212,7 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         _switch(group, "--tune", "choose the width and the margin, C, nu or alpha, unless given")
     add("--scoring", metavar="NAME", help="the score to tune, rank and judge by, such as roc_auc")
     add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
+    add("--event", metavar="LABEL", help=_EVENT.format("the rare one, or else the second"))
     add("--n-jobs", type=int, metavar="N", help="parallel jobs in tuning")
     add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
     for name, settings in PARAMETERS.items():
@@ -240,6 +248,13 @@ def _coverage(text: str) -> float:
     if not 0 < number(text) < 1:
         raise ArgumentTypeError(f"expected a share between 0 and 1, such as 0.9, not {text!r}")
     return float(text)
+
+
+def _quantiles(text: str) -> list[float]:
+    levels = list(dict.fromkeys(map(number, text.split(","))))
+    if not all(0 < level < 1 for level in levels):
+        raise ArgumentTypeError(f"expected shares between 0 and 1, such as 0.1,0.9, not {text!r}")
+    return levels
 
 
 def _separator(text: str) -> str:

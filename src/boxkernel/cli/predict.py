@@ -12,7 +12,13 @@ from typing import Any
 import numpy as np
 
 from boxkernel.cli.console import Console, printable
-from boxkernel.cli.files import check_output, check_standard_output, layout_of, load_model
+from boxkernel.cli.files import (
+    check_output,
+    check_standard_output,
+    layout_of,
+    load_model,
+    with_event,
+)
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
@@ -30,8 +36,7 @@ def run(args: Namespace, console: Console) -> None:
     check_standard_output(args.data, args.model_file)
     model = load_model(args.model_file, "used to predict")
     _check_options(model, args)
-    if args.threshold is not None and isinstance(model.coding, Classes):
-        model = replace(model, coding=replace(model.coding, threshold=args.threshold))
+    model = _with_threshold(model, args)
     batches = _batches(model, args, console)
     if args.output is None:
         for rows in batches:
@@ -51,11 +56,21 @@ def _check_options(model: Model, args: Namespace) -> None:
     if (args.proba or args.threshold is not None) and not model.has_probabilities:
         advice = "Fit it with --probability" if model.labels else "It is a regression"
         raise ValueError(f"{args.model_file} gives no probabilities. {advice}.")
-    if args.interval is not None and model.uncertainty is None:
+    if (args.interval is not None or args.quantiles) and model.uncertainty is None:
         advice = "Fit it with --model auto, ridge or rvm"
         if model.labels:
             advice = "It predicts classes, for which there is --proba"
         raise ValueError(f"{args.model_file} gives no intervals. {advice}.")
+
+
+def _with_threshold(model: Model, args: Namespace) -> Model:
+    """A threshold that is given takes the place of a stored one."""
+    if args.threshold is None or not isinstance(model.coding, Classes):
+        return with_event(model, args.event)
+    model = with_event(replace(model, coding=replace(model.coding, threshold=None)), args.event)
+    assert isinstance(model.coding, Classes)
+    coding = replace(model.coding, threshold=args.threshold, threshold_on_score=False)
+    return replace(model, coding=coding)
 
 
 def _trusting(model_file: str) -> AbstractContextManager[None]:
@@ -100,14 +115,17 @@ def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[
         return columns
     predicted = coding.predict(scores)
     if predicted.ndim > 1:
-        if args.interval is not None:
-            raise ValueError("--interval needs a model of one target.")
+        if args.interval is not None or args.quantiles:
+            raise ValueError("--interval and --quantiles need a model of one target.")
         return [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
     found = {"prediction": predicted}
-    if args.interval is not None and model.uncertainty:
-        found["lower"], found["upper"] = (
-            model.uncertainty(rows, predicted).interval(args.interval).T
-        )
+    if (args.interval is not None or args.quantiles) and model.uncertainty:
+        predictive = model.uncertainty(rows, predicted)
+        if args.interval is not None:
+            found["lower"], found["upper"] = predictive.interval(args.interval).T
+        if args.quantiles:
+            names = [f"quantile_{level}" for level in args.quantiles]
+            found.update(zip(names, predictive.quantile(np.array(args.quantiles)).T, strict=True))
     return [(name, _figures(values)) for name, values in found.items()]
 
 

@@ -23,7 +23,9 @@ def given_parameters(args: Namespace) -> dict[str, Any]:
 def given_settings(args: Namespace) -> dict[str, Any]:
     """The options that shaped a score, so that an answer can stand alone."""
     chosen = given_parameters(args)
-    chosen |= {name: getattr(args, name) for name in ("scale", "scoring", "threshold", "weight")}
+    chosen |= {
+        name: getattr(args, name) for name in ("scale", "scoring", "threshold", "event", "weight")
+    }
     chosen |= {
         name: ",".join(getattr(args, name)) for name in ("drop", "keep", "categorical", "text")
     }
@@ -91,6 +93,7 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
         scoring=args.scoring,
         n_jobs=args.n_jobs,
         threshold=args.threshold,
+        event=args.event,
         seed=args.random_state,
     )
 

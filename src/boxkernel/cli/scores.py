@@ -62,8 +62,8 @@ def headline(result: Evaluation) -> str:
 
 
 def caught(result: Evaluation) -> str:
-    """How many rows of the rare class, or of the event, were predicted rightly: "3 of 68"."""
-    place = result.plan.event if result.plan.rare is None else result.plan.rare
+    """How many rows of the event, or of the rare class, were predicted rightly: "3 of 68"."""
+    place = result.plan.sought
     row = result.figures["confusion_matrix"][place] / result.plan.repeats
     return f"{count(row[place])} of {count(row.sum())}"
 

@@ -7,6 +7,7 @@ import numpy as np
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.fitting.fitted import Model
+from boxkernel.model.coding import Classes
 from boxkernel.runtime.wording import listed
 from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import Schema
@@ -35,6 +36,8 @@ def model_figures(model: Model) -> dict[str, Any]:
         "n_features": encoder.width,
         "features": encoder.names,
     }
+    if isinstance(coding := model.coding, Classes) and len(coding.labels) == 2:
+        figures |= {"event": model.labels[coding.event], "threshold": coding.threshold}
     if hasattr(machine, "relevance_"):
         figures["relevance"] = _relevance(model)
     if hasattr(machine, "members_"):
@@ -108,6 +111,7 @@ def model_section(model: Model, title: str) -> Section:
         ("target", figures.get("target"), ""),
         ("classes", classes, ""),
         ("probabilities", "yes" if figures["probabilities"] else classes and "no", ""),
+        ("event", figures.get("event"), ""),
         ("threshold", figures.get("threshold"), "g"),
         ("intervals", "yes" if figures["intervals"] else None, ""),
         ("training rows", figures.get("n_rows"), ","),

@@ -19,7 +19,7 @@ def by_class(figures: dict[str, Any], remarks: Sequence[str] = ()) -> Section:
 
 def thresholds(result: Evaluation) -> Section:
     figures = result.figures
-    event, second = quoted(figures["event"]), quoted(figures["classes"][1])
+    event = quoted(figures["event"])
     rows = [
         [
             f"{row['threshold']:g}" + (" (chosen)" if row["threshold"] == result.threshold else ""),
@@ -29,12 +29,9 @@ def thresholds(result: Evaluation) -> Section:
         ]
         for row in figures["thresholds"]
     ]
-    rule = f"the probability of {second} is under"
-    if result.plan.event:
-        rule = "its probability is at least"
     return Section(
         f"What each threshold catches of {event}, and what it costs",
         rows,
         ["threshold", "flagged", "caught", "missed", "false alarms", "recall", "precision"],
-        [f"A row is flagged as {event} when {rule} the threshold."],
+        [f"A row is flagged as {event} when its probability is at least the threshold."],
     )

@@ -13,7 +13,7 @@ from boxkernel.estimators.contract import ClassifierMixin
 from boxkernel.fitting.fit import Fit
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import plain_targets
-from boxkernel.model.coding import Classes, OneAgainstAll
+from boxkernel.model.coding import Classes, OneAgainstAll, usual_event
 from boxkernel.runtime.arrays import Floats
 
 Kind = TypeVar("Kind", bound=Classes)
@@ -81,6 +81,10 @@ def class_attributes(fit: Fit) -> dict[str, Any]:
     coding = fit.coding
     assert isinstance(coding, Classes)
     found: dict[str, Any] = {"classes_": coding.labels, "class_count_": coding.counts}
+    # Class weights would hide which class is rare.
+    factors = fit.problem.class_factors
+    sizes = coding.counts if factors is None else coding.counts / np.where(factors > 0, factors, 1)
+    found["event_"] = usual_event(sizes) if len(sizes) == 2 else None
     if fit.settings.probability:
         found["temperature_"] = coding.temperature
     if coding.offsets is not None:
@@ -91,4 +95,5 @@ def class_attributes(fit: Fit) -> dict[str, Any]:
 def classes_from(attributes: dict[str, Any], kind: type[Kind]) -> Kind:
     """The Coding that `class_attributes` came from."""
     calibration = attributes.get("temperature_"), attributes.get("class_offset_")
-    return kind(attributes["classes_"], attributes["class_count_"], *calibration)
+    event = attributes.get("event_")
+    return kind(attributes["classes_"], attributes["class_count_"], *calibration, named_event=event)

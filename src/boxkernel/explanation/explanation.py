@@ -27,7 +27,6 @@ from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.scorers import (
     checked_scorer,
     needs_probabilities,
-    positive_class,
     scorer_for,
 )
 from boxkernel.workflow.target import Target
@@ -202,8 +201,8 @@ class Explanation:
             y = pd.Index(classes).get_indexer(classes if y is None else np.r_[classes, y])
         target = Target(model.training.get("target", "y"), model.labels)
         data = Answered(target=target, y=np.arange(3.0) if y is None else y, labels=model.labels)
-        checked_scorer(name, data)
-        place = positive_class(name, data)
+        place = coding.event if isinstance(coding, Classes) and len(classes) == 2 else None
+        checked_scorer(name, data, place)
         return scorer_for(name, None if place is None else classes[place])
 
     def _sample(self) -> Indices:

@@ -47,7 +47,11 @@ def _of_classes(coding: Classes, scores: Tensor) -> Answers:
     if coding.temperature is not None:
         tensors["probabilities"] = probabilities(coding, scores, ranking)
     if coding.threshold is not None:
-        tensors["prediction"] = tensors["probabilities"].columns([1]) >= coding.threshold
+        if coding.threshold_on_score:
+            values = decision * coding.event_sign
+        else:
+            values = tensors["probabilities"].columns([coding.event])
+        tensors["prediction"] = where(values >= coding.threshold, coding.event, 1 - coding.event)
     widths = {"prediction": None, "scores": width, "probabilities": count}
     return Answers(tensors, widths, coding.labels)
 

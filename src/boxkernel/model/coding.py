@@ -31,7 +31,8 @@ class Task(NamedTuple):
 class Contest(NamedTuple):
     """The one number that explains a row's answer: ``scores @ direction + constant``.
 
-    For a class, that is its lead over the nearest `rival`.
+    Of two classes, that is the event's lead over the other. Of more, it is the predicted class's
+    lead over the nearest `rival`.
     """
 
     prediction: Any
@@ -136,9 +137,23 @@ class Classes(Coding):
     temperature: float | None = None
     #: These take any class weights back out of the probabilities.
     offsets: Floats | None = None
-    #: If it is set, the second of two classes is predicted from this probability up.
+    #: If it is set, the event is predicted from this probability up.
     threshold: float | None = None
+    #: The place of the class that was named as the event, if one was.
+    named_event: int | None = None
+    #: Whether the threshold is on the event's score, and not on its probability.
+    threshold_on_score: bool = False
     signs = True
+
+    @property
+    def event(self) -> int:
+        """Of two classes, the place of the one that a threshold and the reasons are about."""
+        return usual_event(self.counts) if self.named_event is None else self.named_event
+
+    @property
+    def event_sign(self) -> float:
+        """The factor that turns the one score of two classes into the event's score."""
+        return 2.0 * self.event - 1
 
     @property
     def present(self) -> Mask:
@@ -174,12 +189,14 @@ class Classes(Coding):
         """The place of each row's prediction among the labels."""
         if self.threshold is None:
             return self.class_scores(scores).argmax(axis=1)
-        return at_threshold(self.probabilities(scores), self.threshold)
+        if self.threshold_on_score:
+            return at_threshold(self.event_sign * self.decision(scores), self.threshold, self.event)
+        return at_threshold(self.probabilities(scores)[:, self.event], self.threshold, self.event)
 
     def contest(self, scores: Floats, target: int) -> Contest:
         (winner,) = self.winners(scores[None])
         if len(scores) == 1:
-            rival, direction = 1 - winner, np.array([2.0 * winner - 1])
+            rival, direction = 1 - winner, np.array([self.event_sign])
         else:
             rival, direction = self.nearest_rival(scores, winner)
         return Contest(self.labels[winner], self.labels[rival], direction)
@@ -202,9 +219,22 @@ class Classes(Coding):
         return probabilities(logits, temperature, self.present)
 
 
-def at_threshold(probabilities: Floats, threshold: float) -> Indices:
-    """Each row's place among two classes: the second if its probability reaches the threshold."""
-    return (probabilities[:, 1] >= threshold).astype(np.intp)
+def rare_class(sizes: Floats) -> int | None:
+    """The place of the smallest class, if it has under half of an even share."""
+    present = np.flatnonzero(sizes)
+    least = present[sizes[present].argmin()]
+    return int(least) if sizes[least] < 0.5 * sizes.sum() / len(present) else None
+
+
+def usual_event(sizes: Floats) -> int:
+    """Of two classes, the place of the one to be caught: the rare one, or else the second."""
+    rare = rare_class(sizes)
+    return 1 if rare is None else rare
+
+
+def at_threshold(values: Floats, threshold: float, event: int) -> Indices:
+    """Each row's place among two classes: the event's, if its value reaches the threshold."""
+    return np.where(values >= threshold, event, 1 - event).astype(np.intp)
 
 
 def probabilities(logits: Floats, temperature: float, present: Mask) -> Floats:
@@ -262,6 +292,8 @@ class Logits(Classes):
     def contest(self, scores: Floats, target: int) -> Contest:
         (winner,) = self.winners(scores[None])
         rival, direction = self.nearest_rival(scores + self.shifts, winner)
+        if len(self.labels) == 2:
+            direction = self.event_sign * np.array([-1.0, 1.0])
         return Contest(
             self.labels[winner], self.labels[rival], direction, float(self.shifts @ direction)
         )

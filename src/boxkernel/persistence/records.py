@@ -79,6 +79,8 @@ def _check_table_model(model: Any) -> None:
     parts = (model.schema, model.target, model.pipeline)
     if list(map(record_name, parts)) != ["Schema", "Target", "Pipeline"]:
         raise ValueError("a part of its model is of the wrong kind")
+    if model.event not in (0, 1):
+        raise ValueError("its event is neither of two classes")
 
 
 def _public(name: str, module: str = "boxkernel", **options: Any) -> Record:
@@ -181,6 +183,7 @@ RECORDS: dict[str, Record] = {
             "n_rows": int,
             "tuned": dict[str, Any],
             "threshold": float | int | None,
+            "event": int,
             "errors": Any,
             "lines": Any,
         },

@@ -1,6 +1,6 @@
 """Several models on the same folds: their order, and which differences exceed the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,7 +21,13 @@ _MOST_TREE_COLUMNS, _MOST_TREE_CELLS, _MOST_TREE_CATEGORIES = 2_000, 10**8, 255
 
 
 def baselines(
-    data: Dataset, *, scale: str, class_weight: Any, threshold: float | None, seed: int
+    data: Dataset,
+    *,
+    scale: str,
+    class_weight: Any,
+    threshold: float | None,
+    event: str | None,
+    seed: int,
 ) -> dict[str, Recipe]:
     """What a user of scikit-learn would try first, where it can take these rows."""
     schema = data.schema
@@ -40,7 +46,11 @@ def baselines(
             RidgeCV(np.logspace(-3, 3, 7)),
             HistGradientBoostingRegressor(random_state=seed),
         )
-    found = {"linear": make_recipe(linear, data, scale=scale, threshold=threshold, seed=seed)}
+    found = {
+        "linear": make_recipe(
+            linear, data, scale=scale, threshold=threshold, event=event, seed=seed
+        )
+    }
     n_rows, n_columns = len(data.X), len(schema.features)
     if not schema.sparse or (
         n_columns <= _MOST_TREE_COLUMNS and n_rows * n_columns <= _MOST_TREE_CELLS
@@ -54,7 +64,7 @@ def baselines(
         if data.X.texts:  # which only the preparation turns into numbers
             trees.set_params(categorical_features=None)
             steps[:1] = [("preparation", Preparation()), ("dense", FunctionTransformer(dense))]
-        found["boosting"] = Recipe(Pipeline(steps), threshold=threshold, seed=seed)
+        found["boosting"] = replace(found["linear"], pipeline=Pipeline(steps))
     return found
 
 

@@ -153,19 +153,18 @@ class Evaluation:
         return found
 
     def _thresholds(self) -> list[dict[str, float]] | None:
-        """For each threshold on the second class, the events caught and the false alarms."""
+        """For each threshold on the event's probability, the events caught and the false alarms."""
         whole, event = self.whole, self.plan.event
         if event is None or whole.probabilities is None:
             return None
-        usual = np.array(_THRESHOLDS if self.plan.rare is None else _THRESHOLDS_IF_RARE)
-        tried = set((usual if event == 1 else 1 - usual).round(2).tolist())
+        tried = set(_THRESHOLDS_IF_RARE if self.plan.rare == event else _THRESHOLDS)
         if self.threshold is not None:
             tried.add(self.threshold)
         is_event = whole.truth == event
         weights = whole.weights / self.plan.repeats
         table = []
         for threshold in sorted(tried):
-            flagged = (whole.probabilities[:, 1] >= threshold) == bool(event)
+            flagged = whole.probabilities[:, event] >= threshold
             (_, false), (missed, caught) = confusion_matrix(
                 is_event, flagged, labels=[False, True], sample_weight=weights
             )

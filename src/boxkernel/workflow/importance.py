@@ -10,20 +10,19 @@ from sklearn.inspection import permutation_importance
 
 from boxkernel.fitting.fitted import Model
 from boxkernel.kernels.products import dense
-from boxkernel.model.coding import Classes
+from boxkernel.model.coding import Classes, rare_class
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
-from boxkernel.workflow.scorers import rare_class
 
 
 def usual_scoring(y: np.ndarray, *, classify: bool) -> str:
     """A score that moves with the model's answers even where one class is rare."""
     if not classify:
         return "neg_root_mean_squared_error"
-    classes, places = np.unique(y, return_inverse=True)
+    classes, sizes = np.unique(y, return_counts=True)
     if len(classes) == 2:
         return "roc_auc"
-    return "accuracy" if rare_class(places) is None else "balanced_accuracy"
+    return "accuracy" if rare_class(sizes) is None else "balanced_accuracy"
 
 
 class _Predictor(BaseEstimator):

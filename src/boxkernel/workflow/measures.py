@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.workflow.outcomes import Answers, constant_guess, pooled
 from boxkernel.workflow.plan import ValidationPlan
-from boxkernel.workflow.scorers import checked_scorer, positive_class, scorer_for
+from boxkernel.workflow.scorers import checked_scorer, scorer_for
 
 _BLOCKS = 30  # of a test file, for the jackknife
 
@@ -157,7 +157,7 @@ def named_measure(
     name = name or (None if threshold is None else "balanced_accuracy")
     if name is None or name == usual_measure(plan).name:
         return usual_measure(plan)
-    checked_scorer(name, plan.train)
+    checked_scorer(name, plan.train, plan.event)
     measure = _measure(name, plan)
     if np.isnan(measure.of(pooled([constant_guess(plan, fold) for fold in plan.folds]))):
         problem = f" is not defined on the rows of {plan.test.source}: "
@@ -167,14 +167,13 @@ def named_measure(
 
 
 def _measure(name: str, plan: ValidationPlan) -> Scoring:
-    positive = positive_class(name, plan.train)
     if name == "roc_auc":
         return area_under_roc(plan.event)
     if name == "average_precision":
-        return average_precision(positive)
+        return average_precision(plan.event)
     if name == "neg_log_loss":
         return Scoring(name, lambda answers: -log_loss(answers), 1)
-    scorer = scorer_for(name, positive)
+    scorer = scorer_for(name, plan.event)
     replay = _ReplayOfClasses if plan.train.labels else _Replay
     weighted = plan.test.weights is not None
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from boxkernel.fitting.folds import Fold
+from boxkernel.model.coding import rare_class
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.notes import note
 from boxkernel.table.table import Table
 from boxkernel.workflow.dataset import Dataset
-from boxkernel.workflow.scorers import event_of, rare_class
+from boxkernel.workflow.scorers import event_of
 from boxkernel.workflow.training import can_learn_from, folds_of
 
 DEFAULT_FOLDS = 5
@@ -25,6 +26,8 @@ class ValidationPlan:
     test: Dataset
     folds: list[Fold]
     repeats: int = 1
+    #: The label of the class that the user names as the event.
+    event_label: str | None = None
 
     @property
     def has_test_file(self) -> bool:
@@ -37,12 +40,17 @@ class ValidationPlan:
     @property
     def event(self) -> int | None:
         """The index of the class to be caught, if there are two classes."""
-        return event_of(self.train) if len(self.test.labels) == 2 else None
+        return event_of(self.train, self.event_label) if len(self.test.labels) == 2 else None
 
     @property
     def rare(self) -> int | None:
         data = self.train
-        return rare_class(data.y, data.weights) if data.target.classify else None
+        return rare_class(np.bincount(data.y, data.weights)) if data.target.classify else None
+
+    @property
+    def sought(self) -> int | None:
+        """The class whose catches are counted: the event, or among more classes a rare one."""
+        return self.rare if self.event is None else self.event
 
     @property
     def test_share(self) -> float:

@@ -7,44 +7,37 @@ import numpy as np
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from boxkernel.model.coding import usual_event
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.wording import quoted
-from boxkernel.table.spelling import canonical
+from boxkernel.runtime.wording import listed, quoted
+from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Answered
+from boxkernel.workflow.table_model import check_two_classes
+from boxkernel.workflow.target import Target
 
 #: The scores of one class, which scikit-learn takes to be the label 1.
 OF_ONE_CLASS = ("average_precision", "f1", "precision", "recall", "jaccard")
 
 
-def rare_class(y: np.ndarray, weights: np.ndarray | None = None) -> int | None:
-    """Among places in the labels, the smallest class, if it has under half of an even share."""
-    sizes = np.bincount(y, weights)
-    present = np.flatnonzero(sizes)
-    least = present[sizes[present].argmin()]
-    return int(least) if sizes[least] < 0.5 * sizes.sum() / len(present) else None
+def event_of(data: Answered, label: str | None = None) -> int | None:
+    """Of two classes, the place of the one to be caught. `label` is the user's choice."""
+    if label is not None:
+        return named_event(label, data.target)
+    return usual_event(np.bincount(data.y, data.weights)) if len(data.target.labels) == 2 else None
 
 
-def event_of(data: Answered) -> int | None:
-    """Of two classes, the one to be caught: the rare one, or else the second."""
-    if len(data.target.labels) != 2:
-        return None
-    rare = rare_class(data.y, data.weights)
-    return 1 if rare is None else rare
-
-
-def positive_class(name: str, data: Answered) -> int | None:
-    """The class that a score such as f1 is of: the label 1, or else an event that is evident."""
-    classes = data.target.classes.tolist()
-    if name not in OF_ONE_CLASS or len(classes) != 2:
-        return None
-    if 1 in classes:
-        return classes.index(1)
-    is_evident = rare_class(data.y, data.weights) is not None or name == "average_precision"
-    return event_of(data) if is_evident or canonical(data.target.labels[1]) == "yes" else None
+def named_event(label: str, target: Target) -> int:
+    """The place of the class that the user names as the event."""
+    check_two_classes(Setting("event"), target)
+    if (place := Vocabulary(target.labels).find(label.strip())) is None:
+        names = f" names {quoted(label)}, but the classes are {listed(target.labels)}."
+        raise ValueError(Message(Setting("event"), names))
+    return place
 
 
 def scorer_for(name: str, positive: Any = None) -> Any:
-    if positive is None:
+    """`positive` is the event's label, if there are two classes."""
+    if positive is None or name not in OF_ONE_CLASS:
         return metrics.get_scorer(name)
     method = ("decision_function", "predict_proba") if name == "average_precision" else "predict"
     options = {} if name == "average_precision" else {"zero_division": 0}
@@ -56,13 +49,12 @@ def needs_probabilities(name: str | None) -> bool:
     return any(part in (name or "") for part in ("log_loss", "brier", "roc_auc_ov"))
 
 
-def checked_scorer(name: str, data: Answered) -> Any:
+def checked_scorer(name: str, data: Answered, event: int | None) -> Any:
     """The scorer, tried on a constant guess, since scikit-learn's own refusals are obscure."""
     y, classify = data.answers(np.arange(len(data.y))), data.target.classify
     X, guess = np.zeros((len(y), 1)), DummyClassifier() if classify else DummyRegressor()
-    place = positive_class(name, data)
     try:
-        scorer = scorer_for(name, None if place is None else data.target.classes.tolist()[place])
+        scorer = scorer_for(name, None if event is None else data.target.classes.tolist()[event])
         with warnings.catch_warnings(action="ignore"):
             scorer(guess.fit(X, y), X, y)
     except (ValueError, AttributeError):

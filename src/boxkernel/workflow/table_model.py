@@ -42,9 +42,9 @@ class TableModel(BaseEstimator):
     sparse matrix is read as a file without a header. A cell that has to be guessed at gives a
     `TableWarning`.
 
-    With a `threshold`, the second of two classes is predicted from that probability up. `errors`
-    are the sizes of held-out errors, for `predict_interval`. `lines` says where in the training
-    file each of the machine's rows stood.
+    Of two classes, ``classes_[event]`` is the one to be caught. With a `threshold`, it is predicted
+    from that probability up. `errors` are the sizes of held-out errors, for `predict_interval`.
+    `lines` says where in the training file each of the machine's rows stood.
 
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
@@ -56,6 +56,7 @@ class TableModel(BaseEstimator):
     n_rows: int = 0
     tuned: dict[str, Any] = field(default_factory=dict)
     threshold: float | None = None
+    event: int = 1
     errors: np.ndarray | None = None
     lines: np.ndarray | None = None
 
@@ -104,7 +105,8 @@ class TableModel(BaseEstimator):
         if self.threshold is None:
             return self._ask("predict", X, **options)
         check_threshold(self.threshold, self.target)
-        return self.classes_[at_threshold(self.predict_proba(X), self.threshold)]
+        probability = self.predict_proba(X)[:, self.event]
+        return self.classes_[at_threshold(probability, self.threshold, self.event)]
 
     @available_if(_machine_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -130,7 +132,8 @@ class TableModel(BaseEstimator):
         check_threshold(self.threshold, self.target)
         model, schema = model_of(self.pipeline), self.schema
         if isinstance(model.coding, Classes):
-            model = replace(model, coding=replace(model.coding, threshold=self.threshold))
+            coding = replace(model.coding, threshold=self.threshold, named_event=self.event)
+            model = replace(model, coding=coding)
         if self.errors is not None:
             model = replace(model, uncertainty=SymmetricErrors(self.errors).predictive)
         training = {
@@ -172,7 +175,11 @@ def check_threshold(threshold: float | None, target: Target) -> None:
         return
     if not 0 <= threshold <= 1:
         raise ValueError(Message(Setting("threshold"), f" must be from 0 to 1, not {threshold}."))
+    check_two_classes(Setting("threshold"), target)
+
+
+def check_two_classes(setting: Setting, target: Target) -> None:
     if len(target.labels) != 2:
         name = f"the target {quoted(target.name)}" if target.name else "this model"
         has = f"has {counted(len(target.labels), 'class')}" if target.classify else "is an amount"
-        raise ValueError(Message(Setting("threshold"), f" needs two classes, but {name} {has}."))
+        raise ValueError(Message(setting, f" needs two classes, but {name} {has}."))

@@ -23,7 +23,7 @@ from boxkernel.table.preparation import Preparation
 from boxkernel.table.scaling import usual_scale
 from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Dataset
-from boxkernel.workflow.scorers import checked_scorer, needs_probabilities
+from boxkernel.workflow.scorers import checked_scorer, event_of, needs_probabilities
 from boxkernel.workflow.table_model import TableModel, check_threshold
 from boxkernel.workflow.target import Target
 
@@ -39,6 +39,8 @@ class Recipe:
     search: dict[str, Any] | None = None
     threshold: float | None = None
     seed: int = 0
+    #: The place of the class to be caught, if there are two.
+    event: int | None = None
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
         X, y = data.features(rows, rows).as_input(), data.answers(rows)
@@ -60,6 +62,7 @@ class Recipe:
             n_rows=len(rows),
             tuned=tuned,
             threshold=self.threshold,
+            event=1 if self.event is None else self.event,
         )
 
     def _by_row(self, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
@@ -127,10 +130,12 @@ def make_recipe(
     scoring: str | None = None,
     n_jobs: int | None = None,
     threshold: float | None = None,
+    event: str | None = None,
     seed: int = 0,
 ) -> Recipe:
     """The machine behind the preparation that it needs. Tuning leaves the parameters `held`."""
     check_threshold(threshold, data.target)
+    place = event_of(data, event)
     machine, schema = clone(machine), data.schema
     parameters = machine.get_params()
     if threshold is not None and "probability" in parameters:
@@ -147,9 +152,9 @@ def make_recipe(
         # A threshold is applied after the tuning, which should therefore rank the rows well.
         scoring = scoring or (None if threshold is None else "roc_auc")
         grid = {f"machine__{p}": v for p, v in default_grid(machine).items() if p not in held}
-        scorer = None if scoring is None else checked_scorer(scoring, data)
+        scorer = None if scoring is None else checked_scorer(scoring, data, place)
         search = {"param_grid": grid, "scoring": scorer, "n_jobs": n_jobs}
-    return Recipe(Pipeline(steps), search, threshold, seed)
+    return Recipe(Pipeline(steps), search, threshold, seed, place)
 
 
 def scale_for(data: Dataset) -> str:

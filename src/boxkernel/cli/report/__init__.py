@@ -97,13 +97,13 @@ def _ranking(comparison: Comparison) -> Section:
     plan, scoring = leader.plan, leader.measure.name
     header = ["model", words.plain_name(scoring), "against the leading kernel model"]
     more = {}
-    if plan.rare is not None:
+    if plan.rare is not None and plan.sought is not None:
         more["roc_auc"] = "macro_auc" if plan.event is None else "auc"
         more["average_precision"] = "average_precision"
         more.pop(scoring, None)
         header += [
             *map(words.plain_name, more),
-            f"{words.named(plan.test.labels[plan.rare])} caught",
+            f"{words.named(plan.test.labels[plan.sought])} caught",
         ]
     rows = []
     for name, result in comparison.ranking.items():

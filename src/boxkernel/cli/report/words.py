@@ -114,10 +114,9 @@ def _performance(result: Evaluation) -> str:
 
 def _catches(result: Evaluation, subject: str = "it") -> list[str]:
     plan = result.plan
-    if plan.rare is None and result.threshold is None:
+    if plan.rare is None and result.threshold is None and plan.event_label is None:
         return []
-    place = plan.event if plan.rare is None else plan.rare
-    if place is None:
+    if (place := plan.sought) is None:
         return []
     matrix = result.figures["confusion_matrix"] / plan.repeats
     false = round(matrix[:, place].sum() - matrix[place, place])
@@ -246,7 +245,7 @@ def method(plan: ValidationPlan, *, tuned: bool) -> list[str]:
 
 
 def settings(given: dict[str, Any]) -> list[str]:
-    told = ("scoring", "weight", "threshold", "probability")  # elsewhere on the page
+    told = ("scoring", "weight", "threshold", "event", "probability")  # elsewhere on the page
     chosen = [_setting(Setting(name, value)) for name, value in given.items() if name not in told]
     return [f"Chosen for this test: {'; '.join(chosen)}."] if chosen else []
 
