@@ -208,7 +208,9 @@ RECORDS: dict[str, Record] = {
         },
     ),
     "Number": Record("boxkernel.table.columns.number:Number", {"unit": str}),
-    "Category": Record("boxkernel.table.columns.category:Category", {"levels": list[str]}),
+    "Category": Record(
+        "boxkernel.table.columns.category:Category", {"levels": list[str], "spellings": list[str]}
+    ),
     "Date": Record(
         "boxkernel.table.columns.date:Date",
         {"spelling": str, "offset": float | None, "parts": tuple[str, ...]},

@@ -1,6 +1,6 @@
 """A column of categories. Its value is a cell's place among the levels that training saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -22,11 +22,14 @@ class Category(Column):
     """Each of the `levels` is in its commonest spelling."""
 
     levels: list[str]
+    #: The other spellings that training saw. ONNX can match only those that it is told.
+    spellings: list[str] = field(default_factory=list)
 
     @classmethod
     def recognise(cls, table: Table, name: str) -> Self:
         """Any column can be read as categories."""
-        return cls(distinct_values(table, name))
+        levels = distinct_values(table, name)
+        return cls(levels, sorted(set(table.levels(name)[0]).difference(levels)))
 
     def flaw(self, table: Table, name: str) -> str:
         _, codes = table.levels(name)
