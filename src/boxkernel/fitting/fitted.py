@@ -1,7 +1,7 @@
 """The fitted Model, which is all that export, reasons and the command line see of an estimator.
 
-Each estimator gives its own through the method `__model__`. `model_of` adds any Pipeline or search
-around it.
+Each estimator gives its own through the method `__model__`. `model_of` adds any Pipeline, search
+or threshold around it.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.fitting.thresholds import THRESHOLD_CLASSIFIERS, with_threshold_of
 from boxkernel.model.coding import Classes, Coding, Transformed
 from boxkernel.model.predictive import Predictive, Uncertainty
 from boxkernel.model.scorer import Identity, Scorer
@@ -130,14 +132,26 @@ def answers_as_its_model(estimator: Any) -> bool:
     return hasattr(kind, "__model__") and all(home.startswith("boxkernel.") for home in homes)
 
 
+def _layers(estimator: Any) -> list[Any]:
+    """The estimator and each that it passes its rows to, from the outside in."""
+    if isinstance(estimator, FrozenEstimator):
+        inner = estimator.estimator
+    elif isinstance(estimator, THRESHOLD_CLASSIFIERS):
+        inner = getattr(estimator, "estimator_", estimator.estimator)
+    elif isinstance(estimator, Pipeline):
+        inner = estimator[-1]
+    elif hasattr(estimator, "best_estimator_"):
+        inner = estimator.best_estimator_
+    else:
+        return [estimator]
+    return [estimator, *_layers(inner)]
+
+
 def unwrap(estimator: Any) -> tuple[list[Any], Any]:
     """The transformers and the last estimator inside any nesting of searches and Pipelines."""
-    if hasattr(estimator, "best_estimator_"):
-        return unwrap(estimator.best_estimator_)
-    if not isinstance(estimator, Pipeline):
-        return [], estimator
-    steps, last = unwrap(estimator[-1])
-    return [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")] + steps, last
+    *outer, last = _layers(estimator)
+    steps = [step for each in outer if isinstance(each, Pipeline) for _, step in each.steps[:-1]]
+    return [step for step in steps if hasattr(step, "transform")], last
 
 
 def model_of(estimator: Any, purpose: str = "used", *, transformers: bool = False) -> Model:
@@ -162,6 +176,9 @@ def model_of(estimator: Any, purpose: str = "used", *, transformers: bool = Fals
         )
     if isinstance(model.scorer, Identity) and not transformers:
         raise ValueError(f"This model cannot be {purpose}: it only transforms rows.")
+    wrapper = next((e for e in _layers(estimator) if isinstance(e, THRESHOLD_CLASSIFIERS)), None)
+    if wrapper is not None and isinstance(model.coding, Classes):
+        model = replace(model, coding=with_threshold_of(wrapper, model.coding))
     if not steps:
         return model
     read = steps[0].__model__().encoder.read if hasattr(steps[0], "schema_") else _unchanged

@@ -63,8 +63,9 @@ class Packer:
             return self.encode(Unsaved(_describe(value)))
         raise ValueError(
             f"A model file cannot hold a {_describe(value)}. It holds boxkernel's estimators and "
-            "transformers, alone or in a Pipeline with scikit-learn's scalers; and as training "
-            "items text, numbers and arrays, or lists, tuples, sets and dicts of them."
+            "transformers, alone or with scikit-learn's Pipeline, scalers and threshold "
+            "classifiers; and as training items text, numbers and arrays, or lists, tuples, sets "
+            "and dicts of them."
         )
 
     def _array(self, value: Any, optional: bool) -> Any:

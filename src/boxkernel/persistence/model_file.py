@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted
 
 import boxkernel
@@ -25,15 +26,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ----------
     model : fitted estimator
         One of boxkernel's estimators or transformers, a `Pipeline` of those and scikit-learn's
-        scalers, or a model that `load` gave. A callable kernel or metric is not saved, and `load`
-        must be given it again.
+        scalers, or a model that `load` gave. It may be inside a `FixedThresholdClassifier` or a
+        `TunedThresholdClassifierCV`. A callable kernel or metric is not saved, and `load` must be
+        given it again.
     path : str or path-like
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(
             f"save takes a fitted model and then a path, not a {type(model).__name__}."
         )
-    check_is_fitted(model)
+    # A fixed threshold needs no fit of its own, if the classifier inside has had one.
+    is_fixed = isinstance(model, FixedThresholdClassifier)
+    check_is_fitted(getattr(model, "estimator_", model.estimator) if is_fixed else model)
     packer = Packer()
     content = packer.encode(model)
     manifest = {

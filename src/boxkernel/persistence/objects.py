@@ -24,7 +24,10 @@ def take_apart(record: Record, value: Any, *, complete: bool) -> tuple[Values, V
     if record.state == ():
         return fields, {}
     state = (value.__getstate__() if complete else vars(value)).items()
-    return fields, {key: item for key, item in state if record.holds(key)}
+    held = {key: item for key, item in state if record.holds(key)}
+    if held:  # or else it is not fitted
+        held |= {name: get(value) for name, (get, _) in record.hidden.items()}
+    return fields, held
 
 
 def put_together(record: Record, fields: Values, state: Values) -> Any:
@@ -33,6 +36,7 @@ def put_together(record: Record, fields: Values, state: Values) -> Any:
         _check_installed(record.kind, fields)
     elif record.fields is not None:
         _check_types(fields, record.fields)
+    hidden = {name: state.pop(name) for name in record.hidden if name in state}
     for name in state:
         if not record.holds(name):
             raise ValueError(f"it sets {name!r}, which is not a fitted attribute")
@@ -41,6 +45,8 @@ def put_together(record: Record, fields: Values, state: Values) -> Any:
         vars(value).update(state)
     elif state:
         value.__setstate__(vars(value) | state)
+    for name, item in hidden.items():
+        record.hidden[name][1](value, item)
     if record.check:
         record.check(value)
     return value

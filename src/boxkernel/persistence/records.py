@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NoReturn
 
+from boxkernel.fitting.thresholds import positive_label, set_positive_label
+
 Values = dict[str, Any]
 
 
@@ -39,6 +41,10 @@ class Record:
     completes: Callable[[Any], bool] = lambda value: True
     #: Raises a ValueError if the loaded object cannot be trusted.
     check: Callable[[Any], None] | None = None
+    #: Fitted state that a foreign class keeps private, with the functions that get and set it.
+    hidden: Mapping[str, tuple[Callable[..., Any], Callable[..., None]]] = field(
+        default_factory=dict
+    )
 
     @property
     def kind(self) -> Any:
@@ -109,6 +115,11 @@ def _scaler(name: str, fields: str) -> Record:
 
 def _splitter(name: str, fields: str = "") -> Record:
     return Record(f"sklearn.model_selection:{name}", dict.fromkeys(fields.split(), Any))
+
+
+def _wrapper(name: str, fields: str, **options: Any) -> Record:
+    listed = dict.fromkeys(["estimator", "response_method", *fields.split()], Any)
+    return Record(f"sklearn.model_selection:{name}", listed, state=None, **options)
 
 
 _FOLDS = "n_splits shuffle random_state"
@@ -234,6 +245,13 @@ RECORDS: dict[str, Record] = {
         "RobustScaler", "with_centering with_scaling quantile_range copy unit_variance"
     ),
     "Normalizer": _scaler("Normalizer", "norm copy"),
+    "FixedThresholdClassifier": _wrapper("FixedThresholdClassifier", "threshold pos_label"),
+    "TunedThresholdClassifierCV": _wrapper(
+        "TunedThresholdClassifierCV",
+        "scoring thresholds cv refit n_jobs random_state store_cv_results",
+        hidden={"pos_label": (positive_label, set_positive_label)},
+    ),
+    "FrozenEstimator": Record("sklearn.frozen:FrozenEstimator", {"estimator": Any}),
     "KFold": _splitter("KFold", _FOLDS),
     "StratifiedKFold": _splitter("StratifiedKFold", _FOLDS),
     "GroupKFold": _splitter("GroupKFold", _FOLDS),
