@@ -1,13 +1,21 @@
 """Our estimators inside pipelines that skl2onnx converts."""
 
+import subprocess
+import sys
+
 import numpy as np
+import onnxruntime
+import pandas as pd
 import pytest
 import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -92,3 +100,85 @@ def test_a_refusal_comes_through():
         converted(make_pipeline(PCA(3), bk.KernelRidgeRegressor(metric="cityblock")).fit(X, y), X)
     with pytest.raises(ValueError, match="target_opset of 13 or more"):
         converted(bk.KernelRidgeRegressor().fit(X, y), X, target_opset=11)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        CalibratedClassifierCV(svm.SVC(), cv=2),
+        CalibratedClassifierCV(bk.KernelRidgeClassifier(probability=True), cv=2),
+        OneVsOneClassifier(svm.SVC()),
+        OneVsRestClassifier(svm.SVC()),
+        GridSearchCV(svm.SVC(probability=True), {"C": [1, 2]}, cv=2),
+        GridSearchCV(bk.KernelRidgeClassifier(), {"alpha": [1, 2]}, cv=2),
+    ],
+    ids=["calibrated", "recalibrated", "pairs", "rest", "grid", "grid of scores"],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_scikit_learns_classifiers_around_ours_convert(model, classes):
+    X, y = load_wine(return_X_y=True)
+    X, y = StandardScaler().fit_transform(X).astype(np.float32), y % classes
+    # The checker would refuse the shape that skl2onnx declares for any OneVsOneClassifier's label.
+    exported = skl2onnx.to_onnx(model.fit(X[::2], y[::2]), X[:1]).SerializeToString()
+    labels, second = onnxruntime.InferenceSession(exported).run(None, {"X": X})
+    assert_array_equal(labels.ravel(), model.predict(X))
+    if hasattr(model, "predict_proba"):
+        assert_allclose([list(row.values()) for row in second], model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("first", ["", "import skl2onnx"])
+@pytest.mark.slow
+def test_the_order_of_imports_does_not_matter(first):
+    script = f"""{first}
+import numpy as np
+from sklearn.multiclass import OneVsOneClassifier
+from boxkernel.svm import SVC
+class Mine(SVC): pass
+X = np.arange(6, dtype="f")[:, None]
+model = OneVsOneClassifier(Mine()).fit(X, [0, 0, 1, 1, 2, 2])
+import skl2onnx
+skl2onnx.to_onnx(model, X)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def shares(rows=80):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"share": random.integers(1, 99, rows) / 100, "size": random.normal(size=rows)}
+    )
+    X["owner"], X["grade"] = random.random(rows) < 0.5, random.choice([0.1, 2.0, 123456.5], rows)
+    return X, X["share"] + X["owner"] + (X["grade"] == 0.1) - X["size"]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_tables_columns_are_found_by_name_whatever_their_type(dtype):
+    X, y = shares()
+    model = make_pipeline(bk.TableEncoder(categorical=["grade"]), bk.KernelRidgeRegressor()).fit(
+        X, y
+    )
+    given = X.astype({"grade": dtype}).assign(extra=1.0)
+    for sample in (given[X.columns], given[X.columns[::-1]], given[["extra", *X.columns]]):
+        assert_allclose(converted(model, sample)["variable"][:, 0], model.predict(X), atol=1e-5)
+
+
+def test_a_machines_named_columns_are_found_by_name():
+    X, y = shares()
+    model = bk.KernelRidgeRegressor().fit(X[["share", "size"]], y)
+    found = converted(model, X[["size", "grade", "share"]])["variable"][:, 0]
+    assert_allclose(found, model.predict(X[["share", "size"]]), atol=1e-6)
+
+
+def test_inputs_that_the_graph_would_misread_are_refused():
+    X, y = shares()
+    typed = X.assign(share=[f"{share:.0%}" for share in X["share"]])
+    model = make_pipeline(bk.TableEncoder(), bk.KernelRidgeRegressor()).fit(typed, y)
+    for sample, message in (
+        (typed, "the input 'share' is text"),
+        (X.drop(columns="size"), "it needs 'size'"),
+        (np.ones((1, 5)), "fitted on 4 columns, but the inputs have 5"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            converted(model, sample)

@@ -213,3 +213,35 @@ def test_the_effect_of_many_rare_columns_is_exported():
     model = bk.AutoKernelRegressor().fit(X[:800], X[:800] @ random.normal(size=250))
     assert model.effects_.rare
     assert_same(model, 2 * X[800:])
+
+
+def test_every_spelling_that_training_merged_is_matched():
+    ways = ["iDEAL", "iDEAL", "iDeal", "card", "card", "card\xa0", "pay  pal", "Pay pal", " cAsh\t"]
+    X = pd.DataFrame({"way": ways * 8, "size": np.linspace(0, 1, 72)})
+    encoder = bk.TableEncoder().fit(X)
+    assert len(encoder.categories_["way"]) == 4
+    assert_allclose(answers(to_onnx(encoder), X)["transformed"], encoder.transform(X))
+
+
+@pytest.mark.parametrize(("labels", "blank"), [(["a", "b", "c"], ""), ([0, 1, 2], -(2**63))])
+@pytest.mark.parametrize("cell", [np.nan, np.inf])
+def test_a_row_that_python_refuses_gets_no_label(labels, blank, cell):
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = bk.SupportVectorClassifier(probability=True).fit(X, labels * 10)
+    found = answers(to_onnx(model), np.array([[cell, 0.0], X[0]]))
+    assert found["prediction"].tolist() == [blank, model.predict(X)[0]]
+    assert np.isnan(found["probabilities"]).tolist() == [[True] * 3, [False] * 3]
+
+
+def test_a_table_model_refuses_an_infinity_and_not_a_missing_cell():
+    X, y = loans(60)
+    model = make_pipeline(bk.TableEncoder(), bk.KernelRidgeRegressor()).fit(X, y)
+    found = answers(to_onnx(model), X[:2].assign(age=[np.inf, np.nan]))["prediction"]
+    assert np.isnan(found).tolist() == [True, False]
+
+
+def test_truth_values_have_no_blank_so_the_batch_is_refused():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    exported = to_onnx(bk.KernelRidgeClassifier().fit(X, X[:, 0] > 0))
+    with pytest.raises(Exception, match="out of data bounds"):
+        answers(exported, np.array([[np.nan, 0.0]]))

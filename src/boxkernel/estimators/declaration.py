@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
-from boxkernel.estimators.convertible import convertible
 from boxkernel.estimators.parameters import Rule, refuse_foreign, rules_of
+from boxkernel.export.registration import convertible
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")

@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.base import drafting
-from boxkernel.estimators.convertible import convertible
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.export.registration import convertible
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.model.coding import Transformed
 from boxkernel.model.scorer import Identity

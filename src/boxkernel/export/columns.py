@@ -1,6 +1,6 @@
 """`Schema.parse` as a graph. A missing cell is NaN, and a category is its place among levels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from boxkernel.table.schema import Schema
 #: The first that can take the spaces off a string.
 TEXT_OPSET = 20
 _MISSING = -2
+_SPACES = ("\t", "\r", "\n", "\r\n", "\xa0", " \xa0", "\xa0\xa0", "\u2009", "\u202f", "\u3000")
 
 
 def is_matrix(schema: Schema) -> bool:
@@ -38,12 +39,22 @@ def input_dtype(column: Column) -> type:
     return object if isinstance(column, Category) else float
 
 
-def read_columns(schema: Schema, columns: Sequence[Tensor]) -> Tensor:
-    """From a column of doubles or of strings for each of the schema's names."""
+def read_columns(
+    schema: Schema, columns: Sequence[Tensor], dtypes: Mapping[str, type] | None = None
+) -> Tensor:
+    """From a column of doubles or of strings for each of the schema's names.
+
+    A category comes as strings, unless `dtypes` says that its doubles were of another type.
+    """
     parts = []
     for name, column in zip(schema.names, columns, strict=True):
         if isinstance(kind := schema.column(name), Category):
-            column = _places(kind, schema.missing, column)
+            dtype = (dtypes or {}).get(name, object)
+            column = (
+                _places(kind, schema.missing, column)
+                if dtype is object
+                else _places_of_values(kind, schema.missing, column, dtype)
+            )
         else:
             for word in filter(is_number, schema.missing):
                 column = where(column.equals(readings(word)[0]), np.nan, column)
@@ -112,7 +123,8 @@ def read_numbers(schema: Schema, X: Tensor) -> Tensor:
 
 def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor:
     """ONNX matches strings exactly, so the column is asked how it reads the likely spellings."""
-    spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, column.levels)))
+    seen = [*column.levels, *column.spellings]
+    spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, seen)))
     table = replace(from_frame(pd.DataFrame({"cell": spellings})), missing=missing)
     places = column.parse(table, "cell", Doubts()).numbers
     codes = (
@@ -129,6 +141,22 @@ def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor
     return where(codes.equals(_MISSING), np.nan, codes)
 
 
+def _places_of_values(
+    column: Category, missing: tuple[str, ...], values: Tensor, dtype: type
+) -> Tensor:
+    """The same for numbers or truth values, which the column is asked about in their own type."""
+    numbers = [
+        0.0,
+        1.0,
+        *(readings(text)[0] for text in (*column.levels, *missing) if is_number(text)),
+    ]
+    likely = np.unique(np.array(numbers).astype(dtype))
+    table = replace(from_frame(pd.DataFrame({"cell": likely})), missing=missing)
+    places = np.nan_to_num(column.parse(table, "cell", Doubts()).numbers, nan=_MISSING)
+    codes = values.equals(likely).cast() @ (places[:, None] - UNSEEN) + UNSEEN
+    return where(values.then("IsNaN").then("Or", codes.equals(_MISSING)), np.nan, codes)
+
+
 def _trimmed(texts: Tensor) -> Tensor:
     """A split into at most one piece. Where no row has a piece, the blank beside it is taken."""
     graph = texts.graph
@@ -143,4 +171,9 @@ def _spellings(text: str) -> set[str]:
     found = {text, text.lower(), text.upper(), text.capitalize(), text.title(), f"{text}."}
     with suppress(ValueError):  # 3 is also 3.0, in a column that has had a missing cell
         found |= {repr(float(text)), repr(float(text)).removesuffix(".0")}
-    return found
+    # Python takes any kind of space off a cell before training sees it, and ONNX only plain ones.
+    return (
+        found
+        | {text + space for space in _SPACES}
+        | {f"\t{text}", f"\xa0{text}", f"\xa0{text}\xa0"}
+    )

@@ -18,12 +18,16 @@ from boxkernel.export.columns import (
     read_columns,
     read_numbers,
 )
-from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered
+from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered, where
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
 from boxkernel.fitting.fitted import Model, answers_as_its_model, model_of
+from boxkernel.model.scorer import Identity
 from boxkernel.runtime.warning import warn
 from boxkernel.table.schema import Schema
+
+#: By the kind of the labels, what stands for no label. Truth values have nothing to spare.
+_NO_LABEL = {"O": "", "i": np.iinfo(np.int64).min, "f": np.nan}
 
 
 class Port(NamedTuple):
@@ -55,8 +59,8 @@ class Chain:
             check_columns(schema)
         return cls(model, schema, [step for step in steps if step is not schema])
 
-    def outputs(self, X: Tensor) -> dict[str, Port]:
-        """From the rows that the first step takes."""
+    def outputs(self, X: Tensor, labels: np.ndarray | None = None) -> dict[str, Port]:
+        """From the rows that the first step takes. `labels` are written in place of the classes."""
         found: list[Answers] = []
 
         def answer(rows: Tensor) -> dict[str, Tensor]:
@@ -66,15 +70,40 @@ class Chain:
             found.append(answers(self.model.coding, scores_of(self.model.scorer, rows)))
             return found[0].tensors
 
-        ports = {}
+        ports, refused = {}, self._refused(X)
         for name, tensor in in_strips(answer, X).items():
-            width, labels, dtype = found[0].widths[name], found[0].labels, np.dtype(float)
-            tensor = tensor.columns(0) if width is None else tensor
-            if name == "prediction" and labels is not None:
-                labels = storable(labels)
-                tensor, dtype = X.graph.node("Gather", labels, tensor.cast(np.int64)), labels.dtype
-            ports[name] = Port(tensor, dtype, width)
+            width, classes = found[0].widths[name], found[0].labels
+            if name == "prediction" and classes is not None:
+                ports[name] = _labelled(
+                    tensor, refused, storable(classes if labels is None else labels)
+                )
+            else:
+                tensor = where(refused, np.nan, tensor)
+                ports[name] = Port(tensor.columns(0) if width is None else tensor, float, width)
         return ports
+
+    def _refused(self, X: Tensor) -> Tensor:
+        """Which rows Python refuses: those with an infinity, or a NaN that nothing fills in."""
+        schemas = [part for part in (self.schema, *self.steps) if isinstance(part, Schema)]
+        is_foreign_transformer = isinstance(self.model.scorer, Identity) and not hasattr(
+            self.model.estimator, "__model__"
+        )
+        if is_foreign_transformer or any(schema.allows_missing for schema in schemas):
+            X = X.filled(0)
+        return (X - X).then("IsNaN").cast().reduce("Sum") > 0
+
+
+def _labelled(places: Tensor, refused: Tensor, labels: np.ndarray) -> Port:
+    """The label of each place. A refused row gets the place after the last label.
+
+    If no value is left to stand for no label, that place is out of range, and the runtime
+    refuses the batch as Python does.
+    """
+    places = where(refused, len(labels), places).columns(0).cast(np.int64)
+    blank = _NO_LABEL.get(labels.dtype.kind)
+    if blank is not None and blank not in labels.tolist():
+        labels = np.append(labels, np.array([blank], labels.dtype))
+    return Port(places.graph.node("Gather", labels, places), labels.dtype, None)
 
 
 def exported(model: Any) -> onnx.ModelProto:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.access import fit_path
-from boxkernel.estimators.convertible import convertible
+from boxkernel.export.registration import convertible
 from boxkernel.fitting.fitted import unwrap
 from boxkernel.fitting.folds import Fold, check_folds, make_folds
 from boxkernel.fitting.inputs import check_weights, plain_targets

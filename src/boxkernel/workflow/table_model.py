@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators import intervals
+from boxkernel.export.registration import convertible
 from boxkernel.fitting.fitted import Encoder, Model, model_of
 from boxkernel.model.coding import Classes, at_threshold
 from boxkernel.model.predictive import SymmetricErrors
@@ -34,6 +35,7 @@ def _has_intervals(model: "TableModel") -> bool:
     return model.errors is not None or hasattr(model.machine, "predict_interval")
 
 
+@convertible
 @dataclass(kw_only=True, repr=False, eq=False)
 class TableModel(BaseEstimator):
     """Predicts from a table with the training file's columns, as raw as that file was.
