@@ -22,6 +22,7 @@ from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, Regres
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import check_targets, check_weights
@@ -91,6 +92,7 @@ class AutoKernelMachine(BaseEstimator):
                 verbose=bool(draft.verbose),
             )
             draft._keep(trained, random)
+            keep_background(draft, table, weights)
         return self
 
     @property

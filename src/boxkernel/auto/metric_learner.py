@@ -15,6 +15,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
@@ -90,6 +91,7 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 generator_of(draft.random_state),
             )
             draft._learn(*_sample(X, *draft._targets(y, len(weights)), weights, random), random)
+            keep_background(draft, X, weights)
         return self
 
     def transform(self, X: Any) -> Rows:

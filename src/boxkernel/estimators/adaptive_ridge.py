@@ -14,6 +14,7 @@ from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.settings import Limits
@@ -69,6 +70,7 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
             limits = Limits(name=type(self).__name__, **Limits.among(vars(self)))
             penalty = float(self.alpha), bool(self.fit_intercept)
             draft._keep(*fit_adaptive_ridge(limits, *penalty, draft, X, y, sample_weight, began))
+            keep_background(draft, X, sample_weight)
         return self
 
     def _keep(self, solution: Solution, weight: float) -> None:

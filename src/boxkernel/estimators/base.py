@@ -23,6 +23,7 @@ from boxkernel.estimators.contract import BaseEstimator
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
 from boxkernel.fitting import fit as fitting
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fit import Fit, Previous
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.folds import Folds, check_folds
@@ -158,6 +159,7 @@ class Machine(BaseEstimator):
             fit = fitting.solve(settings, problem, starts, began, folds)
             settings.formulation.review(fit.solutions)
             draft._keep(fit)
+            keep_background(draft, X, weights)
             draft._cache["previous"] = Previous.of(fit)
         return self
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.export.registration import convertible
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.model.coding import Transformed
 from boxkernel.model.scorer import Identity
@@ -98,6 +99,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         with drafting(self) as draft:
             table = read_training(draft, X, y)
             draft.preparation_ = Preparation(scale=self.scale).fit(table, y)
+            keep_background(draft, table)
         return table
 
     def transform(self, X: Any) -> Any:

@@ -41,14 +41,15 @@ class Encoder:
     #: The number of columns and their names, as far as training showed them.
     width: int | None
     names: NDArray | None
+    #: Some training rows, as `read` gives them. Of a table, they are the matrix of its values.
+    background: Rows | None = None
 
     @classmethod
     def of(cls, first: Any, read: Callable[[Any], Any] = _unchanged, *steps: Any) -> "Encoder":
         """An encoder of the columns that the estimator `first` was fitted on."""
-        known = (
-            getattr(first, a, None) for a in ("schema_", "n_features_in_", "feature_names_in_")
-        )
-        return cls(read, steps, *known)
+        attributes = "schema_", "n_features_in_", "feature_names_in_", "background_"
+        schema, width, names, background = (getattr(first, name, None) for name in attributes)
+        return cls(read, steps, schema, width, names, background)
 
     def transform(self, X: Any) -> Rows:
         rows = self.read(X)

@@ -197,6 +197,7 @@ RECORDS: dict[str, Record] = {
             "event": int,
             "errors": Any,
             "lines": Any,
+            "background": Any,
         },
         completes=lambda model: not model.target.classify and model.errors is None,
         check=_check_table_model,

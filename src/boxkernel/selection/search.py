@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.distributed import computed
 from boxkernel.estimators.access import fit_path
 from boxkernel.export.registration import convertible
+from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import unwrap
 from boxkernel.fitting.folds import Fold, check_folds, make_folds
 from boxkernel.fitting.inputs import check_weights, plain_targets
@@ -361,4 +362,5 @@ def _refit(best: Candidate, pairs: PairCache) -> Any:
     (fitted,) = fit_path(machine, prepared.X, prepared.y, **prepared.params, known=known)
     if isinstance(fitted, Exception):
         raise fitted
+    keep_background(fitted, prepared.X, prepared.params.get("sample_weight"))
     return with_machine(prepared.estimator, fitted)

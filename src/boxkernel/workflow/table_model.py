@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators import intervals
 from boxkernel.export.registration import convertible
+from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
 from boxkernel.model.coding import Classes, at_threshold
 from boxkernel.model.predictive import SymmetricErrors
@@ -46,7 +47,8 @@ class TableModel(BaseEstimator):
 
     Of two classes, ``classes_[event]`` is the one to be caught. With a `threshold`, it is predicted
     from that probability up. `errors` are the sizes of held-out errors, for `predict_interval`.
-    `lines` says where in the training file each of the machine's rows stood.
+    `lines` says where in the training file each of the machine's rows stood. `background` holds
+    the values of some training rows, from which reasons are measured.
 
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
@@ -61,6 +63,7 @@ class TableModel(BaseEstimator):
     event: int = 1
     errors: np.ndarray | None = None
     lines: np.ndarray | None = None
+    background: Any = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableModel(target={self.target.name!r}, machine={self.machine!r})"
@@ -100,6 +103,7 @@ class TableModel(BaseEstimator):
         check_threshold(self.threshold, target)
         self.schema, self.target, self.pipeline = parsed.schema, target, pipeline
         self.n_rows, self.errors, self.lines = rows.shape[0], None, None
+        self.background = background_of(parsed, sample_weight)
         return self
 
     def predict(self, X: Any, **options: Any) -> Any:
@@ -145,9 +149,8 @@ class TableModel(BaseEstimator):
             "tuned": self.tuned,
             "threshold": self.threshold,
         }
-        encoder = Encoder(
-            self._read, (model.encoder,), schema, len(schema.names), self.feature_names_in_
-        )
+        columns = len(schema.names), self.feature_names_in_
+        encoder = Encoder(self._read, (model.encoder,), schema, *columns, self.background)
         return replace(model, encoder=encoder, lines=self.lines, training=training)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
