@@ -48,15 +48,38 @@ def test_the_terminal_gets_tables_with_or_without_a_target(run, loans):
     run("fit loans.csv -o m.model")
     shown = run("explain m.model open.csv --rows 2 --top 2").out
     assert "fall in accuracy" in shown and "against the model's own" in shown
-    first, second = sorted(["00", "01"], key=lambda label: label != loans["label"][1])
-    assert (
-        f"Row 2 (line 3) is predicted as '{first}', whose score leads that of '{second}'" in shown
-    )
+    assert f"Row 2 (line 3) is predicted as '{loans['label'][1]}', with a score of " in shown
+    assert "for '01'" in shown and "If every row had the same 'debt'" in shown
     assert "1 other column" in shown and "training line" in shown
     assert "job\\x1b" in shown and "\x1b" not in shown
     loans[:1].to_csv("one.csv", index=False)
     shown = run("explain m.model one.csv").out
-    assert "Which columns" not in shown and "a row with every cell missing" in shown
+    assert "Which columns" not in shown and "the score of some training rows" in shown
+
+
+def test_the_event_signs_the_reasons_and_the_curves(run, loans):
+    run("fit loans.csv --model ridge --probability -o m.model")
+    line = "explain m.model loans.csv --rows 1 --json"
+    usual, other = run(line).json, run(line, "--event", "00").json
+    assert (usual["rows"][0]["event"], other["rows"][0]["event"]) == ("01", "00")
+    effects = [[c["effect"] for c in found["rows"][0]["columns"]] for found in (usual, other)]
+    assert effects[0] == pytest.approx(-np.array(effects[1]))
+    debt, job = usual["curves"][:2]
+    assert (
+        debt["column"] == "debt"
+        and debt["probability_01"][0] < 0.1 < 0.8 < debt["probability_01"][-1]
+    )
+    assert job["values"] == ["cook", "nurse"]
+    assert other["curves"][1]["probability_00"] == pytest.approx(
+        1 - np.array(job["probability_01"])
+    )
+
+
+def test_another_file_can_be_the_background(run, loans):
+    run("fit loans.csv -o m.model")
+    loans[:1].to_csv("one.csv", index=False)
+    (row,) = run("explain m.model one.csv --background one.csv --json").json["rows"]
+    assert row["baseline"] == pytest.approx(row["score"])
 
 
 def test_a_model_saved_from_python_takes_its_target_by_name(run, loans):

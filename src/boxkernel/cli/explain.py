@@ -1,4 +1,4 @@
-"""`boxkernel explain`: which columns matter, and the reasons for chosen rows."""
+"""`boxkernel explain`: which columns matter, what each does, and the reasons for chosen rows."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from boxkernel.cli.console import Console, Section
-from boxkernel.cli.files import layout_of, load_model
+from boxkernel.cli.files import layout_of, load_model, with_event
 from boxkernel.cli.scores import amount, difference, is_error, short_name
-from boxkernel.explanation.explanation import Explanation, Reasons, sample_size
+from boxkernel.cli.what_if import curve_figures, curve_section
+from boxkernel.explanation.explanation import Explanation, Reasons, leading_curves, sample_size
 from boxkernel.explanation.subject import Subject
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
@@ -23,19 +24,19 @@ from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
 
 _TABLES = "columns", "words", "training_rows"
+_CURVES = 3
 _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
 
 
 def run(args: Namespace, console: Console) -> None:
-    model, doubts = load_model(args.model_file, "explained"), Doubts()
-    table = model.schema.align(read_table(args.data, layout_of(args, model.schema)))
+    model = with_event(load_model(args.model_file, "explained"), args.event)
+    table = _read(args.data, model, args)
     if beyond := [row for row in args.rows if row > len(table)]:
         raise ValueError(
             f"--rows names {beyond[0]}, but {table.source} has {counted(len(table), 'row')}."
         )
-    subject = Subject.of(model, model.schema.parse(table, doubts))
-    doubts.note(table.source)
-    figures: dict[str, Any] = {"scoring": None, "importance": [], "rows": []}
+    subject = _subject(model, table, args)
+    figures: dict[str, Any] = {"scoring": None, "importance": [], "curves": [], "rows": []}
     sections, chosen = [], args.rows or list(range(1, len(table) + 1)) * (len(table) <= _FEW)
     if not subject.names and not chosen:
         raise ValueError(
@@ -46,8 +47,12 @@ def run(args: Namespace, console: Console) -> None:
         console.note(f"Shuffling each of {counted(len(subject.names), 'column')} in turn.")
         with blaming(args.model_file, ValueError, MemoryError):
             figures |= {"scoring": ranking.scoring, "importance": _records(ranking.importance)}
+            losses, most = ranking.importance["loss"], min(_CURVES, args.top)
+            curves = leading_curves(subject, losses, most, seed=args.random_state)
+        figures["curves"] = list(map(curve_figures, curves))
         remarks = [about, *["For the reasons of single rows, give --rows."] * (not chosen)]
         sections.append(_importance(ranking, args.top, remarks))
+        sections += [curve_section(curve) for curve in curves]
     explanation = Explanation(subject, None, None, None, args.random_state)
     for row in chosen:
         with blaming(args.model_file, ValueError, MemoryError):
@@ -57,6 +62,19 @@ def run(args: Namespace, console: Console) -> None:
         tables = {name: _records(getattr(reasons, name)) for name in _TABLES}
         figures["rows"].append({"row": row, "line": table.lines[row - 1]} | vars(reasons) | tables)
     console.answer(figures, sections, as_json=args.json)
+
+
+def _read(path: str, model: Model, args: Namespace) -> Table:
+    return model.schema.align(read_table(path, layout_of(args, model.schema)))
+
+
+def _subject(model: Model, table: Table, args: Namespace) -> Subject:
+    others = [] if args.background is None else [_read(args.background, model, args)]
+    parsed = []
+    for each in (table, *others):
+        parsed.append(model.schema.parse(each, doubts := Doubts()))
+        doubts.note(each.source)
+    return Subject.of(model, *parsed)
 
 
 def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanation, str]:
@@ -98,12 +116,16 @@ def _as_typed(reasons: Reasons, model: Model) -> Reasons:
     if not isinstance(model.coding, Classes):
         return reasons
     labels = dict(zip(model.coding.labels, model.labels, strict=True))
-    return replace(reasons, prediction=labels[reasons.prediction], rival=labels[reasons.rival])
+    prediction, rival, event = map(labels.get, (reasons.prediction, reasons.rival, reasons.event))
+    return replace(reasons, prediction=prediction, rival=rival, event=event)
 
 
 def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
     if reasons.rival is None:
         title = f"{place} is predicted at {amount(reasons.score)}"
+    elif reasons.event is not None:
+        score = f"with a score of {_signed(reasons.score)} for {quoted(str(reasons.event))}"
+        title = f"{place} is predicted as {quoted(str(reasons.prediction))}, {score}"
     else:
         lead = f"whose score leads that of {quoted(str(reasons.rival))} by {amount(reasons.score)}"
         title = f"{place} is predicted as {quoted(str(reasons.prediction))}, {lead}"

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boxkernel.explanation.curves import has_curve, what_if
 from boxkernel.explanation.shapley import shapley_values
 from boxkernel.explanation.subject import Subject
 from boxkernel.explanation.words import word_effects
 from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.inputs import check_weights
-from boxkernel.model.coding import Classes, Contest, NoTarget
+from boxkernel.model.coding import Classes, Coding, Contest, NoTarget
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected, warn
-from boxkernel.runtime.wording import counted, listed
+from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.dataset import Answered
 from boxkernel.workflow.importance import column_importance, usual_scoring
@@ -34,6 +36,7 @@ from boxkernel.workflow.target import Target
 # Importance takes five predictions for each cell of its sample, so a wide table gives fewer rows.
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 300, 2000, 40_000
 _MOST_COLUMNS = 2000
+_MOST_CURVE_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,12 @@ class Reasons:
     prediction : a class or a number
     rival : a class or None
         The class that came nearest to the predicted one.
+    event : a class or None
+        Of two classes, the one that `score` is about: the rare one, or else the second. For a
+        one-class machine it is -1, the outliers.
     score : float
-        The prediction of a regression, or else the predicted class's lead over its rival.
+        The prediction of a regression. Of two classes, the event's lead over the other, so that a
+        positive effect always speaks for the event. Of more, the prediction's lead over its rival.
     columns : DataFrame
         For each column its `value` and its `effect`, the largest first. The effects are sampled
         Shapley values, and add up to ``score - baseline``.
@@ -65,6 +72,7 @@ class Reasons:
 
     prediction: Any
     rival: Any
+    event: Any
     score: float
     columns: pd.DataFrame
     baseline: float
@@ -141,12 +149,31 @@ class Explanation:
         return Reasons(
             contest.prediction,
             contest.rival,
+            _event(model.coding),
             score,
             *self._effects(number, contest, score),
             _largest_first(carried, "contribution"),
             remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
             self._words(number, contest),
         )
+
+    def curve(self, column: str | int) -> pd.DataFrame:
+        """The mean answer if the column, given by name or position, had each of up to 20 values.
+
+        The answer is the prediction, or the event's probability, or its score if the model gives
+        no probabilities. More than two classes get a column each. The mean is over at most 500
+        rows of X, so for a single row this is that row's own curve.
+        """
+        names = self._subject.names
+        if not isinstance(column, str):
+            column = names[_position(column, len(names), "X has", "column")]
+        if column not in names:
+            raise ValueError(f"The model uses no column {quoted(column)}. It uses {listed(names)}.")
+        count, weights = self._subject.matrix.shape[0], self._weights
+        rows = np.arange(count) if weights is None else np.flatnonzero(weights)
+        rows = np.random.default_rng(self._seed).permutation(rows)[:_MOST_CURVE_ROWS]
+        with _quietly():
+            return what_if(self._subject, column, rows, None if weights is None else weights[rows])
 
     def _words(self, number: int, contest: Contest) -> pd.DataFrame:
         row = self._subject.rows_of(self._subject.matrix[[number]])
@@ -164,9 +191,13 @@ class Explanation:
         row = subject.matrix[[number]]
         steps = row.nnz if sparse.issparse(row) else len(subject.names)
         if names := _within_limit(subject.names, steps, "credited"):
-            background, what = subject.background()
-            if background is subject.matrix and background.shape[0] == 1:
-                warn("A column's effect is measured against other rows, and there are none.")
+            background, what = subject.background, subject.background_name
+            if background is None:
+                problem = (
+                    "Effects are measured from some training rows, and this model keeps none in "
+                    "terms of these columns. Give some with "
+                )
+                raise ValueError(Message(problem, Setting("background"), "."))
 
             def scored(rows: Any) -> Floats:
                 return subject.scores(rows) @ contest.direction + contest.constant
@@ -222,6 +253,7 @@ def explain(
     X: Any,
     y: Any = None,
     *,
+    background: Any = None,
     scoring: str | None = None,
     sample_weight: Any = None,
     random_state: int = 0,
@@ -235,6 +267,9 @@ def explain(
         Rows that training did not see give the more honest ranking.
     y : array or None, default=None
         The true answers. Without them, columns are ranked by how they change the predictions.
+    background : rows like X, or None, default=None
+        The rows that a row's effects are measured from. None is a sample of the training rows
+        that the model keeps, so a row has the same reasons in any X.
     scoring : str or None, default=None
         A scikit-learn scorer's name. None is the RMSE, the AUC of two classes, or the accuracy.
     sample_weight : array or None, default=None
@@ -247,6 +282,7 @@ def explain(
     Explanation
         `importance` is scikit-learn's permutation importance, in `scoring`, as a data frame.
         ``row(i)`` gives the Reasons for row i: its `columns` and its `training_rows`.
+        ``curve(column)`` gives the mean answer at each of that column's values.
 
     Examples
     --------
@@ -261,13 +297,28 @@ def explain(
     fitted = model_of(model, "explained")
     if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
         warn("The model resamples its rows, so training rows go by their place in that sample.")
-    return Explanation(Subject.of(fitted, X), y, sample_weight, scoring, random_state)
+    return Explanation(Subject.of(fitted, X, background), y, sample_weight, scoring, random_state)
 
 
 def sample_size(subject: Subject) -> int:
     """How many of its rows importance is measured on."""
     rows, columns = subject.matrix.shape[0], max(len(subject.names), 1)
     return min(rows, _MOST_ROWS, max(_MOST_CELLS // columns, _LEAST_ROWS))
+
+
+def leading_curves(
+    subject: Subject, losses: pd.Series, most: int, *, seed: int = 0
+) -> list[pd.DataFrame]:
+    """The curves of the columns whose shuffling loses most, among those that have one."""
+    leading = losses[losses > max(losses.max() / 50, 0)].sort_values(ascending=False, kind="stable")
+    names = islice((name for name in leading.index if has_curve(subject, name)), most)
+    return list(map(Explanation(subject, None, None, None, seed).curve, names))
+
+
+def _event(coding: Coding) -> Any:
+    if isinstance(coding, Classes) and len(coding.labels) == 2:
+        return coding.labels[coding.event]
+    return -1 if isinstance(coding, NoTarget) else None
 
 
 def _checked_answers(y: Any, subject: Subject) -> np.ndarray:

@@ -1,8 +1,7 @@
 """A Model with the rows to explain, as a matrix that has one column for each of the caller's."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,21 +11,24 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from boxkernel.distributed import computed
+from boxkernel.explanation.inversion import TRAINING_ROWS, kept_rows
+from boxkernel.fitting.background import with_columns
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.kernels.products import dense
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
 from boxkernel.table.schema import TypedTable
+from boxkernel.table.words import Texts
 
-_FEW = 10  # rows: too few to stand for the usual ones
+_GIVEN = "the background rows"
 
 
 @dataclass(frozen=True)
 class Subject:
     """The columns of `matrix` can be shuffled, and `rows_of` turns the result into model input.
 
-    Where only a foreign encoder understands the cells, the matrix holds row numbers instead.
+    Where only a foreign encoder understands the cells, the matrix holds row numbers in `frame`.
     """
 
     model: Model
@@ -36,71 +38,118 @@ class Subject:
     names: list[str]
     #: A row's values as the caller knows them.
     cells: Callable[[int], list[Any]]
-    holds_numbers: bool = True
+    #: The rows that a row is set against, in the form of `matrix`, and what they are in words.
+    background: Rows | None = None
+    background_name: str = ""
+    frame: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, model: Model, X: Any) -> "Subject":
-        """For any rows that the model takes."""
+    def of(cls, model: Model, X: Any, background: Any = None) -> "Subject":
+        """For any rows that the model takes. The default background is the model's own."""
         if (schema := model.encoder.schema) is None:
-            return cls._of_plain_rows(model, *computed(X))
+            return cls._of_plain_rows(model, *computed(X, background))
         if schema.form != "features" or _is_pairwise(model):
             return cls._of_whole_rows(model, schema.read(X))
-        table = X if isinstance(X, TypedTable) else model.encoder.read(X)
-        return cls(model, table.matrix, table.with_values, schema.names, table.cells)
+        table = _read(model, X)
+        if background is None:
+            rows, what = _usual_rows(model, table)
+        else:
+            (table, rows), what = _with_texts_of(table, _read(model, background)), _GIVEN
+        return cls(model, table.matrix, table.with_values, schema.names, table.cells, rows, what)
 
     @classmethod
     def _of_whole_rows(cls, model: Model, items: Any) -> "Subject":
         """For rows that have no columns to explain."""
         numbers = np.arange(items.shape[0] if hasattr(items, "shape") else len(items))[:, None]
-        return cls(model, numbers, partial(_items, items), [], lambda row: [], False)
+        return cls(model, numbers, partial(_items, items), [], lambda row: [])
 
     @classmethod
-    def _of_plain_rows(cls, model: Model, X: Any) -> "Subject":
-        X = X.to_pandas() if hasattr(X, "to_pandas") else X
-        X = sparse.csr_matrix(X, dtype=float) if sparse.issparse(X) else X
-        with redirected(lambda warning: None):
-            model.scores(X[:1])  # its own refusals name the cause best
+    def _of_plain_rows(cls, model: Model, X: Any, background: Any) -> "Subject":
+        X = _checked(model, X)
         is_frame, width = isinstance(X, pd.DataFrame), model.encoder.width or 0
         if _is_pairwise(model) or not (is_frame or width):
             return cls._of_whole_rows(model, X)
         names = list(map(str, X.columns)) if is_frame else [f"x{j}" for j in range(width)]
+        if background is None:
+            others, what = kept_rows(model) or (None, "")
+        else:
+            others, what = _checked(model, background), _GIVEN
+        if is_frame and isinstance(others, pd.DataFrame):
+            others = others.reindex(columns=X.columns)
         # A step with a way back takes only numbers, so it will not miss a frame's own types.
         is_numeric = not is_frame or all(hasattr(s, "inverse_transform") for s in _steps(model))
-        if sparse.issparse(X) or (is_numeric and _has_only_numbers(X)):
-            matrix = X if sparse.issparse(X) else dense(X)
-            rows_of: Any = partial(pd.DataFrame, columns=X.columns) if is_frame else lambda m: m
-            return cls(model, matrix, rows_of, names, lambda i: dense(matrix[[i]])[0].tolist())
-        frame = X if is_frame else pd.DataFrame(np.asarray(X, dtype=object))
+        if not (sparse.issparse(X) or (is_numeric and _has_only_numbers(X))):
+            return cls._of_cells(model, X, names, others, what)
+        matrix = X if sparse.issparse(X) else dense(X)
+        rows_of: Any = partial(pd.DataFrame, columns=X.columns) if is_frame else lambda m: m
+        rows = None if others is None else _like(matrix, others)
+        return cls(model, matrix, rows_of, names, partial(_numbers, matrix), rows, what)
+
+    @classmethod
+    def _of_cells(cls, model: Model, X: Any, names: list[str], others: Any, what: str) -> "Subject":
+        """For cells of any type. The background's rows follow the caller's in one frame."""
+        frame = given = _as_frame(X)
+        count = len(frame)
+        if others is not None:
+            others = _as_frame(others).set_axis(frame.columns, axis=1)
+            frame = pd.concat([frame, others], ignore_index=True)
         numbers = np.tile(np.arange(len(frame), dtype=float)[:, None], len(names))
-        rows_of = partial(_cells, frame, as_array=not is_frame)
-        return cls(model, numbers, rows_of, names, lambda i: frame.iloc[i].tolist(), False)
+        rows_of = partial(_cells, frame, as_array=not isinstance(X, pd.DataFrame))
+        rows = None if others is None else numbers[count:]
+        return cls(
+            model,
+            numbers[:count],
+            rows_of,
+            names,
+            lambda i: given.iloc[i].tolist(),
+            rows,
+            what,
+            frame,
+        )
 
     def scores(self, matrix: Rows) -> Floats:
         return self.model.scores(self.rows_of(matrix))
 
-    def background(self) -> tuple[Rows, str]:
-        """The rows to set a row against, and what they are."""
-        schema, is_sparse = self.model.encoder.schema, sparse.issparse(self.matrix)
-        is_few, shape = self.matrix.shape[0] < _FEW, (1, len(self.names))
-        if is_few and schema and schema.allows_missing:
-            if is_sparse:
-                return sparse.csr_matrix(shape), "a row of zeros"
-            return np.full(shape, np.nan), "a row with every cell missing"
-        if is_few and self.holds_numbers and (rows := self._support_vectors()) is not None:
-            return sparse.csr_matrix(rows) if is_sparse else dense(rows), "the support vectors"
-        return self.matrix, "the rows given"
 
-    def _support_vectors(self) -> Rows | None:
-        """The support vectors in the caller's units, if every step has a true way back."""
-        if not isinstance(self.model.scorer, Expansion):
-            return None
-        with suppress(AttributeError, ValueError), redirected(lambda warning: None):
-            rows = vectors = self.model.scorer.centres
-            for step in _steps(self.model)[::-1]:
-                rows = step.inverse_transform(rows)
-            some = dense(self.model.encoder.transform(self.rows_of(dense(rows[:_FEW]))))
-            return rows if len(some) and np.allclose(some, dense(vectors[:_FEW])) else None
-        return None
+def _read(model: Model, X: Any) -> TypedTable:
+    return X if isinstance(X, TypedTable) else model.encoder.read(X)
+
+
+def _usual_rows(model: Model, table: TypedTable) -> tuple[Rows | None, str]:
+    """The model's own background. A model from an earlier release keeps no sample."""
+    if model.encoder.background is not None:
+        return _like(table.matrix, model.encoder.background), TRAINING_ROWS
+    shape = (1, table.shape[1])
+    if not table.schema.allows_missing:  # a model of plain numbers, which has been given a Schema
+        rows, what = kept_rows(model) or (None, "")
+        return None if rows is None else _like(table.matrix, rows), what
+    if sparse.issparse(table.matrix):
+        return sparse.csr_matrix(shape), "a row of zeros"
+    return np.full(shape, np.nan), "a row with every cell missing"
+
+
+def _with_texts_of(table: TypedTable, other: TypedTable) -> tuple[TypedTable, Rows]:
+    """The table with the other's texts after its own, and the other's values to match."""
+    texts, rows = {}, other.matrix
+    for name, own in table.texts.items():
+        texts[name] = Texts(np.concatenate([own.strings, other.texts[name].strings]))
+        places = other.values(name)[:, None] + len(own.strings)
+        rows = with_columns(rows, [table.schema.names.index(name)], places)
+    return replace(table, texts=texts), rows
+
+
+def _checked(model: Model, X: Any) -> Any:
+    X = X.to_pandas() if hasattr(X, "to_pandas") else X
+    X = sparse.csr_matrix(X, dtype=float) if sparse.issparse(X) else X
+    with redirected(lambda warning: None):
+        model.scores(X[:1])  # its own refusals name the cause best
+    return X
+
+
+def _like(matrix: Rows, rows: Any) -> Rows:
+    """The rows, as dense or as sparse as the matrix is."""
+    rows = rows if sparse.issparse(rows) else dense(rows)
+    return sparse.csr_matrix(rows) if sparse.issparse(matrix) else dense(rows)
 
 
 def _steps(model: Model) -> list[Any]:
@@ -117,6 +166,16 @@ def _is_pairwise(model: Model) -> bool:
 def _has_only_numbers(X: Any) -> bool:
     dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [np.asarray(X).dtype]
     return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    return pd.DataFrame(np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=object))
+
+
+def _numbers(matrix: Rows, row: int) -> list[float]:
+    return dense(matrix[[row]])[0].tolist()
 
 
 def _cells(frame: pd.DataFrame, numbers: Floats, *, as_array: bool = False) -> Any:

@@ -150,7 +150,7 @@ def _places_of_values(
         1.0,
         *(readings(text)[0] for text in (*column.levels, *missing) if is_number(text)),
     ]
-    likely = np.unique(np.array(numbers).astype(dtype))
+    likely: np.ndarray = np.unique(np.array(numbers).astype(dtype))
     table = replace(from_frame(pd.DataFrame({"cell": likely})), missing=missing)
     places = np.nan_to_num(column.parse(table, "cell", Doubts()).numbers, nan=_MISSING)
     codes = values.equals(likely).cast() @ (places[:, None] - UNSEEN) + UNSEEN

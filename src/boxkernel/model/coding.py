@@ -91,7 +91,7 @@ class NoTarget(Coding):
 
     def contest(self, scores: Floats, target: int) -> Contest:
         (side,) = self.predict(scores[None])
-        return Contest(side, -side, np.array([float(side)]))
+        return Contest(side, -side, np.array([-1.0]))  # an outlier is the event
 
 
 @dataclass(frozen=True)
@@ -219,14 +219,14 @@ class Classes(Coding):
         return probabilities(logits, temperature, self.present)
 
 
-def rare_class(sizes: Floats) -> int | None:
+def rare_class(sizes: NDArray) -> int | None:
     """The place of the smallest class, if it has under half of an even share."""
     present = np.flatnonzero(sizes)
     least = present[sizes[present].argmin()]
     return int(least) if sizes[least] < 0.5 * sizes.sum() / len(present) else None
 
 
-def usual_event(sizes: Floats) -> int:
+def usual_event(sizes: NDArray) -> int:
     """Of two classes, the place of the one to be caught: the rare one, or else the second."""
     rare = rare_class(sizes)
     return 1 if rare is None else rare

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from boxkernel.fitting.background import background_of
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.model.predictive import ranked_errors
 from boxkernel.runtime.messages import Message, Setting
@@ -43,7 +44,8 @@ class Recipe:
     event: int | None = None
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
-        X, y = data.features(rows, rows).as_input(), data.answers(rows)
+        table = data.features(rows, rows)
+        X, y = table.as_input(), data.answers(rows)
         pipeline, given, tuned = clone(self.pipeline), self._by_row(data, rows), {}
         if self.search:
             folds = inner_folds(data, rows, self.seed)
@@ -55,6 +57,8 @@ class Recipe:
             pipeline.set_params(machine__verbose=0)
         else:
             pipeline.fit(X, y, **given)
+        if hasattr(pipeline[-1], "background_"):  # the TableModel has the one that is used
+            pipeline[-1].background_ = None
         return TableModel(
             schema=data.schema,
             target=data.target,
@@ -63,6 +67,7 @@ class Recipe:
             tuned=tuned,
             threshold=self.threshold,
             event=1 if self.event is None else self.event,
+            background=background_of(table, None if data.weights is None else data.weights[rows]),
         )
 
     def _by_row(self, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
@@ -81,22 +86,26 @@ class Recipe:
         return given
 
     def fit_final(self, data: Dataset, *, verbose: bool = False) -> TableModel:
-        """The model of every row, ready to be saved.
-
-        Its intervals come from cross-validation if the machine gives none. They also do under
-        groups or times, since a machine's own intervals assume independent rows.
-        """
+        """The model of every row, ready to be saved."""
         rows = np.arange(len(data.y))
         model = self.fit(data, rows, verbose=verbose)
+        self.add_intervals(model, data, rows)
+        return model
+
+    def add_intervals(self, model: TableModel, data: Dataset, rows: np.ndarray) -> None:
+        """Give a regression of these rows intervals from cross-validation, if it has none.
+
+        It also gets them under groups or times, since a machine's own assume independent rows.
+        """
         if data.target.classify or prepares_itself(model.machine):
-            return model
+            return
         if has_structure(data):
-            model.errors = _held_out_errors(model, data, inner_folds(data, rows, self.seed))
+            folds = inner_folds(data, rows, self.seed)
+            model.errors = _held_out_errors(model, data, [(rows[a], rows[b]) for a, b in folds])
         elif _wants_errors(model):
             # Nobody has asked for intervals yet, so these further fits must not trouble the user.
             with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
-                model.errors = _held_out_errors(model, data, _few_folds(data, self.seed))
-        return model
+                model.errors = _held_out_errors(model, data, _few_folds(data, rows, self.seed))
 
 
 def _wants_errors(model: TableModel) -> bool:
@@ -104,9 +113,9 @@ def _wants_errors(model: TableModel) -> bool:
     return not hasattr(model, "predict_interval") and model.n_rows >= FEWEST_ROWS and has_no_clock
 
 
-def _few_folds(data: Dataset, seed: int) -> list[Fold]:
+def _few_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
     """Enough folds for intervals, at a bounded cost. Fits of fewer rows err on the wide side."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(data.y))[:MOST_ROWS])
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:MOST_ROWS])
     folds = inner_folds(data, rows, seed)[: math.ceil(FOLDS * ENOUGH_ERRORS / len(rows))]
     return [(rows[train], rows[test]) for train, test in folds]
 
