@@ -41,6 +41,6 @@ if __name__ == "__main__":
     loans(200).drop(columns="default").to_csv("applications.csv", index=False)
     visits(60, 6).to_csv("visits.csv", index=False)
     houses(400).to_csv("houses.csv", index=False)
-    listings = {"area": [60, 120, 190], "built": [1975, 2010, 1990]}
+    listings = {"sold": "2024-10-01", "area": [60, 120, 190], "built": [1975, 2010, 1990]}
     offers = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
     offers.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)

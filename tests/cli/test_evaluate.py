@@ -52,7 +52,7 @@ def test_regression(run):
     errors = [metrics.root_mean_squared_error(y[test], predicted[test]) for _, test in folds]
     assert figures["rmse"] == pytest.approx(np.mean(errors))
     assert figures["r2"] == pytest.approx(metrics.r2_score(y, predicted))
-    assert Path("r.html").read_text("utf-8").count("<img") == 5
+    assert Path("r.html").read_text("utf-8").count("<img") == 5 + 4  # with the what-if curves
 
 
 def test_a_test_file_is_scored_by_the_model_of_all_training_rows(run):

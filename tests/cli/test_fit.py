@@ -171,7 +171,7 @@ def test_a_fit_that_stops_short_says_so_even_when_quiet(run):
         ("--target kind --task regress", "the target 'kind' holds text, such as 'naïve'"),
         ("--target height --model nu-svm", "nu-svm does not regress"),
         ("--target kind --scoring f1", "only with --tune"),
-        ("--target kind --tune --scoring f1", "Choose from accuracy"),
+        ("--target kind --tune --scoring best", "Choose from accuracy"),
         ("--target height --tune --scoring best", "Choose from r2"),
         ("--target kind --tune --scoring neg_log_loss", "needs --probability"),
         ("--target kind --drop height,seeds,soil", "no column left"),

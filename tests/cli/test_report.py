@@ -50,6 +50,24 @@ def test_a_model_that_has_learnt_nothing_is_called_so(run):
 
 
 @pytest.mark.slow
+def test_the_verdict_has_the_score_for_new_patients(run):
+    visits().to_csv("t.csv", index=False)
+    unseen = run("evaluate t.csv --report r.html --json").json["unseen"]
+    assert f"For a new one, its accuracy is {unseen['accuracy']:.1%}" in Page().verdict
+    assert "verdict doubtful" in Page().source
+
+
+@pytest.mark.slow
+def test_a_regressions_report_has_coverage_and_what_if_curves(run):
+    frame = sales(200).drop(columns="rate").assign(kind=["$a^$", "<b>"] * 100)
+    frame.assign(y=frame.y + 4 * (frame.kind == "<b>")).to_csv("t.csv", index=False)
+    found, page = run("evaluate t.csv --report r.html --json").json["intervals"], Page()
+    assert f"These held {found['coverage']:.1%}" in page.text
+    assert {"$a^$", "<b>"} <= set(page.chart("What if “kind”"))
+    assert "predicted y" in page.chart("What if “size”") and "Mar" in page.chart("What if “sold”")
+
+
+@pytest.mark.slow
 def test_a_comparisons_report_marks_the_baselines(run):
     sales().to_csv("t.csv", index=False)
     figures = run("compare t.csv --no-tune --models ridge,lasso --report r.html --json").json

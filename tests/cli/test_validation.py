@@ -30,6 +30,26 @@ def test_folds_by_group_take_away_a_flattering_score(run):
     assert (grouped.json["n_features"], grouped.json["group"]) == (4, "patient")
 
 
+@pytest.mark.parametrize("command", ["evaluate", "compare --models ridge --no-tune"])
+@pytest.mark.slow
+def test_a_repeating_identifier_gets_the_score_for_new_ones_too(run, command):
+    frame = visits(60).rename(columns={"patient": "patient_id"})
+    saved(frame.assign(patient_id=frame.patient_id.mask(frame.index < 3)))
+    line = command.replace(" ", " t.csv ", 1) if " " in command else f"{command} t.csv"
+    figures, out = run(line, "--json").json, run(line).out
+    known, new = figures.get("machines", [figures])[0]["accuracy"], figures["unseen"]["accuracy"]
+    assert figures["unseen"]["column"] == "patient_id" and known > 0.95 > 0.65 > new
+    assert f"{known:.1%} for a known 'patient_id' and {new:.1%} for a new one" in out
+
+
+def test_only_a_test_that_shares_individuals_gets_a_second_score(run):
+    frame = saved(visits())
+    saved(frame.assign(patient=frame.patient + "b"), "new.csv")
+    assert run("evaluate t.csv --test t.csv --json").json["unseen"]["accuracy"] < 0.7
+    for option in ("--test new.csv", "--group patient"):
+        assert run(f"evaluate t.csv {option} --json").json["unseen"] is None
+
+
 @pytest.mark.parametrize("option", ["--group patient", "--time visit"])
 def test_tuning_and_calibration_keep_to_the_groups_and_times(run, monkeypatch, option):
     frame = saved(visits().assign(visit=np.arange(150) // 3))
@@ -42,7 +62,7 @@ def test_tuning_and_calibration_keep_to_the_groups_and_times(run, monkeypatch, o
 
     monkeypatch.setattr(boxkernel.KernelSearchCV, "fit", spy)
     run(f"evaluate t.csv {option} --model svm --sigma 1 --tune --probability --cv 2")
-    assert len(seen) == 20
+    assert len(seen) >= 20  # under --time, new patients are scored too
     for train, test in seen:
         if "group" in option:
             assert not set(train.patient) & set(test.patient)
@@ -55,16 +75,16 @@ def test_the_automatic_estimator_is_told_of_groups_times_and_weights(run, monkey
     given, fit = [], boxkernel.AutoKernelClassifier.fit
 
     def spy(model, X, y, sample_weight=None, *, groups=None, folds=None):
-        given.append((sample_weight, groups, folds))
+        given.append((sample_weight, groups, X.schema.time))
         return fit(model, X, y, sample_weight, groups=groups, folds=folds)
 
     monkeypatch.setattr(boxkernel.AutoKernelClassifier, "fit", spy)
     run("fit t.csv --model auto --group patient --weight w -o m")
     run("fit t.csv --model auto --time visit -o m")
-    (weights, groups, _), (_, _, folds) = given
+    (weights, groups, _), (_, _, time) = given
     assert list(weights) == list(frame.w)
     assert list(pd.factorize(groups)[0]) == list(pd.factorize(frame.patient)[0])
-    assert all(frame.visit[train].max() < frame.visit[test].min() for train, test in folds)
+    assert time == "visit"
 
 
 def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
@@ -78,12 +98,12 @@ def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
 
 def test_folds_by_time_are_scikit_learns_on_the_sorted_rows(run):
     frame = saved(sales(240)).sort_values("rate")
-    figures = run("evaluate t.csv --time sold --json").json
+    figures = run("evaluate t.csv --time rate --drop sold --json").json
     scoring = "neg_root_mean_squared_error"
     X, y = frame[["size", "rate"]], frame.y
     expected = -cross_val_score(RIDGE, X, y, cv=TimeSeriesSplit(5), scoring=scoring)
     assert figures["fold_scores"] == pytest.approx(expected)
-    assert figures["rmse"] > 1.2 * run("evaluate t.csv --json").json["rmse"]
+    assert figures["rmse"] > 1.2 * run("evaluate t.csv --drop sold --json").json["rmse"]
 
 
 def test_weights_count_in_training_and_in_every_figure(run):

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import check_output, read_training
-from boxkernel.cli.folds import evaluate, make_plan
+from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
 from boxkernel.cli.options import MACHINES, flag, in_option_words
 from boxkernel.cli.recipes import (
     given_parameters,
@@ -29,6 +29,8 @@ from boxkernel.cli.scores import (
     headline,
     short_name,
     shown,
+    unseen_figures,
+    unseen_remarks,
 )
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.wording import quoted
@@ -49,10 +51,16 @@ def run(args: Namespace, console: Console) -> None:
     table, data = read_training(args, args.models or [])
     names = args.models or [name for name, tasks in MACHINES.items() if task_of(data) in tasks]
     _check_options(names, args, data, console)
-    plan = make_plan(args, table, data, console)
+    plan, by_individual = make_plans(args, table, data, console)
     comparison, refused = _compare(names, args, plan, console)
     remarks = [_BASELINES] if comparison.baselines else []
     remarks += _verdict(comparison)
+    leader = comparison.machines[comparison.leader]
+    recipe = recipe_for(
+        comparison.leader, args, data, probability=needs_probabilities(args.scoring)
+    )
+    unseen = evaluate_on_new(recipe, by_individual, leader.measure, console)
+    remarks += unseen_remarks(leader, unseen, comparison.leader)
     remarks += [f"{name} was left out: {reason}" for name, reason in refused.items()]
     if options := options_text(args):
         remarks.append(f"Options: {options}.")
@@ -62,8 +70,13 @@ def run(args: Namespace, console: Console) -> None:
     if args.report is not None:
         from boxkernel.cli.report import report_comparison  # Matplotlib is slow to load
 
-        report_comparison(comparison, _in_detail(comparison, args, console), args, console)
-    figures = {**plan.figures, **comparison.figures, "refused": refused}
+        report_comparison(comparison, _in_detail(comparison, args, console), unseen, args, console)
+    figures = {
+        **plan.figures,
+        **comparison.figures,
+        "refused": refused,
+        "unseen": unseen_figures(unseen),
+    }
     console.answer(figures, sections, as_json=args.json)
 
 
@@ -136,7 +149,7 @@ def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Eva
     leader = comparison.machines[name]
     recipe = recipe_for(name, args, leader.plan.train, probability=True)
     with console.progress("Report", "folds", len(leader.plan.folds)) as bar:
-        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True)
+        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True, intervals=True)
 
 
 def _verdict(comparison: Comparison) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import check_output, read_training
-from boxkernel.cli.folds import evaluate, make_plan
+from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
 from boxkernel.cli.recipes import chosen_recipe, options_text
 from boxkernel.cli.scores import (
     amount,
@@ -16,6 +16,8 @@ from boxkernel.cli.scores import (
     headline,
     short_name,
     shown,
+    unseen_figures,
+    unseen_remarks,
     with_spread,
 )
 from boxkernel.cli.summary import settings_text
@@ -33,15 +35,19 @@ def run(args: Namespace, console: Console) -> None:
     table, data = read_training(args, [args.model] if args.model else [])
     for_report = args.report is not None
     name, recipe = chosen_recipe(args, data, probability=for_report)
-    plan = make_plan(args, table, data, console)
+    plan, by_individual = make_plans(args, table, data, console)
     measure = named_measure(args.scoring, plan, args.threshold)
     one_fit = plan.has_test_file
     with console.progress("Folds", "folds", len(plan.folds), show=not one_fit) as bar:
         verbose = console.shows_progress and one_fit
-        result = evaluate(recipe, plan, measure, bar, verbose=verbose, shuffle=for_report)
+        result = evaluate(
+            recipe, plan, measure, bar, verbose=verbose, shuffle=for_report, intervals=True
+        )
+    unseen = evaluate_on_new(recipe, by_individual, measure, console)
     figures = result.figures
     title = f"{name}{', tuned,' if args.tune else ''} on {plan}"
-    sections = [Section(title, _overview(result, options_text(args)), remarks=_cautions(result))]
+    remarks = unseen_remarks(result, unseen, "the model") + _cautions(result)
+    sections = [Section(title, _overview(result, unseen, options_text(args)), remarks=remarks)]
     if figures.get("thresholds"):
         sections.append(thresholds(result))
     if data.target.classify:
@@ -52,11 +58,12 @@ def run(args: Namespace, console: Console) -> None:
     if for_report:
         from boxkernel.cli.report import report_evaluation  # Matplotlib is slow to load
 
-        report_evaluation(name, result, args, console)
-    console.answer({"model": name, **plan.figures, **figures}, sections, as_json=args.json)
+        report_evaluation(name, result, unseen, args, console)
+    answer = {"model": name, **plan.figures, **figures, "unseen": unseen_figures(unseen)}
+    console.answer(answer, sections, as_json=args.json)
 
 
-def _overview(result: Evaluation, options: str) -> list[list[str]]:
+def _overview(result: Evaluation, unseen: Evaluation | None, options: str) -> list[list[str]]:
     figures = result.figures
     scoring = result.measure.name
     rows = []
@@ -85,12 +92,28 @@ def _overview(result: Evaluation, options: str) -> list[list[str]]:
             ["baseline RMSE", f"{amount(figures['baseline_rmse'])} (always the mean)"],
             ["mean absolute error", amount(figures["mae"])],
             ["R²", shown(figures["r2"], ".3f")],
+            *_intervals(figures["intervals"]),
         ]
+    if unseen is not None:
+        rows.insert(1, [f"  for a new {quoted(unseen.plan.unseen)}", headline(unseen)])
     rows.append(["support vectors", shown(figures["support_vectors"], ",.0f")])
     rows.append(["seconds a fit", f"{figures['seconds']:.3f}"])
     rows.append(["options", options or "-"])
     repeated = [row for row in rows[1:] if row[0] == rows[0][0]]
     return [row for row in rows if row[1] != "-" and row not in repeated]
+
+
+def _intervals(found: dict[str, float] | None) -> list[list[str]]:
+    if found is None:
+        return []
+    misses = f"{found['below']:.1%} lie below, {found['above']:.1%} above"
+    return [
+        [
+            f"{found['level']:.0%} intervals hold",
+            f"{found['coverage']:.1%} of true values ({misses})",
+        ],
+        ["their median width", amount(found["width"])],
+    ]
 
 
 def _cautions(result: Evaluation) -> list[str]:

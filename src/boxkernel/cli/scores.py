@@ -1,7 +1,10 @@
 """Scores as people read them: by a name, in their unit, and with errors as positive amounts."""
 
+from typing import Any
+
 import numpy as np
 
+from boxkernel.runtime.wording import quoted
 from boxkernel.workflow.figures import Evaluation
 
 _SHARES = ("accuracy", "balanced_accuracy", "precision", "recall")
@@ -70,3 +73,25 @@ def caught(result: Evaluation) -> str:
 
 def guess_of(result: Evaluation) -> str:
     return "the commonest class" if result.plan.train.target.classify else "the mean"
+
+
+def unseen_figures(unseen: Evaluation | None) -> dict[str, Any] | None:
+    """The figures for new values of a repeating identifier."""
+    return None if unseen is None else {"column": unseen.plan.unseen, **unseen.figures}
+
+
+def unseen_remarks(result: Evaluation, unseen: Evaluation | None, subject: str) -> list[str]:
+    """The scores for known and for new values of a repeating identifier, side by side."""
+    if unseen is None:
+        return []
+    name, scoring = quoted(unseen.plan.unseen), result.measure.name
+    known, new = (figure(scoring, each.score.value) for each in (result, unseen))
+    line = (
+        f"Rows share their {name}. By {short_name(scoring)}, {subject} scores {known} for a known "
+        f"{name} and {new} for a new one."
+    )
+    if not unseen.beats_constant:
+        line += (
+            f" For a new one, that is not clearly better than always answering {guess_of(result)}."
+        )
+    return [line]

@@ -19,7 +19,7 @@ from boxkernel.workflow.measures import (
     estimate,
     log_loss,
 )
-from boxkernel.workflow.outcomes import Answers, Outcome, constant_guess, pooled
+from boxkernel.workflow.outcomes import COVERAGE, Answers, Outcome, constant_guess, pooled
 from boxkernel.workflow.plan import ValidationPlan
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -110,6 +110,23 @@ class Evaluation:
             "baseline_rmse": -constant,
             "mae": mean_absolute_error(truth, predicted, sample_weight=weights),
             "r2": r2_score(truth, predicted, sample_weight=weights) if np.ptp(truth) else None,
+            "intervals": self._intervals(),
+        }
+
+    def _intervals(self) -> dict[str, float] | None:
+        """The shares of true values in, below and above their intervals, and the median width."""
+        tested = [(each.answers, each.bounds) for each in self.outcomes if each.bounds is not None]
+        if not tested:
+            return None
+        answers = pooled([answers for answers, _ in tested])
+        lower, upper = np.concatenate([bounds for _, bounds in tested]).T
+        below, above = answers.mean(answers.truth < lower), answers.mean(answers.truth > upper)
+        return {
+            "level": COVERAGE,
+            "coverage": 1 - below - above,
+            "below": below,
+            "above": above,
+            "width": float(np.median(upper - lower)),
         }
 
     def _classification(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.folds import Fold
+from boxkernel.runtime.warning import redirected
 from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.plan import ValidationPlan
 from boxkernel.workflow.table_model import TableModel, support_size
@@ -16,6 +18,8 @@ from boxkernel.workflow.training import Recipe
 
 # Shuffling a column costs a prediction of every test row, for each repeat.
 MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED, _FEWEST_ROWS_SHUFFLED, _SHUFFLES = 200, 1000, 5, 3
+#: The share of true values that the intervals under test are to hold.
+COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class Outcome:
     support_vectors: int | None
     tuned: dict[str, Any]
     importance: np.ndarray | None = None
+    #: The test rows by (lower, upper), if intervals were asked for and the model has them.
+    bounds: np.ndarray | None = None
+    #: A report keeps the model of one fold, to draw its curves.
+    model: TableModel | None = None
 
 
 def run_fold(
@@ -65,6 +73,7 @@ def run_fold(
     *,
     verbose: bool = False,
     shuffle: bool = False,
+    intervals: bool = False,
 ) -> Outcome:
     train, test = fold
     start = time.perf_counter()
@@ -73,7 +82,22 @@ def run_fold(
     X = plan.test.features(test, train)
     importance = _importance(model, plan, test, recipe.seed) if shuffle else None
     answers = _answers(model, X, plan, test)
-    return Outcome(answers, seconds, support_size(model.machine), model.tuned, importance)
+    bounds = _bounds(recipe, model, X, plan, train) if intervals else None
+    kept = model if shuffle and fold is plan.folds[plan.n_folds - 1] else None
+    size = support_size(model.machine)
+    return Outcome(answers, seconds, size, model.tuned, importance, bounds, kept)
+
+
+def _bounds(
+    recipe: Recipe, model: TableModel, X: Any, plan: ValidationPlan, train: np.ndarray
+) -> np.ndarray | None:
+    """The intervals that the model would give, had `fit` made it from the rows of `train`."""
+    # A fold may have too few groups or times to hold some out. It is still scored.
+    with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
+        recipe.add_intervals(model, plan.train, train)
+        if hasattr(model, "predict_interval"):
+            return model.predict_interval(X, COVERAGE)
+    return None
 
 
 def _weights(plan: ValidationPlan, test: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ class ValidationPlan:
     repeats: int = 1
     #: The label of the class that the user names as the event.
     event_label: str | None = None
+    #: The identifier whose tested values are kept from training, if it is not named as the group.
+    unseen: str = ""
 
     @property
     def has_test_file(self) -> bool:

@@ -64,10 +64,12 @@ class Roles:
         return found
 
 
-def _groups(table: Table, name: str) -> np.ndarray:
+def groups_in(table: Table, name: str) -> np.ndarray:
+    """A number for each row's value. A row whose cell is missing is a group by itself."""
     texts, codes = table.levels(name)
     vocabulary = Vocabulary(distinct_values(table, name))
-    return np.array([vocabulary.find(text) for text in texts])[codes]
+    groups = np.array([vocabulary.find(text) for text in texts])[codes]
+    return np.where(codes < 0, len(texts) + np.arange(len(codes)), groups)
 
 
 def _times(table: Table, name: str) -> np.ndarray:
@@ -84,11 +86,11 @@ def _weights(table: Table, name: str) -> np.ndarray:
     return weights if table.weights is None else weights * table.weights
 
 
-_READERS = {"group": _groups, "time": _times, "weight": _weights}
+_READERS = {"group": groups_in, "time": _times, "weight": _weights}
 
 
-def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -> None:
-    """Note the first identifier that repeats: folds that part its rows give flattering scores."""
+def repeating_identifier(table: Table, names: list[str], left_out: Mapping[str, str]) -> str | None:
+    """The first of these columns that seems to name individuals who have several rows."""
     for name in names:
         is_identifier = names_an_identifier(name) or _INDIVIDUAL.fullmatch(name)
         if not is_identifier and not left_out.get(name, "").startswith("an identifier"):
@@ -97,9 +99,22 @@ def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -
         repeats = np.sum(codes >= 0) - len(texts)
         is_kind = len(texts) <= FEW_LEVELS and name not in left_out and repeats > 20 * len(texts)
         if len(texts) > 1 and repeats >= max(2, len(table) / 20) and not is_kind:
-            problem = (
-                f"The identifier {quoted(name)} has {len(texts):,} values in {len(table):,} rows. "
-                "If rows that share one belong together, scores are too good unless "
-            )
-            note(Message(problem, Setting("group", name), " keeps them in one fold."))
-            return
+            return name
+    return None
+
+
+def shared_values(table: Table, test: Table, name: str) -> set[str]:
+    """The values of a column that both tables have."""
+    in_test = test.find(name)
+    return set(table.levels(name)[0]) & set(test.levels(in_test)[0]) if in_test else set()
+
+
+def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -> None:
+    """Note an identifier that repeats, since a model of known individuals may not suit new ones."""
+    if (name := repeating_identifier(table, names, left_out)) is not None:
+        count = len(table.levels(name)[0])
+        problem = (
+            f"The identifier {quoted(name)} has {count:,} values in {len(table):,} rows. "
+            "To make the model for values that it has not seen, give "
+        )
+        note(Message(problem, Setting("group", name), "."))

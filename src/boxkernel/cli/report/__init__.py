@@ -11,6 +11,7 @@ from boxkernel.cli.recipes import given_settings
 from boxkernel.cli.report import charts, page, words
 from boxkernel.cli.report.curves import curves
 from boxkernel.cli.report.timeline import over_time
+from boxkernel.cli.report.what_if import what_ifs
 from boxkernel.cli.scores import caught, figure, headline, shown
 from boxkernel.cli.tables import by_class, thresholds
 from boxkernel.workflow.comparison import Comparison
@@ -18,21 +19,36 @@ from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 
 
-def report_evaluation(name: str, result: Evaluation, args: Namespace, console: Console) -> None:
-    _write(name, result, words.evaluation_verdict(name, result), [], args, console)
+def report_evaluation(
+    name: str, result: Evaluation, unseen: Evaluation | None, args: Namespace, console: Console
+) -> None:
+    _write(name, result, unseen, words.evaluation_verdict(name, result), [], args, console)
 
 
 def report_comparison(
-    comparison: Comparison, leader: Evaluation, args: Namespace, console: Console
+    comparison: Comparison,
+    leader: Evaluation,
+    unseen: Evaluation | None,
+    args: Namespace,
+    console: Console,
 ) -> None:
     """Write the report. `leader` is the leader's run with probabilities and importances."""
     ranking = [page.table(_ranking(comparison)), page.charts([charts.models(comparison)])]
-    _write(comparison.leader, leader, words.comparison_verdict(comparison), ranking, args, console)
+    _write(
+        comparison.leader,
+        leader,
+        unseen,
+        words.comparison_verdict(comparison),
+        ranking,
+        args,
+        console,
+    )
 
 
 def _write(
     name: str,
     result: Evaluation,
+    unseen: Evaluation | None,
     verdict: list[str],
     ranking: list[str],
     args: Namespace,
@@ -51,8 +67,10 @@ def _write(
         drawn.insert(0, over_time(result))
     if len(result.folds) > 1 and not np.isnan(result.score.folds).all():
         drawn.append(charts.folds(result))
-    parts = [page.verdict(verdict + words.reliance(result), doubtful=not result.beats_constant)]
-    parts += [page.cards(cards), *ranking]
+    verdict = words.with_unseen(verdict, unseen) + words.intervals(result) + words.reliance(result)
+    is_sound = all(each.beats_constant for each in (result, unseen) if each is not None)
+    parts = [page.verdict(verdict, doubtful=not is_sound)]
+    parts += [page.cards(cards + words.more_cards(result, unseen)), *ranking]
     parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(drawn)]
     parts += _columns(result)
     if classify:
@@ -89,7 +107,7 @@ def _columns(result: Evaluation) -> list[str]:
         "gets. This shows what the model relies on, not what causes the outcome; and two columns "
         "that say the same can both look unimportant."
     )
-    return [heading, page.tag("p", text), page.charts([charts.columns(result)])]
+    return [heading, page.tag("p", text), page.charts([charts.columns(result), *what_ifs(result)])]
 
 
 def _ranking(comparison: Comparison) -> Section:

@@ -4,6 +4,8 @@ import textwrap
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -30,11 +32,16 @@ def canvas(x_label: str, y_label: str = "", height: float = 3.7) -> tuple[Figure
     return figure, axes
 
 
-def legend(axes: Axes, *entries: tuple[Any, str], guess: str = "constant guess") -> None:
+def legend(axes: Axes, *entries: tuple[Any, str], guess: str | None = "constant guess") -> None:
     """Add a legend above the chart, where it covers nothing."""
-    every = [*entries, (Line2D([], [], **GUESS), guess)]
+    every = [*entries, (Line2D([], [], **GUESS), guess)] if guess else list(entries)
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "frameon": False}
     add_legend(axes, every, columnspacing=1, handlelength=1.6, borderpad=0, **place)
+
+
+def in_dates(axis: Axis) -> None:
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def clipped(name: str, most: int = 18) -> str:

@@ -17,7 +17,7 @@ from boxkernel.workflow.outcomes import importance_scoring, pooled
 _MOST_POINTS, _MOST_LABELS, _MOST_CELLS_MARKED, _MOST_COLUMNS = 3000, 30, 8, 12
 
 
-def _in_units(axis: Axis, scoring: str = "") -> None:
+def in_units(axis: Axis, scoring: str = "") -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     factor, sign = (100, "%") if is_share(scoring) else (1, "")
     axis.set_major_formatter(FuncFormatter(lambda value, _: amount(factor * value) + sign))
@@ -43,7 +43,7 @@ def models(comparison: Comparison) -> Chart:
     axes.set_ylim(len(ranking) - 0.5, -0.5)
     axes.axvline(sign * leader.constant.value, **GUESS)
     axes.xaxis.label.set(x=1, ha="right")
-    _in_units(axes.xaxis, leader.measure.name)
+    in_units(axes.xaxis, leader.measure.name)
     legend(axes)
     caption = "A diamond is a model's score, and dots are its single tests. Baselines are grey."
     return Chart("The models side by side", caption, figure)
@@ -58,7 +58,7 @@ def folds(result: Evaluation) -> Chart:
     (points,) = axes.plot(tests, sign * result.score.folds, "o", color=BLUE)
     axes.plot(tests, sign * result.constant.folds, **GUESS)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _in_units(axes.yaxis, result.measure.name)
+    in_units(axes.yaxis, result.measure.name)
     legend(axes, (points, "model"))
     caption = "Each test uses other rows. The closer the points, the more certain the score."
     return Chart("How steady the score is", caption, figure)
@@ -112,8 +112,8 @@ def residuals(result: Evaluation) -> list[Chart]:
     axes.stairs(np.histogram(guess.predicted - truth, edges, weights=weights)[0], edges, **GUESS)
     legend(axes, (bars, "model"))
     for figure in (scatter, spread, histogram):
-        _in_units(figure.axes[0].xaxis)
-        _in_units(figure.axes[0].yaxis)
+        in_units(figure.axes[0].xaxis)
+        in_units(figure.axes[0].yaxis)
     nearer = "The nearer the grey line, the better."
     widening = "A widening cloud means that large predictions are less certain."
     return [
@@ -134,7 +134,7 @@ def columns(result: Evaluation) -> Chart:
     names = [clipped(result.plan.train.schema.names[j], 26) for j in order]
     axes.set_yticks(range(len(order)), names, fontsize=9, **PLAIN)
     axes.invert_yaxis()
-    _in_units(axes.xaxis, scoring)
+    in_units(axes.xaxis, scoring)
     first = (
         f"The first {len(order)} of {len(losses):,} columns. " if len(order) < len(losses) else ""
     )

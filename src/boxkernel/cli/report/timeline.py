@@ -1,10 +1,8 @@
 """The chart of a forecast: predictions and actual values over time."""
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped
-from boxkernel.plots.style import add_legend
+from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped, in_dates, legend
 from boxkernel.table.columns.date import Date
 from boxkernel.workflow.figures import Evaluation
 
@@ -35,12 +33,10 @@ def over_time(result: Evaluation) -> Chart:
     x, column = means(times), data.schema.column(name)
     if isinstance(column, Date):
         x = (x + (column.offset or 0.0)).astype(np.int64).astype("datetime64[s]")
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        in_dates(axes.xaxis)
     (true_line,) = axes.plot(x, means(actual), color=GREY, linewidth=1)
     (model_line,) = axes.plot(x, means(predicted), color=BLUE, linewidth=1)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False}
-    add_legend(axes, [(true_line, "actual"), (model_line, "predicted")], **place)
+    legend(axes, (true_line, "actual"), (model_line, "predicted"), guess=None)
     caption = "Each period was predicted from earlier rows."
     if result.plan.has_test_file:
         caption = "These are the rows of the test file."

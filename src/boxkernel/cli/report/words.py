@@ -152,6 +152,41 @@ def reliance(result: Evaluation) -> list[str]:
     return [f"The model relies most on {columns}."]
 
 
+def with_unseen(verdict: list[str], unseen: Evaluation | None) -> list[str]:
+    """The verdict, whose first part also gives the score for new individuals if there is one."""
+    if unseen is None:
+        return verdict
+    name, scoring = named(unseen.plan.unseen), unseen.measure.name
+    score = figure(scoring, unseen.score.value)
+    new = f"That is for a {name} that it knows. For a new one, its {plain_name(scoring)} is {score}"
+    end = "." if unseen.beats_constant else ", which is not clearly better than a constant guess."
+    return [f"{verdict[0]} {new}{end}", *verdict[1:]]
+
+
+def intervals(result: Evaluation) -> list[str]:
+    if (found := result.figures.get("intervals")) is None:
+        return []
+    return [
+        f"With each prediction it gives an interval, meant to hold {found['level']:.0%} of true "
+        f"values. These held {found['coverage']:.1%}, while {found['below']:.1%} of the values lay "
+        f"below and {found['above']:.1%} above."
+    ]
+
+
+def more_cards(result: Evaluation, unseen: Evaluation | None) -> list[tuple[str, str, str]]:
+    """Figures for new individuals and for intervals, each with its name and one to compare."""
+    cards = []
+    if unseen is not None:
+        scoring = unseen.measure.name
+        score, constant = (figure(scoring, each.value) for each in (unseen.score, unseen.constant))
+        name = f"{plain_name(scoring)} for a new {named(unseen.plan.unseen)}"
+        cards.append((score, name, f"constant guess: {constant}"))
+    if (found := result.figures.get("intervals")) is not None:
+        name = f"held by the {found['level']:.0%} intervals"
+        cards.append((f"{found['coverage']:.1%}", name, f"median width: {amount(found['width'])}"))
+    return cards
+
+
 def _by(result: Evaluation) -> str:
     return f"By {plain_name(result.measure.name)}"
 
