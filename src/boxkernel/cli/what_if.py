@@ -29,11 +29,18 @@ def curve_section(curve: pd.DataFrame) -> Section:
         remarks.append("These are the classes that change most. --json gives all.")
         curve = most_changed(curve, _MOST_CLASSES)
     rows = [
-        [value if isinstance(value, str) else f"{value:,.6g}", *map(amount, answers)]
+        [cell_text(value), *map(amount, answers)]
         for value, answers in zip(_values(curve), curve.to_numpy(), strict=True)
     ]
     header = [name, *(f"mean {output_name(output)}" for output in curve.columns)]
     return Section(f"If every row had the same {quoted(name)}", rows, header, remarks)
+
+
+def cell_text(value: str | float) -> str:
+    """A number of four digits may be a year, so it gets no separator."""
+    if isinstance(value, str):
+        return value
+    return f"{value:z.6g}" if abs(value) < 10_000 else amount(value)
 
 
 def most_changed(curve: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped, in_dates, legend
+from boxkernel.cli.report.charts import in_units
 from boxkernel.table.columns.date import Date
 from boxkernel.workflow.figures import Evaluation
 
 #: The most points on a line. The share of a class is noisier than an amount, so it gets fewer.
-_OF_AMOUNTS, _OF_SHARES = 400, 30
+_OF_AMOUNTS, _OF_SHARES = 120, 30
 
 
 def over_time(result: Evaluation) -> Chart:
@@ -34,6 +35,7 @@ def over_time(result: Evaluation) -> Chart:
     if isinstance(column, Date):
         x = (x + (column.offset or 0.0)).astype(np.int64).astype("datetime64[s]")
         in_dates(axes.xaxis)
+    in_units(axes.yaxis, "accuracy" if data.target.classify else "")  # a share is shown in %
     (true_line,) = axes.plot(x, means(actual), color=GREY, linewidth=1)
     (model_line,) = axes.plot(x, means(predicted), color=BLUE, linewidth=1)
     legend(axes, (true_line, "actual"), (model_line, "predicted"), guess=None)

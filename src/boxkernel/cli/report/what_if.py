@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from boxkernel.cli.report.canvas import BLUE, Chart, canvas, clipped, in_dates, legend
 from boxkernel.cli.report.charts import in_units
 from boxkernel.cli.report.words import named
-from boxkernel.cli.what_if import is_ordered, most_changed, output_name
+from boxkernel.cli.what_if import cell_text, is_ordered, most_changed, output_name
 from boxkernel.explanation.explanation import leading_curves
 from boxkernel.explanation.subject import Subject
 from boxkernel.fitting.fitted import model_of
@@ -20,9 +20,9 @@ _MOST_CHARTS, _MOST_LINES = 4, 6
 
 
 def what_ifs(result: Evaluation) -> list[Chart]:
-    """They are of the last fold's model, over all the rows. A useless model gets none."""
+    """They are of the last fold's model, over all the rows. One that beats no guess gets none."""
     model, data = result.outcomes[result.plan.n_folds - 1].model, result.plan.test
-    if model is None or result.importance is None or not result.beats_constant:
+    if model is None or result.importance is None or result.score.value <= result.constant.value:
         return []
     subject = Subject.of(model_of(model), data.X)
     curves = leading_curves(subject, pd.Series(result.importance, subject.names), _MOST_CHARTS)
@@ -63,6 +63,7 @@ def _along(axes: Axes, values: pd.Index) -> np.ndarray:
         in_dates(axes.xaxis)
         return values.to_numpy()
     in_units(axes.xaxis)
+    axes.xaxis.set_major_formatter(lambda value, _: cell_text(value))
     if isinstance(values, pd.TimedeltaIndex):
         axes.set_xlabel(f"{axes.get_xlabel()} (hour of the day)", **PLAIN)
         return values.total_seconds().to_numpy() / 3600
