@@ -46,6 +46,7 @@ def test_quantiles_come_from_the_same_distribution_as_intervals(run, refused):
 
 
 @pytest.mark.parametrize("options", ["--model ridge", "--model svm", "--model ridge --time sold"])
+@pytest.mark.slow
 def test_evaluate_gives_the_coverage_of_the_saved_models_intervals(run, options):
     saved(sales())
     new = saved(sales(200, seed=1), "new.csv")

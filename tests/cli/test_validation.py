@@ -42,6 +42,7 @@ def test_a_repeating_identifier_gets_the_score_for_new_ones_too(run, command):
     assert f"{known:.1%} for a known 'patient_id' and {new:.1%} for a new one" in out
 
 
+@pytest.mark.slow
 def test_only_a_test_that_shares_individuals_gets_a_second_score(run):
     frame = saved(visits())
     saved(frame.assign(patient=frame.patient + "b"), "new.csv")

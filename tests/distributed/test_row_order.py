@@ -61,6 +61,7 @@ def test_a_score_passes_over_empty_partitions():
 
 
 @pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
+@pytest.mark.slow
 def test_a_search_fits_and_scores_as_on_the_same_rows_in_memory(frame, scoring):
     search = KernelSearchCV(LOW_RANK[0], {"alpha": [0.1, 1]}, scoring=scoring, cv=2)
     search.fit(*parts(frame))

@@ -12,6 +12,7 @@ from tests.explanation.test_explain import encoded, houses
 
 @pytest.mark.parametrize("kind", ["ours", "foreign"])
 @pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.slow
 def test_a_curve_is_the_mean_prediction_at_each_value(kind, rows):
     model, X = encoded(kind).fit(*houses()), houses(rows, seed=1)[0]
     weights = np.linspace(1, 3, rows)

@@ -40,6 +40,7 @@ WRAPPED = {
 
 
 @pytest.mark.parametrize("kind", WRAPPED)
+@pytest.mark.slow
 def test_the_threshold_is_saved_and_exported(kind, tmp_path):
     model = WRAPPED[kind]()
     expected = model.predict(X)

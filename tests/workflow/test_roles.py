@@ -109,4 +109,4 @@ def test_an_identifier_that_repeats_suggests_groups(
     dataset, caplog, name, values, options, is_noted
 ):
     dataset(csv(**{name: values}), **options)
-    assert (f'unless group="{name}"' in caplog.text) == is_noted
+    assert (f'give group="{name}"' in caplog.text) == is_noted

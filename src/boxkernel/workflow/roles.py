@@ -17,7 +17,9 @@ from boxkernel.table.recognition import recognise_times
 from boxkernel.table.spelling import Vocabulary, distinct_values
 from boxkernel.table.table import Table
 
-_INDIVIDUAL = re.compile(r"(subject|patient|participant|person|customer|user)\W?(#|no|nr)?", re.I)
+_INDIVIDUAL = re.compile(
+    r"(subject|patient|participant|person|customer|user)[\W_]?(#|no|nr|name)?|name", re.I
+)
 
 
 @dataclass(frozen=True)
