@@ -27,7 +27,7 @@ class Page:
 @pytest.mark.slow
 def test_a_classifiers_report_speaks_plainly(run):
     loans(signal=3).assign(id=range(400)).to_csv("t.csv", index=False)
-    line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.8 --report r.html --json"
+    line = "evaluate t.csv --model svm -C 2 --max-iter 60 --threshold 0.2 --report r.html --json"
     figures, page = run(line, "--scoring", "roc_auc").json, Page()
     assert f"support vector machine catches {figures['confusion_matrix'][0][0]} of" in page.verdict
     assert f"reaches {figures['auc']:.3f} in AUC" in page.text
@@ -47,6 +47,24 @@ def test_a_model_that_has_learnt_nothing_is_called_so(run):
     page = Page()
     assert "not clearly better than a constant guess" in page.verdict
     assert "relies most" not in page.text and "same “patient”" in page.text
+
+
+@pytest.mark.slow
+def test_the_verdict_has_the_score_for_new_patients(run):
+    visits().to_csv("t.csv", index=False)
+    unseen = run("evaluate t.csv --report r.html --json").json["unseen"]
+    assert f"For a new one, its accuracy is {unseen['accuracy']:.1%}" in Page().verdict
+    assert "verdict doubtful" in Page().source
+
+
+@pytest.mark.slow
+def test_a_regressions_report_has_coverage_and_what_if_curves(run):
+    frame = sales(200).drop(columns="rate").assign(kind=["$a^$", "<b>"] * 100)
+    frame.assign(y=frame.y + 4 * (frame.kind == "<b>")).to_csv("t.csv", index=False)
+    found, page = run("evaluate t.csv --report r.html --json").json["intervals"], Page()
+    assert f"These held {found['coverage']:.1%}" in page.text
+    assert {"$a^$", "<b>"} <= set(page.chart("What if “kind”"))
+    assert "predicted y" in page.chart("What if “size”") and "Mar" in page.chart("What if “sold”")
 
 
 @pytest.mark.slow

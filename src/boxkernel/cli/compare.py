@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import check_output, read_training
-from boxkernel.cli.folds import evaluate, make_plan
+from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
 from boxkernel.cli.options import MACHINES, flag, in_option_words
 from boxkernel.cli.recipes import (
     given_parameters,
@@ -29,6 +29,8 @@ from boxkernel.cli.scores import (
     headline,
     short_name,
     shown,
+    unseen_figures,
+    unseen_remarks,
 )
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.wording import quoted
@@ -49,10 +51,16 @@ def run(args: Namespace, console: Console) -> None:
     table, data = read_training(args, args.models or [])
     names = args.models or [name for name, tasks in MACHINES.items() if task_of(data) in tasks]
     _check_options(names, args, data, console)
-    plan = make_plan(args, table, data, console)
+    plan, by_individual = make_plans(args, table, data, console)
     comparison, refused = _compare(names, args, plan, console)
     remarks = [_BASELINES] if comparison.baselines else []
     remarks += _verdict(comparison)
+    leader = comparison.machines[comparison.leader]
+    recipe = recipe_for(
+        comparison.leader, args, data, probability=needs_probabilities(args.scoring)
+    )
+    unseen = evaluate_on_new(recipe, by_individual, leader.measure, console)
+    remarks += unseen_remarks(leader, unseen, comparison.leader)
     remarks += [f"{name} was left out: {reason}" for name, reason in refused.items()]
     if options := options_text(args):
         remarks.append(f"Options: {options}.")
@@ -62,8 +70,13 @@ def run(args: Namespace, console: Console) -> None:
     if args.report is not None:
         from boxkernel.cli.report import report_comparison  # Matplotlib is slow to load
 
-        report_comparison(comparison, _in_detail(comparison, args, console), args, console)
-    figures = {**plan.figures, **comparison.figures, "refused": refused}
+        report_comparison(comparison, _in_detail(comparison, args, console), unseen, args, console)
+    figures = {
+        **plan.figures,
+        **comparison.figures,
+        "refused": refused,
+        "unseen": unseen_figures(unseen),
+    }
     console.answer(figures, sections, as_json=args.json)
 
 
@@ -98,6 +111,7 @@ def _compare(
         scale=args.scale or scale_for(data),
         class_weight=args.class_weight,
         threshold=args.threshold,
+        event=args.event,
         seed=args.random_state,
     )
     # On few rows the trees gain nothing from threads, and on a busy machine they lose tenfold.
@@ -135,7 +149,7 @@ def _in_detail(comparison: Comparison, args: Namespace, console: Console) -> Eva
     leader = comparison.machines[name]
     recipe = recipe_for(name, args, leader.plan.train, probability=True)
     with console.progress("Report", "folds", len(leader.plan.folds)) as bar:
-        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True)
+        return evaluate(recipe, leader.plan, leader.measure, bar, shuffle=True, intervals=True)
 
 
 def _verdict(comparison: Comparison) -> list[str]:
@@ -206,7 +220,7 @@ def _table(title: str, comparison: Comparison, remarks: list[str]) -> Section:
 
 
 def _rare_class(comparison: Comparison, plan: ValidationPlan) -> list[Section]:
-    if plan.rare is None:
+    if plan.rare is None and plan.event_label is None:
         return []
     rows = [
         [
@@ -222,5 +236,7 @@ def _rare_class(comparison: Comparison, plan: ValidationPlan) -> list[Section]:
         remark = (
             "To catch more, set a --threshold; evaluate --probability shows what each would do."
         )
-    title = f"The rare class {quoted(plan.test.labels[plan.rare])}"
+    assert plan.sought is not None
+    kind = "rare class" if plan.sought == plan.rare else "event"
+    title = f"The {kind} {quoted(plan.test.labels[plan.sought])}"
     return [Section(title, rows, ["machine", "AUC", "average precision", "caught"], [remark])]

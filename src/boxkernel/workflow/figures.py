@@ -19,7 +19,7 @@ from boxkernel.workflow.measures import (
     estimate,
     log_loss,
 )
-from boxkernel.workflow.outcomes import Answers, Outcome, constant_guess, pooled
+from boxkernel.workflow.outcomes import COVERAGE, Answers, Outcome, constant_guess, pooled
 from boxkernel.workflow.plan import ValidationPlan
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -110,6 +110,23 @@ class Evaluation:
             "baseline_rmse": -constant,
             "mae": mean_absolute_error(truth, predicted, sample_weight=weights),
             "r2": r2_score(truth, predicted, sample_weight=weights) if np.ptp(truth) else None,
+            "intervals": self._intervals(),
+        }
+
+    def _intervals(self) -> dict[str, float] | None:
+        """The shares of true values in, below and above their intervals, and the median width."""
+        tested = [(each.answers, each.bounds) for each in self.outcomes if each.bounds is not None]
+        if not tested:
+            return None
+        answers = pooled([answers for answers, _ in tested])
+        lower, upper = np.concatenate([bounds for _, bounds in tested]).T
+        below, above = answers.mean(answers.truth < lower), answers.mean(answers.truth > upper)
+        return {
+            "level": COVERAGE,
+            "coverage": 1 - below - above,
+            "below": below,
+            "above": above,
+            "width": float(np.median(upper - lower)),
         }
 
     def _classification(self) -> dict[str, Any]:
@@ -153,19 +170,18 @@ class Evaluation:
         return found
 
     def _thresholds(self) -> list[dict[str, float]] | None:
-        """For each threshold on the second class, the events caught and the false alarms."""
+        """For each threshold on the event's probability, the events caught and the false alarms."""
         whole, event = self.whole, self.plan.event
         if event is None or whole.probabilities is None:
             return None
-        usual = np.array(_THRESHOLDS if self.plan.rare is None else _THRESHOLDS_IF_RARE)
-        tried = set((usual if event == 1 else 1 - usual).round(2).tolist())
+        tried = set(_THRESHOLDS_IF_RARE if self.plan.rare == event else _THRESHOLDS)
         if self.threshold is not None:
             tried.add(self.threshold)
         is_event = whole.truth == event
         weights = whole.weights / self.plan.repeats
         table = []
         for threshold in sorted(tried):
-            flagged = (whole.probabilities[:, 1] >= threshold) == bool(event)
+            flagged = whole.probabilities[:, event] >= threshold
             (_, false), (missed, caught) = confusion_matrix(
                 is_event, flagged, labels=[False, True], sample_weight=weights
             )

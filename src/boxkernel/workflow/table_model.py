@@ -14,6 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators import intervals
+from boxkernel.export.registration import convertible
+from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
 from boxkernel.model.coding import Classes, at_threshold
 from boxkernel.model.predictive import SymmetricErrors
@@ -34,6 +36,7 @@ def _has_intervals(model: "TableModel") -> bool:
     return model.errors is not None or hasattr(model.machine, "predict_interval")
 
 
+@convertible
 @dataclass(kw_only=True, repr=False, eq=False)
 class TableModel(BaseEstimator):
     """Predicts from a table with the training file's columns, as raw as that file was.
@@ -42,9 +45,10 @@ class TableModel(BaseEstimator):
     sparse matrix is read as a file without a header. A cell that has to be guessed at gives a
     `TableWarning`.
 
-    With a `threshold`, the second of two classes is predicted from that probability up. `errors`
-    are the sizes of held-out errors, for `predict_interval`. `lines` says where in the training
-    file each of the machine's rows stood.
+    Of two classes, ``classes_[event]`` is the one to be caught. With a `threshold`, it is predicted
+    from that probability up. `errors` are the sizes of held-out errors, for `predict_interval`.
+    `lines` says where in the training file each of the machine's rows stood. `background` holds
+    the values of some training rows, from which reasons are measured.
 
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
@@ -56,8 +60,10 @@ class TableModel(BaseEstimator):
     n_rows: int = 0
     tuned: dict[str, Any] = field(default_factory=dict)
     threshold: float | None = None
+    event: int = 1
     errors: np.ndarray | None = None
     lines: np.ndarray | None = None
+    background: Any = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableModel(target={self.target.name!r}, machine={self.machine!r})"
@@ -97,6 +103,7 @@ class TableModel(BaseEstimator):
         check_threshold(self.threshold, target)
         self.schema, self.target, self.pipeline = parsed.schema, target, pipeline
         self.n_rows, self.errors, self.lines = rows.shape[0], None, None
+        self.background = background_of(parsed, sample_weight)
         return self
 
     def predict(self, X: Any, **options: Any) -> Any:
@@ -104,7 +111,8 @@ class TableModel(BaseEstimator):
         if self.threshold is None:
             return self._ask("predict", X, **options)
         check_threshold(self.threshold, self.target)
-        return self.classes_[at_threshold(self.predict_proba(X), self.threshold)]
+        probability = self.predict_proba(X)[:, self.event]
+        return self.classes_[at_threshold(probability, self.threshold, self.event)]
 
     @available_if(_machine_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -131,7 +139,8 @@ class TableModel(BaseEstimator):
         check_threshold(self.threshold, self.target)
         model, schema = model_of(self.pipeline), self.schema
         if isinstance(model.coding, Classes):
-            model = replace(model, coding=replace(model.coding, threshold=self.threshold))
+            coding = replace(model.coding, threshold=self.threshold, named_event=self.event)
+            model = replace(model, coding=coding)
         if self.errors is not None:
             model = replace(model, uncertainty=SymmetricErrors(self.errors).predictive)
         training = {
@@ -141,9 +150,8 @@ class TableModel(BaseEstimator):
             "tuned": self.tuned,
             "threshold": self.threshold,
         }
-        encoder = Encoder(
-            self._read, (model.encoder,), schema, len(schema.names), self.feature_names_in_
-        )
+        columns = len(schema.names), self.feature_names_in_
+        encoder = Encoder(self._read, (model.encoder,), schema, *columns, self.background)
         return replace(model, encoder=encoder, lines=self.lines, training=training)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -173,7 +181,11 @@ def check_threshold(threshold: float | None, target: Target) -> None:
         return
     if not 0 <= threshold <= 1:
         raise ValueError(Message(Setting("threshold"), f" must be from 0 to 1, not {threshold}."))
+    check_two_classes(Setting("threshold"), target)
+
+
+def check_two_classes(setting: Setting, target: Target) -> None:
     if len(target.labels) != 2:
         name = f"the target {quoted(target.name)}" if target.name else "this model"
         has = f"has {counted(len(target.labels), 'class')}" if target.classify else "is an amount"
-        raise ValueError(Message(Setting("threshold"), f" needs two classes, but {name} {has}."))
+        raise ValueError(Message(setting, f" needs two classes, but {name} {has}."))

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from boxkernel.fitting.background import background_of
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.model.predictive import ranked_errors
 from boxkernel.runtime.messages import Message, Setting
@@ -23,7 +24,7 @@ from boxkernel.table.preparation import Preparation
 from boxkernel.table.scaling import usual_scale
 from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Dataset
-from boxkernel.workflow.scorers import checked_scorer, needs_probabilities
+from boxkernel.workflow.scorers import checked_scorer, event_of, needs_probabilities
 from boxkernel.workflow.table_model import TableModel, check_threshold
 from boxkernel.workflow.target import Target
 
@@ -39,9 +40,12 @@ class Recipe:
     search: dict[str, Any] | None = None
     threshold: float | None = None
     seed: int = 0
+    #: The place of the class to be caught, if there are two.
+    event: int | None = None
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
-        X, y = data.features(rows, rows).as_input(), data.answers(rows)
+        table = data.features(rows, rows)
+        X, y = table.as_input(), data.answers(rows)
         pipeline, given, tuned = clone(self.pipeline), self._by_row(data, rows), {}
         if self.search:
             folds = inner_folds(data, rows, self.seed)
@@ -53,6 +57,8 @@ class Recipe:
             pipeline.set_params(machine__verbose=0)
         else:
             pipeline.fit(X, y, **given)
+        if hasattr(pipeline[-1], "background_"):  # the TableModel has the one that is used
+            pipeline[-1].background_ = None
         return TableModel(
             schema=data.schema,
             target=data.target,
@@ -60,6 +66,8 @@ class Recipe:
             n_rows=len(rows),
             tuned=tuned,
             threshold=self.threshold,
+            event=1 if self.event is None else self.event,
+            background=background_of(table, None if data.weights is None else data.weights[rows]),
         )
 
     def _by_row(self, data: Dataset, rows: np.ndarray) -> dict[str, Any]:
@@ -78,22 +86,26 @@ class Recipe:
         return given
 
     def fit_final(self, data: Dataset, *, verbose: bool = False) -> TableModel:
-        """The model of every row, ready to be saved.
-
-        Its intervals come from cross-validation if the machine gives none. They also do under
-        groups or times, since a machine's own intervals assume independent rows.
-        """
+        """The model of every row, ready to be saved."""
         rows = np.arange(len(data.y))
         model = self.fit(data, rows, verbose=verbose)
+        self.add_intervals(model, data, rows)
+        return model
+
+    def add_intervals(self, model: TableModel, data: Dataset, rows: np.ndarray) -> None:
+        """Give a regression of these rows intervals from cross-validation, if it has none.
+
+        It also gets them under groups or times, since a machine's own assume independent rows.
+        """
         if data.target.classify or prepares_itself(model.machine):
-            return model
+            return
         if has_structure(data):
-            model.errors = _held_out_errors(model, data, inner_folds(data, rows, self.seed))
+            folds = inner_folds(data, rows, self.seed)
+            model.errors = _held_out_errors(model, data, [(rows[a], rows[b]) for a, b in folds])
         elif _wants_errors(model):
             # Nobody has asked for intervals yet, so these further fits must not trouble the user.
             with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
-                model.errors = _held_out_errors(model, data, _few_folds(data, self.seed))
-        return model
+                model.errors = _held_out_errors(model, data, _few_folds(data, rows, self.seed))
 
 
 def _wants_errors(model: TableModel) -> bool:
@@ -101,9 +113,9 @@ def _wants_errors(model: TableModel) -> bool:
     return not hasattr(model, "predict_interval") and model.n_rows >= FEWEST_ROWS and has_no_clock
 
 
-def _few_folds(data: Dataset, seed: int) -> list[Fold]:
+def _few_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
     """Enough folds for intervals, at a bounded cost. Fits of fewer rows err on the wide side."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(data.y))[:MOST_ROWS])
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:MOST_ROWS])
     folds = inner_folds(data, rows, seed)[: math.ceil(FOLDS * ENOUGH_ERRORS / len(rows))]
     return [(rows[train], rows[test]) for train, test in folds]
 
@@ -127,10 +139,12 @@ def make_recipe(
     scoring: str | None = None,
     n_jobs: int | None = None,
     threshold: float | None = None,
+    event: str | None = None,
     seed: int = 0,
 ) -> Recipe:
     """The machine behind the preparation that it needs. Tuning leaves the parameters `held`."""
     check_threshold(threshold, data.target)
+    place = event_of(data, event)
     machine, schema = clone(machine), data.schema
     parameters = machine.get_params()
     if threshold is not None and "probability" in parameters:
@@ -147,9 +161,9 @@ def make_recipe(
         # A threshold is applied after the tuning, which should therefore rank the rows well.
         scoring = scoring or (None if threshold is None else "roc_auc")
         grid = {f"machine__{p}": v for p, v in default_grid(machine).items() if p not in held}
-        scorer = None if scoring is None else checked_scorer(scoring, data)
+        scorer = None if scoring is None else checked_scorer(scoring, data, place)
         search = {"param_grid": grid, "scoring": scorer, "n_jobs": n_jobs}
-    return Recipe(Pipeline(steps), search, threshold, seed)
+    return Recipe(Pipeline(steps), search, threshold, seed, place)
 
 
 def scale_for(data: Dataset) -> str:

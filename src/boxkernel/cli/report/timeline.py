@@ -1,15 +1,14 @@
 """The chart of a forecast: predictions and actual values over time."""
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped
-from boxkernel.plots.style import add_legend
+from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped, in_dates, legend
+from boxkernel.cli.report.charts import in_units
 from boxkernel.table.columns.date import Date
 from boxkernel.workflow.figures import Evaluation
 
 #: The most points on a line. The share of a class is noisier than an amount, so it gets fewer.
-_OF_AMOUNTS, _OF_SHARES = 400, 30
+_OF_AMOUNTS, _OF_SHARES = 120, 30
 
 
 def over_time(result: Evaluation) -> Chart:
@@ -35,12 +34,11 @@ def over_time(result: Evaluation) -> Chart:
     x, column = means(times), data.schema.column(name)
     if isinstance(column, Date):
         x = (x + (column.offset or 0.0)).astype(np.int64).astype("datetime64[s]")
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        in_dates(axes.xaxis)
+    in_units(axes.yaxis, "accuracy" if data.target.classify else "")  # a share is shown in %
     (true_line,) = axes.plot(x, means(actual), color=GREY, linewidth=1)
     (model_line,) = axes.plot(x, means(predicted), color=BLUE, linewidth=1)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2, "frameon": False}
-    add_legend(axes, [(true_line, "actual"), (model_line, "predicted")], **place)
+    legend(axes, (true_line, "actual"), (model_line, "predicted"), guess=None)
     caption = "Each period was predicted from earlier rows."
     if result.plan.has_test_file:
         caption = "These are the rows of the test file."
