@@ -18,11 +18,14 @@ from boxkernel.auto.importance import importances
 from boxkernel.auto.novelty import learn_novelty, with_trends
 from boxkernel.auto.spreading import learn_spread
 from boxkernel.auto.training import Trained, train
+from boxkernel.distributed import computed
 from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
+from boxkernel.estimators.classifier import accuracy
 from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
@@ -80,6 +83,7 @@ class AutoKernelMachine(BaseEstimator):
         gives other rows to hold out: a splitter, or a list of (training, test) row numbers.
         """
         began = monotonic()
+        X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
         with drafting(self) as draft:
             check_parameters(draft)
             table = read_training(draft, X, y, tells_missing=False)
@@ -204,6 +208,8 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
         shares = self.class_count_ / self.class_count_.sum()
         return Hedged(self.blend_, self.novelty_, shares) if self.novelty_ else self.blend_
 
+    score = accuracy
+
     def _fitted_coding(self) -> Logits:
         return Logits(self.classes_, self.class_count_, 1.0, shifts=self.class_shift_)
 
@@ -243,6 +249,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
 
     predict_interval = intervals.predict_interval
     predict_quantiles = intervals.predict_quantiles
+    score = r_squared
 
     def _scorer(self) -> Scorer:
         if self.novelty_ is None:
