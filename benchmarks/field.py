@@ -1,7 +1,7 @@
 """The automatic estimators on 19 tables as they come, beside CatBoost with skrub's encoders.
 
-CatBoost gets skrub's DatetimeEncoder on each date, and its StringEncoder on each column of text that
-has over 40 values and over 1.5 words a cell. Text that repeats is also a category. The automatic
+CatBoost gets skrub's DatetimeEncoder on each date, and its StringEncoder on each column of text
+with over 40 values and over 1.5 words a cell. Text that repeats is also a category. The automatic
 model is told only of groups, and of the time where the test rows come later.
 """
 

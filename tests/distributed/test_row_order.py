@@ -8,6 +8,8 @@ from sklearn.base import clone
 
 from boxkernel import (
     AdaptiveRidgeRegressor,
+    AutoKernelClassifier,
+    AutoKernelRegressor,
     KernelRidgeClassifier,
     KernelRidgeRegressor,
     KernelSearchCV,
@@ -67,3 +69,12 @@ def test_a_search_fits_and_scores_as_on_the_same_rows_in_memory(frame, scoring):
     search.fit(*parts(frame))
     assert search.best_score_ > 0.95
     assert search.score(*parts(frame)) == pytest.approx(search.score(*parts(TABLE)))
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize("machine", [AutoKernelClassifier, AutoKernelRegressor])
+def test_an_automatic_model_keeps_the_rows_of_a_frame_together(frame, machine):
+    frame = frame[frame["key"] < 300]
+    model = machine(random_state=0).fit(*parts(frame))
+    assert model.score(*parts(frame)) == pytest.approx(model.score(*parts(TABLE[:300])))
+    assert model.score(*parts(TABLE[300:600])) > 0.7

@@ -83,3 +83,13 @@ def test_a_code_holds_in_a_saved_model_and_in_onnx(tmp_path, names):
     session = runtime.InferenceSession(boxkernel.to_onnx(encoder).SerializeToString())
     feed = {name: X[name].to_numpy() for name in names} if names else {"X": X.to_numpy()}
     assert_allclose(session.run(None, feed)[0], expected)
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize(
+    "name", ["AutoKernelRegressor", "KernelRidgeRegressor", "AdaptiveRidgeRegressor"]
+)
+def test_a_code_in_the_target_is_named(name):
+    y = np.where(np.arange(200) % 10, SHARES, -9999)
+    with pytest.warns(TableWarning, match="The target is -9999 in 20 rows"):
+        getattr(boxkernel, name)().fit(SHARES[:, None], y)

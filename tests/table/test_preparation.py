@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import pdist
@@ -54,3 +55,11 @@ def test_categories_are_those_of_the_training_rows():
 def test_constant_and_empty_columns_stay_finite(scale):
     X = np.array([[0.1, np.nan]] * 3)
     assert np.isfinite(TableEncoder(scale=scale).fit(X).transform(X + 1)).all()
+
+
+def test_a_later_date_counts_as_the_last_of_training():
+    """Far beyond the training period, a local kernel would give every row the same score."""
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=200, freq="7D")})
+    encoder = TableEncoder().fit(days[:20])
+    trend = encoder.transform(days)[:, 0]
+    assert (np.diff(trend[:20]) > 0).all() and (trend[20:] == trend[19]).all()

@@ -119,7 +119,8 @@ class DistinctRows:
 
 def _cases(places: Indices, y: NDArray, weights: Floats, *, is_amount: bool) -> Cases:
     """Weights are scaled so that a draw has 1 on average."""
-    order = np.lexsort((weights, y, places))
+    has_repeats = places.max() < len(y) - 1
+    order = np.lexsort((weights, y, places)) if has_repeats else np.argsort(places)
     places, y, weights = places[order], y[order], weights[order] / weights.max()
     starts = np.flatnonzero(np.r_[True, (places[1:] != places[:-1]) | (y[1:] != y[:-1])])
     draws, totals = np.diff(starts, append=len(y)).astype(float), np.add.reduceat(weights, starts)

@@ -26,7 +26,8 @@ _MOST_LEVELS, _MOST_INDICATORS = 128, 1000
 _RARE_SHARE, _MANY_RARE = 0.05, 200
 _MOST_NUMBERS = 2000  # of a sparse matrix, that the kernels see
 _ROWS_A_RAMP, _MOST_RAMPS = 200, 24
-_SAMPLE = 2**22  # cells, from which quantiles are taken
+#: Quantiles are taken from at most this many cells, and this many rows.
+_SAMPLE, _SAMPLE_ROWS = 2**22, 50_000
 _STRIP = 2**14  # rows
 
 
@@ -47,7 +48,8 @@ def encode(
     given = table.features()
     categories, codes = _categories(table.schema, given)
     numbers, rare = _numbers(given, np.r_[categories, codes])
-    sample = slice(max(min(_SAMPLE, budget.allowed // 64) // max(len(numbers), 1), 100))
+    cells = min(_SAMPLE, budget.allowed // 64)
+    sample = slice(np.clip(cells // max(len(numbers), 1), 100, _SAMPLE_ROWS))
 
     # Many amounts can support a finer shape than labels or a few amounts can.
     ramps = 0 if distinct.classes else min(len(table) // _ROWS_A_RAMP, _MOST_RAMPS)

@@ -291,7 +291,7 @@ def _without_typos(y: Floats, weights: Floats) -> Floats:
         shown = ", ".join(f"row {row} ({y[row]:.6g})" for row in typos[:5])
         warn(
             f"The target looks like a typo in {counted(len(typos), 'row')}, far from all the "
-            f"others: {shown}, counted from 0. The fit leaves {'them' if len(typos) > 1 else 'it'} out.",
+            f"others: {shown}, counted from 0. The fit leaves such rows out.",
             TableWarning,
         )
     return np.where((y < low) | (y > high), 0.0, weights)

@@ -71,7 +71,7 @@ def with_trends(
         trends[:, k] = _rises(
             _partial_dependence(blend, column, np.linspace(ends[0], ends[1], _GRID)), noise
         )
-        # Columns that move together can have steep slopes that cancel, and one must not go on alone.
+        # Columns that move together can have steep slopes that cancel. One must not go on alone.
         if np.abs(trends[:, k]).max() > min(
             2 * np.ptp(held.targets),
             4 * _overall_rise(_column(blend.rows, column)[held.rows], predicted, ends) + 2 * noise,
@@ -86,7 +86,7 @@ def with_trends(
 
 
 def _overall_rise(values: Floats, predicted: Floats, ends: Floats) -> float:
-    """How far the predictions' line moves over a column's range, with no other column held still."""
+    """How far the predictions' line moves over a column's range, with no other held still."""
     known = ~np.isnan(values)
     along = (values[known] - ends[0]) / (ends[1] - ends[0])
     along -= along.mean() if known.any() else 0.0
@@ -102,7 +102,7 @@ def _partial_dependence(blend: Blend, column: int, grid: Floats) -> Floats:
 
 
 def _rises(curve: Floats, noise: float) -> Floats:
-    """The rise over one range with which to go on at each end, or 0 where there is no clear line."""
+    """The rise over one range with which to go on at each end, or 0 without a clear line."""
     along, half = np.linspace(0, 1, len(curve)), len(curve) // 2
     rise, start = np.polyfit(along, curve, 1)
     if abs(rise) <= noise or np.std(curve - rise * along - start) > _STRAIGHT * abs(rise):

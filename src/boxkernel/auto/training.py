@@ -159,7 +159,7 @@ class _Fit:
         return solved, used
 
     def optimism(self, member: _Learnt, left_out: LeftOut) -> float:
-        """A member's errors where its metric is learnt again without each fold, over its usual ones.
+        """A member's errors when it learns its metric without each fold, over its usual ones.
 
         The metric has seen the rows that a solve leaves out. On a small table that flatters a lot.
         """

@@ -15,6 +15,7 @@ from typing import Any, Self, TextIO
 from boxkernel.cli.options import in_option_words
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.warning import redirected
+from boxkernel.table.missing_codes import CodedTargetWarning
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
@@ -87,7 +88,8 @@ class Console(logging.Handler):
         self.note(record.getMessage() if record.args else record.msg)
 
     def _warn(self, warning: Warning) -> None:
-        if not isinstance(warning, _FOR_PROGRAMMERS):
+        # A file's coded target has had a note of its own, with the option that mends it.
+        if not isinstance(warning, (*_FOR_PROGRAMMERS, CodedTargetWarning)):
             self.note(text_of(warning), urgent=True, subject=self.subject)
 
     @property

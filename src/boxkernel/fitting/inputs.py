@@ -15,6 +15,7 @@ from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
+from boxkernel.table.missing_codes import warn_of_codes
 
 _MISTAKES = {
     (False, "distance"): Message(
@@ -209,6 +210,8 @@ def check_targets(estimator: Any, y: Any, rows: int, *, numeric: bool, several: 
             f"Found input variables with inconsistent numbers of samples: X has {rows} rows "
             f"and y has {len(y)}."
         )
+    if numeric and estimator is not None:
+        warn_of_codes(y)
     return y
 
 

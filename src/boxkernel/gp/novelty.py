@@ -2,7 +2,7 @@
 
 Its features stop changing a little way past the training range, and a missing or unseen cell counts
 as a typical one. So the Blend cannot tell by itself how strange such a row is. Novelty measures
-that. A regression goes on along any clear trend, and a classifier falls back on the classes' shares.
+that. A regression goes on along any clear trend, and a classifier falls back on the class shares.
 """
 
 from dataclasses import dataclass

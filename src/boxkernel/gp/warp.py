@@ -1,4 +1,4 @@
-"""A log or root scale for a skewed target, on which effects that multiply become effects that add."""
+"""A log or root scale for a skewed target, on which effects that multiply come to add."""
 
 from dataclasses import dataclass, replace
 

@@ -32,12 +32,13 @@ class Preparation(TransformerMixin, BaseEstimator):
     """Fills in missing numbers, scales the numbers, and gives each category an indicator.
 
     A missing number becomes its column's median. A column that had a typo in training is clipped a
-    little beyond its other values.
+    little beyond its other values. A time is clipped to the training period, since a local kernel
+    knows nothing of a row that is far from all the others.
 
-    "standard" scales numbers to mean 0 and variance
-    1, and "range" to [-1, 1]. Sparse rows are stretched alike but not shifted, which keeps them
-    sparse and changes no distance. The indicators come after the numbers. A missing category has
-    one too, and a category that training did not see has 0 in all. The numbers of texts come last.
+    "standard" scales numbers to mean 0 and variance 1, and "range" to [-1, 1]. Sparse rows are
+    stretched alike but not shifted, which keeps them sparse and changes no distance. The indicators
+    come after the numbers. A missing category has one too, and a category that training did not see
+    has 0 in all. The numbers of texts come last.
     """
 
     def __init__(self, *, scale: str = "standard") -> None:
@@ -49,7 +50,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         self.texts_ = tuple(_text_map(X, name, y) for name in X.texts)
         numbers, codes = self._split(X.features())
         self.fill_ = medians(numbers)
-        self.limits_ = None if self.scale == "none" else limits(numbers)
+        self.limits_ = None if self.scale == "none" else self._limits(numbers, X.schema)
         numbers = within(_filled(numbers, self.fill_), self.limits_)
         self.offset_, self.scale_ = scaling(numbers, self.scale)
         self.seen_ = [np.unique(column) for column in codes.T]
@@ -94,6 +95,15 @@ class Preparation(TransformerMixin, BaseEstimator):
         return described + [
             (t.column, f"_{k}") for t in self.texts_ for k in range(t.coef.shape[1])
         ]
+
+    def _limits(self, numbers: Rows, schema: Schema) -> Floats | None:
+        found = limits(numbers)
+        for j in np.flatnonzero(np.isin(self._numeric(len(schema.features)), schema.trends)):
+            if found is None:
+                found = np.full((2, numbers.shape[1]), [[-np.inf], [np.inf]])
+            times = within(_filled(dense(numbers[:, [j]]), self.fill_[[j]]), found[:, [j]])
+            found[:, j] = times.min(), times.max()
+        return found
 
     def _numeric(self, features: int) -> Indices:
         return np.delete(

@@ -39,8 +39,9 @@ def bulk(column: Floats) -> tuple[float, float]:
 def fences(values: Floats) -> tuple[float, float]:
     """The bounds beyond which a value is taken for a typo. They are infinite if none is.
 
-    A typo is one of a very few values that a wide leap parts from all the rest. The leap is measured
-    against the steps within the column's own tail (Hill's estimator), so a heavy tail stays whole.
+    A typo is one of a very few values that a wide leap parts from all the rest. The leap is
+    measured against the steps within the column's own tail (Hill's estimator), so a heavy tail
+    stays whole.
     """
     values = values[~np.isnan(values)]
     median, most = np.median(values) if len(values) else 0.0, 1 + len(values) // _ONE_TYPO_IN

@@ -87,6 +87,13 @@ class Schema:
         return np.arange(len(counts)).repeat(counts)
 
     @cached_property
+    def trends(self) -> list[int]:
+        """The features that measure time, in which every later row is beyond the training rows."""
+        timed = {self.time, *(name for name, column in self.columns.items() if column.has_trend)}
+        places = [k for k, name in enumerate(self.names) if name in timed]
+        return self.origins.searchsorted(places).tolist()
+
+    @cached_property
     def categorical(self) -> list[int]:
         """The features that are places among levels."""
         return [j for j, feature in enumerate(self.features) if feature.levels is not None]

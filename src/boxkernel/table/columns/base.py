@@ -52,6 +52,11 @@ class Column(ABC):
         """What each column of `expand` is."""
         return [Feature()]
 
+    @property
+    def has_trend(self) -> bool:
+        """Whether the first feature is a time that runs on, as a date does and a clock does not."""
+        return False
+
     def expand(self, values: Values) -> Floats:
         """Rows by features."""
         return values.numbers[:, None]

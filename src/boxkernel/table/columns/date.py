@@ -144,6 +144,10 @@ class Date(Column):
     def features(self) -> list[Feature]:
         return [calendar.FEATURES[part] for part in self.parts]
 
+    @property
+    def has_trend(self) -> bool:
+        return "trend" in self.parts
+
     def expand(self, values: Values) -> Floats:
         return np.column_stack(calendar.features_of(self.local(values.numbers), self.parts))
 
