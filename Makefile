@@ -23,8 +23,8 @@ test-lowest: $(LOWEST)/.ready
 $(LOWEST)/.ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet uv
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) hypothesis openpyxl pytest
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[onnx]"
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) hypothesis onnxruntime openpyxl pytest
 	@touch $@
 
 lint: $(VENV)/.lint

@@ -43,7 +43,7 @@ def orders(rows, seed=0, shops=400):
     random, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(size=shops)
     when = pd.Timestamp("2022-01-01") + pd.to_timedelta(random.integers(730 * 24, size=rows), "h")
     shop, size = random.integers(shops, size=rows), random.normal(size=rows)
-    truth = effects[shop] + size + 2 * (when.dayofweek >= 5) + np.sin(when.hour / 24 * 2 * np.pi)
+    truth = effects[shop] + size + 2 * (when.day_of_week >= 5) + np.sin(when.hour / 24 * 2 * np.pi)
     frame = pd.DataFrame({"when": when, "shop": [f"S{k}" for k in shop], "size": size})
     return frame, np.asarray(truth)
 
@@ -51,8 +51,8 @@ def orders(rows, seed=0, shops=400):
 def sales(days, seed=0):
     """A daily series with a trend, a week, a season and a holiday, and its true mean."""
     date = pd.date_range("2020-01-01", periods=days)
-    week = np.array([0, 1, 1, 2, 6, 12, -8])[date.dayofweek]
-    truth = 100 + 0.02 * np.arange(days) + week + 6 * np.sin(2 * np.pi * date.dayofyear / 365)
+    week = np.array([0, 1, 1, 2, 6, 12, -8])[date.day_of_week]
+    truth = 100 + 0.02 * np.arange(days) + week + 6 * np.sin(2 * np.pi * date.day_of_year / 365)
     truth = np.asarray(truth - 30 * ((date.month == 12) & (date.day == 25)))
     return (
         pd.DataFrame({"date": date}),

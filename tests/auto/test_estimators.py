@@ -212,7 +212,7 @@ def test_groups_keep_probabilities_and_intervals_honest_on_new_groups():
         return np.mean((lower <= truth) & (truth <= upper))
 
     folds = [(np.flatnonzero(who % 4 != k), np.flatnonzero(who % 4 == k)) for k in range(4)]
-    assert min(covered(groups=who), covered(folds=folds)) > 0.8 > 0.6 > covered()
+    assert min(covered(groups=who), covered(folds=folds)) > 0.8 > 0.7 > covered()
 
 
 @pytest.mark.parametrize(

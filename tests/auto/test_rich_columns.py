@@ -206,7 +206,7 @@ def test_no_target_of_a_row_its_group_or_its_period_reaches_its_features(by):
         model.fit(X, target, groups=groups if by == "group" else None)
         return model.blend_.rows[np.argsort(model.support_)]
 
-    before, after = features(y), features(y + 100 * changed)
+    before, after = features(y), features(y + 5 * changed)
     assert_array_equal(after[changed], before[changed])
     assert not np.allclose(after[~changed], before[~changed])
 
@@ -284,4 +284,4 @@ def test_the_encoder_names_what_a_date_and_a_text_give():
     X, y = everything(300)
     encoded = bk.TableEncoder(drop=["shop"]).set_output(transform="pandas").fit_transform(X, y)
     assert {"when", "when_hour_sin", "when_weekday_Sunday", "size", "review_0"} <= set(encoded)
-    assert_array_equal(encoded["when_weekday_Sunday"], X.when.dt.dayofweek == 6)
+    assert_array_equal(encoded["when_weekday_Sunday"], X.when.dt.day_of_week == 6)

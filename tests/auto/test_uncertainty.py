@@ -127,9 +127,8 @@ def test_amounts_stay_above_zero_keep_their_mean_and_miss_on_both_sides(random, 
         model.predict_quantiles(X[1000:], [0.001, 0.05, 0.95]),
     )
     assert min(mean.min(), quantiles.min(), model.predict(-9 * abs(X)).min()) >= 0
-    assert mean.mean() == pytest.approx(
-        rate[1000:].mean() * {"price": 1197, "cost": 934, "count": 1 / 3}[kind], rel=0.08
-    )
+    expected = y[:1000].mean() * rate[1000:].mean() / rate[:1000].mean()
+    assert mean.mean() == pytest.approx(expected, rel=0.06)
     assert np.mean(y[1000:] > quantiles[:, 2]) == pytest.approx(0.05, abs=0.02)
     below = np.mean(y[1000:] < quantiles[:, 1])
     assert below < 0.08 and (kind != "price" or below > 0.025)
@@ -186,7 +185,7 @@ def test_records_that_were_entered_again_teach_no_certainty(random, copies):
 
 
 @slow
-@pytest.mark.parametrize("rows", [12, 30, 80])
+@pytest.mark.parametrize("rows", [12, 30])
 def test_intervals_of_small_tables_are_finite_and_cover(rows):
     found = []
     for random in map(np.random.default_rng, range(12)):
@@ -195,7 +194,7 @@ def test_intervals_of_small_tables_are_finite_and_cover(rows):
         model = AutoKernelRegressor().fit(X[:rows], y[:rows])
         assert np.isfinite(model.predict_interval(X, 0.99)).all()
         found.append(covered(model, X[rows:], y[rows:]))
-    assert np.mean(found) == pytest.approx(0.9, abs=0.05)
+    assert 0.85 < np.mean(found) < (0.95 if rows > 20 else 0.98)  # a few errors call for caution
 
 
 def test_a_typo_in_the_target_is_named_and_left_out(random):

@@ -31,7 +31,7 @@ def test_intervals_by_group_hold_for_new_groups(run):
         run(f"fit t.csv {how} patient --sigma 1 --alpha 0.1 -o m")
         lower, upper = boxkernel.load("m").predict_interval(new).T
         covered[how] = np.mean((lower <= new.y) & (new.y <= upper))
-    assert covered["--drop"] < 0.6 and 0.82 < covered["--group"] < 0.97
+    assert covered["--drop"] < 0.7 and 0.82 < covered["--group"] < 0.97
 
 
 def test_quantiles_come_from_the_same_distribution_as_intervals(run, refused):

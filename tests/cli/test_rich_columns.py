@@ -28,7 +28,7 @@ def test_a_file_of_dates_and_amounts_is_forecast_as_in_python(run):
 @pytest.mark.parametrize("classify", [False, True])
 def test_the_report_plots_a_forecast_over_time(run, classify):
     X, y, _ = sales(200)
-    X.assign(y=y > 105 if classify else y).to_csv("sales.csv", index=False)
+    X.assign(y=X.date.dt.day_of_week > 3 if classify else y).to_csv("sales.csv", index=False)
     figures = run("evaluate sales.csv --time date --report r.html --json").json
     assert figures["beats_constant"] and figures["time"] == "date"
     assert "Predictions and actual values over time" in Path("r.html").read_text("utf-8")

@@ -108,12 +108,12 @@ def test_the_features_are_those_of_the_calendar():
     schema = fitted(times).schema_
     found = schema.read(pd.DataFrame({"when": times})).features()
     found = dict(zip(schema.columns["when"].parts, found.T, strict=True))
-    assert_array_equal(found["weekday"], times.dayofweek)
+    assert_array_equal(found["weekday"], times.day_of_week)
     assert_array_equal(found["day"], times.day)
-    assert_array_equal(found["hour_of_week"], times.dayofweek * 24 + times.hour)
+    assert_array_equal(found["hour_of_week"], times.day_of_week * 24 + times.hour)
     assert_array_equal(found["anniversary"], (times.month - 1) * 31 + times.day - 1)
     assert_allclose(found["hour"], times.hour + times.minute / 60 + times.second / 3600)
-    assert_allclose(found["season_cos"], np.cos(2 * np.pi * times.dayofyear / 365), atol=0.05)
+    assert_allclose(found["season_cos"], np.cos(2 * np.pi * times.day_of_year / 365), atol=0.05)
     for holidays in (["2021-11-25", "2023-11-23", "2024-11-28"], ["2021-05-31", "2020-05-25"]):
         codes = schema.read({"when": holidays}).features()[:, -1]
         assert len(set(codes)) == 1

@@ -26,15 +26,12 @@ _STRAIGHT = 0.06  # the most that a clear trend strays from its line, as a share
 
 def learn_novelty(blend: Blend, schema: Schema, importances: Floats) -> Novelty:
     """`importances` are the shares of the table's columns. The Novelty has no trends yet."""
-    rows, given = blend.rows, len(schema.features)
-    shares = importances + _IDLE_SHARE / len(importances)
+    rows = blend.rows
     # A column's first feature shows whether its cell is missing, and how far out it lies.
     firsts = np.unique(schema.origins, return_index=True)[1]
-    firsts = (
-        firsts
-        if given <= 2 * len(blend.features.scales) + 1000
-        else np.intersect1d(firsts, blend.features.origins)
-    )
+    if sparse.issparse(rows):  # most columns of a wide matrix may be empty
+        firsts = firsts[np.isin(firsts, [*blend.features.origins, *schema.categorical])]
+    shares = importances + _IDLE_SHARE / max(len(firsts), 1)
     numbers = np.intersect1d(blend.features.numbers[blend.features.sources], firsts)
     numbers = np.array([j for j in numbers if not schema.features[j].role], dtype=np.intp)
     lows, highs = np.reshape([_range(_column(rows, j)) for j in numbers], (-1, 2)).T.copy()

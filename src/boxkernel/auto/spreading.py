@@ -10,7 +10,6 @@ from boxkernel.gp.features import columns_of
 from boxkernel.gp.novelty import Novelty
 from boxkernel.gp.remoteness import Remoteness
 from boxkernel.model.predictive import TabulatedErrors
-from boxkernel.model.variance import REFERENCES
 from boxkernel.runtime.arrays import Floats, Indices
 
 _SAMPLE = 2**22  # cells, on which the size of errors is fitted
@@ -32,6 +31,9 @@ def learn_spread(
     held, results = trained.held.take(some), trained.results[:, some]
     mean = np.maximum(blend.combined(list(results))[:, 0], floor)
     errors = (held.targets - mean) * np.where(held.is_repeat, 1.0, trained.optimism)
+    if distinct.groups is not None:
+        alike = _design_effect(errors, distinct.groups[held.rows])
+        held = held._replace(weights=held.weights / alike)
     features = blend.features(blend.rows[held.rows])
     remoteness, variances = _remoteness(trained, distinct, held, features)
     factors, horizon = np.sqrt(variances), None
@@ -41,6 +43,11 @@ def learn_spread(
         factors *= growth
     logs = np.log(variances)
     size, sizes = _size(features, logs, mean, errors / factors, held.weights)
+    # The errors of a group or a period are alike, so leaving out one case would not be enough.
+    for _, test in distinct.folds or ():
+        if (tested := np.isin(held.rows, test)).any() and not tested.all():
+            weights = np.where(tested, 0.0, held.weights)
+            sizes[tested] = _size(features, logs, mean, errors / factors, weights)[1][tested]
     scales = np.sqrt((sizes * factors) ** 2 + disagreement(blend, results))
     scaled = np.divide(errors, scales, out=np.zeros(len(errors)), where=scales > 0)
     signal = float(max(mean.var(), np.mean(errors**2)))
@@ -48,19 +55,25 @@ def learn_spread(
     return Spread(size, TabulatedErrors.of(scaled, held.weights), widening, floor)
 
 
+def _design_effect(errors: Floats, groups: Indices) -> float:
+    """How many errors tell as much as one independent error does, since a group's are alike."""
+    centred = np.abs(errors) - np.abs(errors).mean()
+    return max(np.sum(np.bincount(groups, centred) ** 2) / (centred @ centred or 1.0), 1.0)
+
+
 def _remoteness(
     trained: Trained, distinct: DistinctRows, held: HeldOut, features: Floats
 ) -> tuple[Remoteness, Floats]:
     """That of the heaviest member, and its value for each held-out case from the rows it had."""
-    blend, weights = trained.blend, distinct.observations().weights
+    blend, weights, count = trained.blend, distinct.observations().weights, trained.references
 
     def among(rows: Indices) -> Remoteness:
-        rows = rows[rows < blend.rows.shape[0]][:REFERENCES]
+        rows = rows[rows < blend.rows.shape[0]][:count]
         return Remoteness(trained.covariance, blend.features(blend.rows[rows]), weights[rows])
 
-    whole = among(np.arange(REFERENCES))
+    whole = among(np.arange(count))
     variances = whole(features)
-    is_reference = (held.rows < REFERENCES) & ~held.is_repeat
+    is_reference = (held.rows < count) & ~held.is_repeat
     variances[is_reference] = whole.left_out()[held.rows[is_reference]]
     for train, test in distinct.folds or ():
         if (tested := np.isin(held.rows, test)).any() and train[0] < blend.rows.shape[0]:
@@ -79,12 +92,9 @@ def _horizon(
     drifts = _GROWTHS / (ahead.mean() or np.ptp(times) or 1.0)
     factors = np.sqrt(1 + drifts[:, None] * ahead)
     # The likelihood is Laplace's, with its scale profiled out.
-    losses = np.log(np.mean(np.abs(errors) / factors, axis=1) + 1e-300) + np.log(factors).mean(
-        axis=1
-    )
-    return Horizon(column, float(times.max()), float(drifts[losses.argmin()])), factors[
-        losses.argmin()
-    ]
+    scales = np.mean(np.abs(errors) / factors, axis=1)
+    best = np.argmin(np.log(scales + 1e-300) + np.log(factors).mean(axis=1))
+    return Horizon(column, float(times.max()), float(drifts[best])), factors[best]
 
 
 def _size(

@@ -27,6 +27,7 @@ from boxkernel.gp.likelihood import Gaussian, Softmax
 from boxkernel.gp.prior import KernelSpec, Prior
 from boxkernel.gp.solving import LeftOut, solve
 from boxkernel.gp.warp import Warp
+from boxkernel.model.variance import REFERENCES
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
@@ -53,6 +54,8 @@ class Trained(NamedTuple):
     covariance: Covariance
     #: How much larger a regression's errors are on rows that its metric has not seen either.
     optimism: float
+    #: How many rows the memory allows the posterior variance to be taken from.
+    references: int
 
 
 class _Learnt(NamedTuple):
@@ -96,7 +99,8 @@ def train(
     blend = replace(blend, rows=rows[:used], numbers=distinct.index[:used])
     blend, held, results, heaviest = _blended(blend, distinct, learnt, solved, warp)
     optimism = 1.0 if distinct.classes else fit.optimism(learnt[heaviest], solved[heaviest][1])
-    return Trained(effects, blend, held, results, learnt[heaviest].covariance, optimism)
+    covariance, references = learnt[heaviest].covariance, min(workload.sizes.cell, REFERENCES)
+    return Trained(effects, blend, held, results, covariance, optimism, references)
 
 
 @dataclass

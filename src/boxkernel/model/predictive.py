@@ -86,7 +86,7 @@ class TabulatedErrors:
         Where too few of them lie beyond a quantile to place it, Student's t does so.
         """
         order, levels = np.argsort(errors), ndtr(cls.SCORES)
-        count = min(weights.sum(), len(errors)) if np.ptp(weights) else len(errors)
+        count = min(weights.sum(), len(errors))
         shares = weights[order] / weights.sum()
         ranks = (count * (np.cumsum(shares) - shares / 2) + 0.5) / (count + 1)
         observed = np.interp(levels, ranks, errors[order])
