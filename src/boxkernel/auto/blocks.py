@@ -19,6 +19,7 @@ from boxkernel.table.words import Terms, TextMap, count_terms, leading_direction
 
 _MOST_TERMS, _DIRECTIONS = 2**18, 12
 _STRIP = 1000  # rows whose texts are read at a time, and the fewest that the ridge is given
+_PRIOR_ROWS = 5  # of the mean target, that shrink a rare cue's own
 _BYTES = 40  # for each entry of a block, with the copies that are made of it
 
 
@@ -78,7 +79,26 @@ class Levels(Block):
 
 
 @dataclass(frozen=True)
-class Rare(Block):
+class Cues(Block):
+    """A row has several of these columns. It gets their effect, and their mean targets summed.
+
+    That sum is like the score of naive Bayes, which does better than a ridge on rare cues.
+    """
+
+    def held_out(self, coef: Floats, data: Observations, trained: Mask) -> Floats:
+        return self.matrix[~trained] @ self._with_means(coef, data, trained)
+
+    def _with_means(self, coef: Floats, data: Observations, trained: Mask | bool = True) -> Floats:
+        weights, targets = data.weights * trained, data.targets[:, -1]
+        centred = targets - np.average(targets, weights=weights)
+        signs = self.matrix.sign().T
+        means = signs @ (weights * centred) / (abs(signs) @ weights + _PRIOR_ROWS)
+        means[self.cut or len(means) :] = 0.0  # runs of letters would count each word again
+        return np.c_[coef, means]
+
+
+@dataclass(frozen=True)
+class Rare(Cues):
     """All of a wide table's numbers that are mostly 0."""
 
     effects: RareEffects
@@ -91,11 +111,11 @@ class Rare(Block):
         return cls(effects.inputs(features).astype(np.float32), 0, effects)
 
     def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
-        return Effects(rare=(replace(self.effects, coef=coef.astype(float)),)), []
+        return Effects(rare=(replace(self.effects, coef=self._with_means(coef, data)),)), []
 
 
 @dataclass(frozen=True)
-class Words(Block):
+class Words(Cues):
     """The TF-IDF of a column of text. Words have one prior, and runs of letters another."""
 
     column: str
@@ -111,6 +131,7 @@ class Words(Block):
 
     def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
         """The leading directions let the kernels see what a text is about, beside its effect."""
+        coef = self._with_means(coef, data)
         directions = leading_directions(self.column, self.counts, _DIRECTIONS)
         values = directions.terms.weigh(self.counts) @ directions.coef
         step = Effects(
