@@ -127,7 +127,8 @@ def test_a_missing_request_is_an_error(search, scoring):
     X, y = wave(30)
     with config_context(enable_metadata_routing=True):
         ridge = KernelRidgeRegressor().set_fit_request(sample_weight=False)
-        with pytest.raises(UnsetMetadataPassedError, match="sample_weight"):
+        # Older versions of scikit-learn raise TypeError for a scorer that is given by name.
+        with pytest.raises((UnsetMetadataPassedError, TypeError), match="sample_weight"):
             search(ridge, {"alpha": [1]}, scoring=scoring).fit(X, y, sample_weight=np.ones(30))
 
 

@@ -120,8 +120,9 @@ def by_pattern(texts: list[str], pattern: str) -> Floats:
 def in_iso_form(texts: list[str]) -> Floats | None:
     """Seconds from 1970, the quick way, if every cell is in ISO form and has no zone."""
     with suppress(pa.ArrowInvalid):
-        times = pa.array(texts, pa.string()).cast(pa.timestamp("ns")).cast(pa.int64()).to_numpy()
-        return (times // 1000) / 1e6
+        times = pa.array(texts, pa.string()).cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
+        years = _years(times / 1e6)
+        return np.where((years >= _YEARS[0]) & (years <= _YEARS[1]), times / 1e6, np.nan)
     return None
 
 
