@@ -285,3 +285,12 @@ def test_the_encoder_names_what_a_date_and_a_text_give():
     encoded = bk.TableEncoder(drop=["shop"]).set_output(transform="pandas").fit_transform(X, y)
     assert {"when", "when_hour_sin", "when_weekday_Sunday", "size", "review_0"} <= set(encoded)
     assert_array_equal(encoded["when_weekday_Sunday"], X.when.dt.day_of_week == 6)
+
+
+@quick
+def test_many_categorical_columns_need_no_indicator_for_every_level():
+    random = np.random.default_rng(0)
+    codes = random.integers(100, size=(1500, 100))
+    X, y = pd.DataFrame(codes).astype("category"), random.normal(size=100)[codes[:, 50]]
+    model = bk.AutoKernelRegressor(memory_limit="500MB").fit(X[:1200], y[:1200])
+    assert model.score(X[1200:], y[1200:]) > 0.8
