@@ -138,7 +138,7 @@ def test_many_sparse_columns_all_count():
     X = sparse.random(2500, 2500, 0.002, format="csr", random_state=0, data_rvs=np.ones)
     y = X @ random.normal(size=2500)
     model = bk.AutoKernelRegressor().fit(X[:2200], y[:2200])
-    assert len(model.blend_.features.scales) < 20
+    assert len(model.blend_.features.numbers) == 2  # the effect, and the sum of mean targets
     assert model.score(X[2200:], y[2200:]) > 0.55
     assert model.feature_importances_.sum() == pytest.approx(1)
 

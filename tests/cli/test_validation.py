@@ -100,9 +100,11 @@ def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
 def test_folds_by_time_are_scikit_learns_on_the_sorted_rows(run):
     frame = saved(sales(240)).sort_values("rate")
     figures = run("evaluate t.csv --time rate --drop sold --json").json
-    scoring = "neg_root_mean_squared_error"
-    X, y = frame[["size", "rate"]], frame.y
-    expected = -cross_val_score(RIDGE, X, y, cv=TimeSeriesSplit(5), scoring=scoring)
+    X, y, expected = frame[["size", "rate"]], frame.y, []
+    for train, test in TimeSeriesSplit(5).split(X):
+        later = X.iloc[test].assign(rate=X.rate.iloc[train].max())  # a time stops at its last value
+        predicted = clone(RIDGE).fit(X.iloc[train], y.iloc[train]).predict(later)
+        expected.append(metrics.root_mean_squared_error(y.iloc[test], predicted))
     assert figures["fold_scores"] == pytest.approx(expected)
     assert figures["rmse"] > 1.2 * run("evaluate t.csv --drop sold --json").json["rmse"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted
-from boxkernel.table.notes import TableWarning
+from boxkernel.table.notes import CodedTargetWarning
 
 SMALLEST_CODE = 99
 # Nines, the neighbours that surveys give them, and the ends of 16-bit and 32-bit integers.
@@ -15,10 +15,6 @@ _USUAL = re.compile(r"9{2,}[678]?|7{4,}|8{4,}|3276[78]|65535|214748364[78]")
 #: The gap between a code and the other values is at least this many times their range.
 _USUAL_GAP, _UNUSUAL_GAP = 3, 100
 _MANY_VALUES = 20
-
-
-class CodedTargetWarning(TableWarning):
-    """A target holds a number that may stand for a missing value."""
 
 
 def warn_of_codes(targets: Floats) -> None:

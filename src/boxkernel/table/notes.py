@@ -15,6 +15,10 @@ class TableWarning(UserWarning):
     """A column was left out, or some cells had to be guessed at."""
 
 
+class CodedTargetWarning(TableWarning):
+    """A target holds a number that may stand for a missing value."""
+
+
 def note(message: str) -> None:
     if _as_warnings.get():
         warn(message, TableWarning)
