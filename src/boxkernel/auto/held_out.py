@@ -19,7 +19,7 @@ _FEW_COPIES = 3
 
 
 class HeldOut(NamedTuple):
-    """A fair sample of the cases. `scores` is members by cases by outputs."""
+    """A fair sample of the cases."""
 
     #: Each case's distinct row.
     rows: Indices

@@ -70,7 +70,7 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     feature_names_in_ : ndarray of str
         Only where X has named columns.
 
-    DistinctRows
+    Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(200, 10))
     >>> int(MetricLearner().fit(X, np.abs(X[:, 3]) > 1).feature_importances_.argmax())
