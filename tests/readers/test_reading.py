@@ -259,7 +259,7 @@ def test_a_carriage_return_in_a_workbooks_header(table):
 
 
 def test_a_failed_formula_in_a_workbook_is_missing_with_a_warning(table):
-    with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
+    with pytest.warns(UserWarning, match="error '#DIV/0!' in row 3.*read as missing"):
         read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
     np.testing.assert_array_equal(read.numbers("height"), [np.nan, np.nan, 2.5])
 

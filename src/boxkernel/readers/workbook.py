@@ -1,14 +1,20 @@
 """Workbooks of Excel (xlsx, xlsb, xls) and OpenDocument (ods), read with calamine."""
 
-import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import IO, Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from boxkernel.readers.grid import Numbered, read_grid
 from boxkernel.readers.header import count_wanted, wanted_names
@@ -20,10 +26,6 @@ from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.notes import TableWarning, note
 from boxkernel.table.numbers import clear_text
 from boxkernel.table.table import Table, fold
-
-_ERROR = re.compile(
-    rb'<c r="(\w{2,10})"[^<>]* t="e"[^<>]*>(?:<f[^<]*(?:</f>)?)?<v>(?!#N/A)(#[!-;?-Z]+)'
-)
 
 
 def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Table]:
@@ -42,6 +44,7 @@ def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Ta
         sheet = _sheet(book, named[0], source)
     else:
         raise ValueError(f"{source} has no sheet {quoted(layout.sheet)}, only {listed(titles)}.")
+    _warn_of_errors(sheet, source)
     yield from read_grid(islice(_rows(sheet), layout.skip, None), source, layout, separator=None)
 
 
@@ -64,33 +67,31 @@ def _open(stream: IO[bytes], source: str) -> CalamineWorkbook:
             archive = zipfile.ZipFile(stream)
         size = sum(member.file_size for member in archive.infolist())
         check_limit(size, MAX_UNPACKED_BYTES, owner=source, unit="bytes when unpacked")
-        with _blaming(problem):
-            error = next(_errors(archive), None)
-        if error:
-            warn(
-                f"A sheet of {source} holds the error {quoted(error[2].decode())} in its cell "
-                f"{error[1].decode()}. Any such cell in the table is read as missing.",
-                TableWarning,
-            )
     stream.seek(0)
     with _blaming(problem):
         return CalamineWorkbook.from_filelike(stream)
 
 
-def _errors(archive: zipfile.ZipFile) -> Iterator[re.Match[bytes]]:
-    """Formulas that failed, which calamine gives as empty cells. #N/A is meant as one."""
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/"):
-            with archive.open(name) as sheet:
-                block = b""
-                while more := sheet.read(2**15):
-                    block = block[-4096:] + more  # a cell may straddle two blocks
-                    yield from _ERROR.finditer(block) if b't="e"' in block else ()
+def _warn_of_errors(sheet: CalamineSheet, source: str) -> None:
+    """Name the first formula that failed. #N/A is not one, as people mean it as missing."""
+    rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+    for line, values in enumerate(rows, 1):
+        for cell in values:
+            if isinstance(cell, CellError) and cell.value != "#N/A":
+                warn(
+                    f"{source} holds the error {quoted(cell.value)} in row {line}. "
+                    "Any such cell in the table is read as missing.",
+                    TableWarning,
+                )
+                return
 
 
 def _sheet(book: CalamineWorkbook, title: str, source: str) -> CalamineSheet:
     with _blaming(f"{source}: the sheet {quoted(title)} is damaged, or its cells span too much"):
-        return book.get_sheet_by_name(title)
+        try:
+            return book.get_sheet_by_name(title, load_merged_cells=True)
+        except MergedCellsNotSupported:
+            return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet:
@@ -115,13 +116,9 @@ def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
     A cell that is merged down several rows gives its value to each of them.
     """
     margin = [""] * (sheet.start or (0, 0))[1]
-    ranges = sheet.merged_cell_ranges or []
-    tall = sorted(
-        ((top, left, bottom) for (top, left), (bottom, _) in ranges if bottom > top), reverse=True
-    )
-    merged: dict[
-        int, tuple[int, str]
-    ] = {}  # for a column, the last row of its merged cell and the value
+    tall = sorted(_tall_cells(sheet), reverse=True)
+    # For each column, the last row of its latest merged cell, and that cell's value.
+    merged: dict[int, tuple[int, str]] = {}
     for line, values in enumerate(sheet.iter_rows(), 1):
         cells = [*margin, *map(_text, values)]
         for j, (bottom, value) in merged.items():
@@ -134,6 +131,14 @@ def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
         while cells and not cells[-1]:
             cells.pop()
         yield line, cells
+
+
+def _tall_cells(sheet: CalamineSheet) -> Iterator[tuple[int, int, int]]:
+    """The first row, column and last row of each cell that is merged down."""
+    with suppress(MergedCellsNotSupported):  # calamine does not read those of ods
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if bottom > top:
+                yield top, left, bottom
 
 
 def _text(value: Any) -> str:
