@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl.utils import get_column_letter
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
@@ -259,9 +260,23 @@ def test_a_carriage_return_in_a_workbooks_header(table):
 
 
 def test_a_failed_formula_in_a_workbook_is_missing_with_a_warning(table):
-    with pytest.warns(UserWarning, match="error '#DIV/0!' in row 3.*read as missing"):
+    with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
         read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
     np.testing.assert_array_equal(read.numbers("height"), [np.nan, np.nan, 2.5])
+
+
+@pytest.mark.parametrize("column", [3, 26, 27, 52, 703])
+def test_only_the_first_failed_formula_is_named_and_by_its_cell(table, column):
+    book = openpyxl.Workbook()
+    for line, row in enumerate([("x", "y"), (1, 2), (3, "#REF!"), (5, "#NUM!"), (7, 8)], 2):
+        for j, value in enumerate(row, column - 1):
+            book.active.cell(line, j, value)
+    with pytest.warns(
+        UserWarning, match=f"'#REF!' in its cell {get_column_letter(column)}4"
+    ) as seen:
+        read = table(as_bytes(book.save), expected=("y",))
+    assert len(seen) == 1
+    np.testing.assert_array_equal(read.numbers("y"), [2, np.nan, np.nan, 8])
 
 
 def test_a_sheet_keeps_the_places_of_its_cells(table):

@@ -1,10 +1,11 @@
 """Workbooks of Excel (xlsx, xlsb, xls) and OpenDocument (ods), read with calamine."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from itertools import islice
+from string import ascii_uppercase
 from typing import IO, Any
 
 from python_calamine import (
@@ -44,8 +45,8 @@ def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Ta
         sheet = _sheet(book, named[0], source)
     else:
         raise ValueError(f"{source} has no sheet {quoted(layout.sheet)}, only {listed(titles)}.")
-    _warn_of_errors(sheet, source)
-    yield from read_grid(islice(_rows(sheet), layout.skip, None), source, layout, separator=None)
+    rows = _rows(sheet, _values(sheet, source))
+    yield from read_grid(islice(rows, layout.skip, None), source, layout, separator=None)
 
 
 @contextmanager
@@ -72,18 +73,31 @@ def _open(stream: IO[bytes], source: str) -> CalamineWorkbook:
         return CalamineWorkbook.from_filelike(stream)
 
 
-def _warn_of_errors(sheet: CalamineSheet, source: str) -> None:
-    """Name the first formula that failed. #N/A is not one, as people mean it as missing."""
-    rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+def _values(sheet: CalamineSheet, source: str) -> Iterator[list[Any]]:
+    """Each row's values, with a warning at the first formula that failed.
+
+    #N/A is no failure, as people mean it as a missing cell.
+    """
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for line, values in enumerate(rows, 1):
-        for cell in values:
+        yield values
+        if CellError not in map(type, values):
+            continue
+        for j, cell in enumerate(values, (sheet.start or (0, 0))[1]):
             if isinstance(cell, CellError) and cell.value != "#N/A":
                 warn(
-                    f"{source} holds the error {quoted(cell.value)} in row {line}. "
-                    "Any such cell in the table is read as missing.",
+                    f"A sheet of {source} holds the error {quoted(cell.value)} in its cell "
+                    f"{_letters(j)}{line}. Any such cell in the table is read as missing.",
                     TableWarning,
                 )
+                yield from rows
                 return
+
+
+def _letters(column: int) -> str:
+    """A column's name in a spreadsheet: A for 0, and AA for 26."""
+    before, last = divmod(column, 26)
+    return (_letters(before - 1) if before else "") + ascii_uppercase[last]
 
 
 def _sheet(book: CalamineWorkbook, title: str, source: str) -> CalamineSheet:
@@ -99,7 +113,7 @@ def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet
     wanted = wanted_names(layout)
 
     def merit(sheet: CalamineSheet) -> tuple[bool, bool]:
-        rows = list(islice((cells for _, cells in _rows(sheet) if cells), 50))
+        rows = list(islice((cells for _, cells in _rows(sheet, sheet.iter_rows()) if cells), 50))
         is_table = sum(sum(map(bool, cells)) > 1 for cells in rows) > 1
         return is_table, any(count_wanted(cells, wanted) for cells in rows)
 
@@ -110,7 +124,7 @@ def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet
     return best
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
+def _rows(sheet: CalamineSheet, rows: Iterable[list[Any]]) -> Iterator[Numbered]:
     """From the first row and column, each to its last filled cell.
 
     A cell that is merged down several rows gives its value to each of them.
@@ -119,7 +133,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Numbered]:
     tall = sorted(_tall_cells(sheet), reverse=True)
     # For each column, the last row of its latest merged cell, and that cell's value.
     merged: dict[int, tuple[int, str]] = {}
-    for line, values in enumerate(sheet.iter_rows(), 1):
+    for line, values in enumerate(rows, 1):
         cells = [*margin, *map(_text, values)]
         for j, (bottom, value) in merged.items():
             if line - 1 <= bottom:
@@ -142,6 +156,8 @@ def _tall_cells(sheet: CalamineSheet) -> Iterator[tuple[int, int, int]]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, CellError):
+        return ""
     if isinstance(value, datetime):  # a sheet stores a date as its midnight
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e20:
