@@ -17,6 +17,7 @@ from sklearn.datasets import dump_svmlight_file
 from boxkernel.readers import source
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_batches, read_table
+from boxkernel.table.parsing import require_numbers
 from boxkernel.workflow.dataset import make_dataset
 from tests.forms import FORMS, as_bytes, plants, saved, workbook
 from tests.oracles import peak_of
@@ -83,7 +84,7 @@ def test_a_last_row_with_only_a_name_is_not_taken_for_a_footnote(table):
 
 def test_an_expected_name_shows_the_header(table):
     assert "1990" in table("1990,2000,y\n1,2,3\n4,5,6\n", expected=("y",)).columns
-    assert table("x\n1,5\n2,5\n", expected=("x",)).numbers("x").tolist() == [1.5, 2.5]
+    assert require_numbers(table("x\n1,5\n2,5\n", expected=("x",)), "x").tolist() == [1.5, 2.5]
 
 
 def test_options_override_the_guesses(table):
@@ -97,14 +98,14 @@ def test_options_override_the_guesses(table):
 @pytest.mark.parametrize("text", ['x,y\n"1,234",a\n"5,678",b\n', "x;y\n1.234;a\n5.678;b\n"])
 def test_an_unclear_decimal_mark_is_asked_for(table, text):
     with pytest.raises(ValueError, match=r"line 2, column 'x'.*may be.*decimal="):
-        table(text).numbers("x")
-    firsts = {table(text, decimal=mark).numbers("x")[0] for mark in ".,"}
+        require_numbers(table(text), "x")
+    firsts = {require_numbers(table(text, decimal=mark), "x")[0] for mark in ".,"}
     assert firsts == {1.234, 1234}
 
 
 def test_a_stored_number_in_a_workbook_is_never_unclear(table):
     frame = PLANTS.assign(height=1.234, seeds="1,5", soil="2,5")
-    assert set(table(workbook(frame)).numbers("height")) == {1.234}
+    assert set(require_numbers(table(workbook(frame)), "height")) == {1.234}
 
 
 @pytest.mark.slow
@@ -262,7 +263,7 @@ def test_a_carriage_return_in_a_workbooks_header(table):
 def test_a_failed_formula_in_a_workbook_is_missing_with_a_warning(table):
     with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
         read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
-    np.testing.assert_array_equal(read.numbers("height"), [np.nan, np.nan, 2.5])
+    np.testing.assert_array_equal(require_numbers(read, "height"), [np.nan, np.nan, 2.5])
 
 
 @pytest.mark.parametrize("column", [3, 26, 27, 52, 703])
@@ -276,7 +277,7 @@ def test_only_the_first_failed_formula_is_named_and_by_its_cell(table, column):
     ) as seen:
         read = table(as_bytes(book.save), expected=("y",))
     assert len(seen) == 1
-    np.testing.assert_array_equal(read.numbers("y"), [2, np.nan, np.nan, 8])
+    np.testing.assert_array_equal(require_numbers(read, "y"), [2, np.nan, np.nan, 8])
 
 
 def test_a_sheet_keeps_the_places_of_its_cells(table):
@@ -295,7 +296,7 @@ def test_long_files_come_in_batches_that_keep_their_lines(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text("x;y\n\n" + "0,5;a\n" * 20_000 + "1.234;b\n")
     first, last = read_batches(str(path), Layout())
-    assert (len(first), last.lines.tolist(), last.numbers("x").tolist()) == (
+    assert (len(first), last.lines.tolist(), require_numbers(last, "x").tolist()) == (
         20_000,
         [20_003],
         [1234],

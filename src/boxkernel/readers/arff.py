@@ -23,9 +23,10 @@ from boxkernel.readers.arff_header import (
 from boxkernel.readers.batches import batches
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
+from boxkernel.table.cells import text_cells
 from boxkernel.table.numbers import MISSING
 from boxkernel.table.spelling import Vocabulary
-from boxkernel.table.table import Table, text_cells
+from boxkernel.table.table import Table
 
 _KEEL_MISSING = "<null>"
 

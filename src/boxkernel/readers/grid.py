@@ -12,9 +12,10 @@ from boxkernel.readers.layout import Layout
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted
+from boxkernel.table.cells import text_cells
 from boxkernel.table.notes import note
 from boxkernel.table.numbers import is_number, point_lead, readings, shown_mark
-from boxkernel.table.table import Table, distinct_names, text_cells
+from boxkernel.table.table import Table, distinct_names
 
 Numbered = tuple[int, Cells]
 SAMPLE_ROWS = 200

@@ -10,7 +10,8 @@ from sklearn.datasets import load_svmlight_file
 
 from boxkernel.readers.batches import batches
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.table import Table, text_cells
+from boxkernel.table.cells import text_cells
+from boxkernel.table.table import Table
 
 LABEL = "label"
 _WIDTH = 2**31 - 1  # of every batch, so that they stack; a CSR matrix pays nothing for width

@@ -8,7 +8,8 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from boxkernel.readers.batches import batch_rows
-from boxkernel.table.table import Table, distinct_names, typed_cells
+from boxkernel.table.cells import typed_cells
+from boxkernel.table.table import Table, distinct_names
 
 
 def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:

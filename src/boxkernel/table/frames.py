@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from boxkernel.table.table import Table, distinct_names, typed_cells
+from boxkernel.table.cells import typed_cells
+from boxkernel.table.table import Table, distinct_names
 
 
 def from_frame(data: Any, source: str = "X") -> Table:

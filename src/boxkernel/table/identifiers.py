@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.table import Table
 
 FEW_LEVELS = 12
@@ -117,7 +118,7 @@ def _other_numbers(table: Table, name: str, rows: Indices, y: Floats) -> Floats:
     found = [np.ones(len(rows))]
     for other in names:
         with suppress(ValueError):  # whoever uses the column will refuse it
-            values = sample.parse(other)[0]
+            values = parse_numbers(sample, other)[0]
             known = values[np.abs(values) < 1e100]
             if len(known) and known.std() > 0:
                 scaled = np.where(np.abs(values) < 1e100, values - known.mean(), 0) / known.std()

@@ -18,6 +18,7 @@ from boxkernel.table.columns.text import Text
 from boxkernel.table.identifiers import Outcomes, names_an_identifier, numbering
 from boxkernel.table.missing_codes import SMALLEST_CODE, is_usual_code, missing_codes
 from boxkernel.table.notes import note
+from boxkernel.table.parsing import parse_numbers, require_numbers, settled_mark
 from boxkernel.table.schema import Schema
 from boxkernel.table.table import Table
 
@@ -75,8 +76,8 @@ def recognise_times(table: Table, name: str) -> Column:
         column, (values, words) = date.relearnt(table, name), date.read(table, name)
     else:
         unit = duration_unit(table, name)
-        column = Number(unit, table.settled_mark(name, unit))
-        values, words = table.parse(name, unit)
+        column = Number(unit, settled_mark(table, name, unit))
+        values, words = parse_numbers(table, name, unit)
     option = Setting("time")
     if words.any():
         row = int(words.argmax())
@@ -132,7 +133,7 @@ def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) ->
     flaw = column.flaw(table, name)
     if flaw or not isinstance(column, Number) or column.unit:
         return flaw
-    values = table.numbers(name)
+    values = require_numbers(table, name)
     flaw = numbering(table, name, values, outcomes)
     if not flaw and names_an_identifier(name) and numbering(table, name, values):
         used = f"{quoted(name)} is named like an identifier, but is used as a measurement ("
@@ -148,7 +149,7 @@ def _with_codes(table: Table, plain: list[str]) -> dict[str, Column]:
         usual = [x for x in np.unique(data[np.abs(data) >= SMALLEST_CODE]) if is_usual_code(x)]
         places = set(table.matrix.indices[np.isin(data, usual)].tolist())
         plain = [name for name in plain if table.matrix_position(name) in places] if places else []
-    codes = {name: missing_codes(table.parse(name)[0]) for name in plain}
+    codes = {name: missing_codes(parse_numbers(table, name)[0]) for name in plain}
     return {name: Number(codes=found) for name, found in codes.items() if found}
 
 

@@ -1,9 +1,7 @@
 """A table as it was read: named columns of cells, and the line that each row came from."""
 
-import math
 import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -11,7 +9,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -19,20 +16,15 @@ from scipy import sparse
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
+from boxkernel.table.cells import is_text
 from boxkernel.table.numbers import (
     MISSING,
-    SECONDS,
-    clear_text,
     is_number,
-    point_lead,
     readings,
-    shown_mark,
 )
 
 #: A column of one of these names is the target, unless another is named.
 USUAL_NAMES = ("label", "target", "class", "y")
-_KEPT_AS_TYPED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_duration)
-_DECIMAL_MARKS = Message(Setting("decimal", "."), " or ", Setting("decimal", ","))
 
 
 @dataclass(frozen=True)
@@ -233,73 +225,10 @@ class Table:
             return np.zeros(len(self), bool)
         return test(self.columns[name], text).fill_null(False).to_numpy(zero_copy_only=False)
 
-    def parse(
-        self, name: str, unit: str = "", settled: str | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A column's values, NaN where there is none, and which rows hold a word instead.
-
-        In training the column's cells decide its decimal mark. For later rows `settled` is the
-        mark that training found, or "" if it had plain numbers.
-        """
-        mark = self.decimal if settled is None else self._later_mark(settled)
-        values = self._remembered(self._parse_plain, name, unit, mark)
-        words = np.zeros(len(self), bool)
-        if values is None:
-            values, words = self._remembered(self._parse_typed, name, unit, mark, settled is None)
-        if self.missing:
-            values = np.where(
-                np.isin(values, [readings(word)[0] for word in self.missing]), np.nan, values
-            )
-        return values, words | np.isinf(values)
-
-    def _remembered(self, parse: Any, name: str, *options: Any) -> Any:
-        """Each kind of column asks in turn, so the last column's answers are kept.
-
-        In a wide table the calls cost more than the cells, so there every answer is kept.
-        """
-        if name not in self._parsed and len(self.columns) <= len(self):
-            self._parsed.clear()
-        answers = self._parsed.setdefault(name, {})
-        if options not in answers:
-            answers[options] = parse(name, *options)
-        return answers[options]
-
     @cached_property
-    def _parsed(self) -> dict[str, dict[Any, Any]]:
+    def parsed(self) -> dict[str, dict[Any, Any]]:
+        """Where `parsing` keeps its answers for this table."""
         return {}
-
-    def _later_mark(self, settled: str) -> str | None:
-        """None stands for doubt: the file says otherwise than training, or neither of them says.
-
-        One cell with another mark may be a slip, so it takes two to speak for a file.
-        """
-        shown = shown_mark(self.point_lead) if abs(self.point_lead) > 1 else None
-        if math.isinf(self.point_lead):
-            return shown
-        if settled:
-            return settled if shown in (None, settled) else None
-        if shown == self.separator == ",":  # alone in such a file, 1.234 would have a decimal point
-            return None
-        return shown or ("." if self.decimal == "." else None)
-
-    def settled_mark(self, name: str, unit: str) -> str:
-        """The decimal mark of a training column, or "" if it has plain numbers alone."""
-        if not self.has_text(name):
-            return ""
-        has_commas = self.matching(name, pc.match_substring, ",").any()
-        is_usual = self.decimal == "." and self.separator != ";"
-        if not has_commas and (is_usual or not self.matching(name, pc.match_substring, ".").any()):
-            return ""
-        if self._remembered(self._parse_plain, name, unit, self.decimal) is not None:
-            return self.decimal or ""
-        lead = point_lead(readings(text, unit) for text in self.levels(name)[0])
-        return shown_mark(lead) or self.decimal or ""
-
-    def numbers(self, name: str, unit: str = "", advice: str = "") -> np.ndarray:
-        """A column's values. A word among them is an error that names its line."""
-        values, words = self.parse(name, unit)
-        self.refuse_words(name, words, "a finite number", advice)
-        return values
 
     def refuse_words(self, name: str, words: np.ndarray, wanted: str, advice: str = "") -> None:
         """Raise an error that names the first of these rows, whose cell is not what is `wanted`."""
@@ -312,63 +241,9 @@ class Table:
         naming = Message(", or name it with ", Setting("missing")) if self.is_file else ""
         raise ValueError(Message(f"{problem}{others}. Correct it", naming, advice, "."))
 
-    def _parse_plain(self, name: str, unit: str, mark: str | None) -> np.ndarray | None:
-        """The quick way, for columns that are typed or hold nothing but plain numbers."""
-        cells = self.cells(name)
-        if pa.types.is_duration(cells.type):
-            return self._durations(name, unit)
-        if not is_text(cells):
-            return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
-            return None
-        if mark == ",":
-            cells = pc.replace_substring(cells, ",", ".")
-        missing = pc.is_in(cells, self._missing_words).to_numpy(zero_copy_only=False)
-        # Not if_else, which garbles a slice of strings in older releases of Arrow.
-        if missing.any():
-            cells = cells.take(pa.array(np.arange(len(cells)), mask=missing))
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return None
-
     @cached_property
-    def _missing_words(self) -> pa.Array:
+    def missing_words(self) -> pa.Array:
         return pa.array([*MISSING, *self.missing], pa.large_string())
-
-    def _durations(self, name: str, unit: str) -> np.ndarray:
-        """Durations in `unit`, however finely they are stored. With no unit, as stored."""
-        cells = self.cells(name)
-        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        return ticks / float(SECONDS[unit] / SECONDS[cells.type.unit]) if unit in SECONDS else ticks
-
-    def _parse_typed(
-        self, name: str, unit: str, mark: str | None, is_training: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        texts, codes = self.levels(name)
-        pairs = [readings(text, unit) for text in texts]
-        lead = point_lead(pairs)
-        if is_training:
-            mark = shown_mark(lead) or mark
-        elif abs(lead) > 1 and shown_mark(lead) != mark and math.isfinite(self.point_lead):
-            mark = None
-        point, comma = np.array([*pairs, (np.nan, np.nan)])[codes].T
-        values, others = (comma, point) if mark == "," else (point, comma)
-        if not is_training:  # a cell that can be read in one way only needs no mark
-            values = np.where(np.isnan(values), others, values)
-        words = np.isnan(values) & (codes >= 0)
-        unsure = np.isfinite(point) & np.isfinite(comma) & (point != comma)
-        if mark is None and unsure.any() and not words.any():
-            row = int(unsure.argmax())
-            doubt = f"{quoted(texts[codes[row]])} may be {point[row]:.15g} or {comma[row]:.15g}"
-            advice = Message("Give the decimal mark: ", _DECIMAL_MARKS, ".")
-            if not self.is_file:
-                advice = Message("Write the column as training had it, or convert it to numbers.")
-            raise ValueError(Message(f"{self.where(row, name)}: {doubt}. ", advice))
-        return values, words
-
-
-def is_text(cells: pa.Array) -> bool:
-    return pa.types.is_large_string(cells.type)
 
 
 def _is_index(name: str) -> bool:
@@ -391,29 +266,3 @@ def distinct_names(names: Sequence[str], source: str) -> list[str]:
             name = f"{stem}.{taken[stem]}"
         taken[name] = 0
     return list(taken)
-
-
-def text_cells(texts: Iterable[str | None]) -> pa.Array:
-    return pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
-
-
-def typed_cells(values: Any) -> pa.Array:
-    """A column of Parquet or of a data frame: numbers and durations stay, and all else is text."""
-    try:
-        cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return text_cells([None if pd.isna(x) is True else clear_text(x) for x in values])
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.combine_chunks()
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if pa.types.is_decimal(cells.type) and cells.type.scale > 0:
-        return cells.cast(pa.large_string()).cast(
-            pa.float64()
-        )  # by text, which rounds as a file does
-    if any(test(cells.type) for test in _KEPT_AS_TYPED):
-        return cells
-    if not pa.types.is_boolean(cells.type):
-        with suppress(pa.ArrowException):
-            return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
-    return text_cells([None if value is None else str(value) for value in cells.to_pylist()])

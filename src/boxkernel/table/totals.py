@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.table import Table
 
 _LAST_ROWS = 3  # a total may have an average or a count below it
@@ -26,7 +27,7 @@ def summing_rows(table: Table) -> Indices:
 
 def _numbers(table: Table, name: str) -> Floats:
     with suppress(ValueError):  # whoever uses the column will refuse it
-        return np.nan_to_num(table.parse(name)[0], posinf=0, neginf=0).clip(-1e150, 1e150)
+        return np.nan_to_num(parse_numbers(table, name)[0], posinf=0, neginf=0).clip(-1e150, 1e150)
     return np.zeros(len(table))
 
 

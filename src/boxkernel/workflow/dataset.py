@@ -11,6 +11,7 @@ from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.notes import note
+from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.recognition import Choices, make_schema
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.table import Table
@@ -203,7 +204,7 @@ def _sparse_names(table: Table) -> list[str]:
 
 
 def _text_to_compare(table: Table, plain: list[str], keep: list[str]) -> str:
-    texts = keep or [name for name in plain if table.parse(name)[1].any()]
+    texts = keep or [name for name in plain if parse_numbers(table, name)[1].any()]
     if len(texts) != 1:
         problem = f"A string metric compares one column of text. Name one of {listed(plain)} with "
         raise ValueError(Message(problem, _KEEP, "."))

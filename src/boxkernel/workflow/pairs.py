@@ -7,6 +7,7 @@ from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.number import Number
 from boxkernel.table.identifiers import numbering
 from boxkernel.table.notes import note
+from boxkernel.table.parsing import require_numbers
 from boxkernel.table.table import Table
 
 
@@ -36,7 +37,7 @@ def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
 
 def _names_rows(table: Table, name: str) -> bool:
     column = Number.recognise(table, name)
-    return column is None or bool(numbering(table, name, table.numbers(name, column.unit)))
+    return column is None or bool(numbering(table, name, require_numbers(table, name, column.unit)))
 
 
 def _indices(table: Table) -> range | list[int]:
@@ -45,7 +46,7 @@ def _indices(table: Table) -> range | list[int]:
     So the rows may be shuffled, or be only some of those that the columns stand for.
     """
     assert table.matrix is not None
-    last, first = int(table.matrix.indices.max(initial=0)), table.numbers("0")
+    last, first = int(table.matrix.indices.max(initial=0)), require_numbers(table, "0")
     if not first.any():
         return range(1, last + 1)
     is_number = (first >= 1) & (first <= last) & (first == np.rint(first))

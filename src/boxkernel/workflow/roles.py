@@ -13,6 +13,7 @@ from boxkernel.table.columns.number import duration_unit
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.identifiers import FEW_LEVELS, names_an_identifier
 from boxkernel.table.notes import note
+from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.recognition import recognise_times
 from boxkernel.table.spelling import Vocabulary, distinct_values
 from boxkernel.table.table import Table
@@ -80,7 +81,7 @@ def _times(table: Table, name: str) -> np.ndarray:
 
 def _weights(table: Table, name: str) -> np.ndarray:
     """The column's, times any that the file gives its rows."""
-    weights, words = table.parse(name, duration_unit(table, name))
+    weights, words = parse_numbers(table, name, duration_unit(table, name))
     if (faults := words | ~(weights >= 0)).any():
         row = int(faults.argmax())
         problem = f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is no weight. "

@@ -15,6 +15,7 @@ from boxkernel.table.columns.number import Number, are_padded, duration_unit, ha
 from boxkernel.table.missing_codes import missing_codes
 from boxkernel.table.notes import note
 from boxkernel.table.numbers import MISSING, is_number, shared_unit
+from boxkernel.table.parsing import parse_numbers, require_numbers
 from boxkernel.table.spelling import Vocabulary, canonical, distinct_values
 from boxkernel.table.table import USUAL_NAMES, Table
 from boxkernel.table.totals import summing_rows
@@ -57,7 +58,7 @@ class Target:
         name = table.require(self.name, "the target")
         if not self.classify:
             unit = _unit(table, name)
-            values = table.numbers(name, unit)
+            values = require_numbers(table, name, unit)
             Number(unit).relearnt(table, name).check_percentages(table, name, values)
             return values, []
         texts, codes = table.levels(name)
@@ -69,7 +70,7 @@ class Target:
 
 def _unit(table: Table, name: str) -> str:
     """The unit of a column of amounts, such as kg. Durations are counted in seconds."""
-    if (unit := duration_unit(table, name)) or not table.parse(name)[1].any():
+    if (unit := duration_unit(table, name)) or not parse_numbers(table, name)[1].any():
         return unit
     return shared_unit(table.levels(name)[0][:1000])
 
@@ -161,7 +162,7 @@ def describe_target(
     Without `can_regress`, whole numbers are classes however many they are.
     """
     if (task or _guess_task(table, name, can_regress)) == "regress":
-        values = table.parse(name, _unit(table, name))[0]
+        values = parse_numbers(table, name, _unit(table, name))[0]
         if np.isnan(values).all():
             problem = (
                 f"A regression needs numbers, but the target {quoted(name)} holds text, such as "
@@ -198,10 +199,10 @@ def _guess_task(table: Table, name: str, can_regress: bool) -> str:
         return decided("regress", f"holds amounts in {unit}")
     if name in table.amounts and can_regress:
         return decided("regress", "is declared as an amount")
-    values, words = table.parse(name)
+    values, words = parse_numbers(table, name)
     if has_strays(table, name, values, words):
         advice = Message("; or give ", Setting("task", "classify"), " if it is a class")
-        table.numbers(name, advice=advice)
+        require_numbers(table, name, advice=advice)
     if words.any():
         return decided("classify", "holds text")
     if are_padded(table, name, values):

@@ -14,6 +14,7 @@ from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.columns.number import duration_unit, has_strays, stray_advice
 from boxkernel.table.dates import DAY
 from boxkernel.table.doubts import Doubts
+from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.table import Table
 
 _SAMPLE = 200  # distinct cells, which show whether a column is worth reading as dates
@@ -71,7 +72,7 @@ class Date(Column):
             return cls(table.date_formats[name])
         if duration_unit(table, name):
             return None
-        values, words = table.parse(name)
+        values, words = parse_numbers(table, name)
         if np.isfinite(values).sum() > words.sum():
             return cls._counted(name, values[np.isfinite(values)])
         texts = table.levels(name)[0]
@@ -111,7 +112,7 @@ class Date(Column):
         texts, codes = table.levels(name)
         seconds = np.r_[self._seconds(texts, table.date_formats.get(name)), np.nan][codes]
         if self.spelling in _COUNTS:
-            numbers = table.parse(name)[0]
+            numbers = parse_numbers(table, name)[0]
             low, high = _COUNTS[self.spelling]
             is_counted = (low <= numbers) & (numbers <= high) & (self.spelling != "digits")
             seconds = np.where(is_counted, self._from_count(numbers), seconds)

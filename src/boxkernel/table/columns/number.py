@@ -17,6 +17,7 @@ from boxkernel.table.identifiers import FEW_LEVELS, are_codes, names_an_identifi
 from boxkernel.table.missing_codes import missing_codes
 from boxkernel.table.notes import TableWarning, note
 from boxkernel.table.numbers import SECONDS, shared_unit
+from boxkernel.table.parsing import parse_numbers, require_numbers, settled_mark
 from boxkernel.table.spelling import are_truth_values
 from boxkernel.table.table import Table
 
@@ -45,9 +46,9 @@ class Number(Column):
         """A few words among numbers are an error, since they are most likely slips."""
         if unit := duration_unit(table, name):
             return cls(unit).relearnt(table, name)
-        values, words = table.parse(name)
+        values, words = parse_numbers(table, name)
         if words.any() and (unit := shared_unit(table.levels(name)[0][:1000])):
-            values, words = table.parse(name, unit)
+            values, words = parse_numbers(table, name, unit)
         if not unit and are_padded(table, name, values):
             return None
         if not words.any():
@@ -56,25 +57,25 @@ class Number(Column):
             return None
         is_astray = name in table.amounts or has_strays(table, name, values, words)
         if is_astray and not names_an_identifier(name):
-            table.numbers(name, unit, stray_advice(table, in_first_row=words[0]))
+            require_numbers(table, name, unit, stray_advice(table, in_first_row=words[0]))
         if np.isfinite(values).sum() > 0.1 * words.sum():
             _note_mixture(table, name, int(words.argmax()))
         return None
 
     def flaw(self, table: Table, name: str) -> str:
-        values = table.numbers(name, self.unit)
+        values = require_numbers(table, name, self.unit)
         known = values[~np.isnan(values)]
         if not len(known):
             return "empty"
         return "constant" if known.min() == known.max() else ""
 
     def relearnt(self, table: Table, name: str) -> Self:
-        values = table.parse(name, self.unit)[0]
+        values = parse_numbers(table, name, self.unit)[0]
         codes = missing_codes(values)
         sizes = np.abs(np.where(np.isin(values, codes), np.nan, values) if codes else values)
         signed = table.matching(name, pc.ends_with, "%")
         largest = float(np.fmax.reduce(sizes[signed] if signed.any() else sizes, initial=0.0))
-        decimal = table.settled_mark(name, self.unit)
+        decimal = settled_mark(table, name, self.unit)
         return replace(
             self, decimal=decimal, percent=bool(signed.any()), largest=largest, codes=codes
         )
@@ -82,7 +83,7 @@ class Number(Column):
     def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
         if self.unit not in SECONDS and name in table.columns and duration_unit(table, name):
             self._doubt_durations(table, name)
-        values, words = table.parse(name, self.unit, self.decimal)
+        values, words = parse_numbers(table, name, self.unit, self.decimal)
         if words.any():
             if self.largest <= 1:
                 values, words = _with_truth_values(table, name, values, words)
