@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import lsq_linear
-from sklearn.datasets import make_blobs, make_classification
+from sklearn.datasets import make_blobs, make_classification, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from boxkernel import BoxKernelClassifier
 from boxkernel.gram.sample import among
-from boxkernel.solvers.barrier import working_rows
+from boxkernel.solvers.barrier import row_groups, working_rows
 
 APART = make_blobs(6000, centers=[[0, 0], [7, 0], [0, 7]], random_state=0)
 MIXED = make_classification(6000, 6, n_informative=4, n_classes=3, random_state=0)
+NOISY = make_moons(6000, noise=0.4, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, 6000)
 
 
@@ -28,6 +29,20 @@ def solved(monkeypatch):
 
     monkeypatch.setattr(working_rows, "follow_path", counting)
     return sizes
+
+
+@pytest.fixture
+def grouped(monkeypatch):
+    """The number of groups after each split."""
+    counts, split = [], row_groups.Groups.split
+
+    def counting(*arguments):
+        groups = split(*arguments)
+        counts.append(len(groups.labels))
+        return groups
+
+    monkeypatch.setattr(row_groups.Groups, "split", counting)
+    return counts
 
 
 def optimum(model, X, t, w):
@@ -56,18 +71,46 @@ def test_a_gap_from_few_rows_bounds_the_distance_from_the_optimum_over_all(data,
         assert model.gap_[0] <= model.tol
 
 
-@pytest.mark.parametrize(("margin", "all_rows"), [(0.5, False), (3000.0, True)])
+@pytest.mark.parametrize("kernel", ["cauchy", "gaussian"])
+def test_a_gap_from_groups_bounds_the_distance_from_the_optimum_over_all(kernel, solved, grouped):
+    X, t, w = NOISY[0][:3000], 2.0 * NOISY[1][:3000] - 1, WEIGHTS[:3000] + 0.5
+    models = [
+        BoxKernelClassifier(rank=20, kernel=kernel, margin=300.0, tol=tol).fit(X, t, w)
+        for tol in (1e-4, 1e-8)
+    ]
+    assert len(grouped) > 3
+    assert max(solved + grouped) <= len(X) / 4
+    best = optimum(models[0], X, t, w)
+    for model in models:
+        objective = 0.5 * w @ (model.decision_function(X) - t) ** 2
+        assert -1e-9 <= (objective - best) / objective <= model.gap_[0] + 1e-10
+        assert model.gap_[0] <= model.tol
+
+
+def test_weights_order_and_threads_do_not_change_the_groups(grouped):
+    (X, y), model = NOISY, BoxKernelClassifier(rank=30, margin=300.0)
+    expected = model.fit(X, y, WEIGHTS).decision_function(X)
+    assert len(counts := grouped.copy()) > 1
+    with threadpool_limits(1):
+        assert_array_equal(model.fit(X, y, WEIGHTS).decision_function(X), expected)
+    repeated = np.random.default_rng(0).permutation(np.repeat(np.arange(len(y)), WEIGHTS))
+    assert_allclose(model.fit(X[repeated], y[repeated]).decision_function(X), expected, atol=1e-6)
+    assert grouped == 3 * counts
+
+
+@pytest.mark.parametrize("margin", [0.5, 3000.0])
 @pytest.mark.parametrize(
     ("data", "kernel"), [(APART, "cauchy"), (MIXED, "gaussian_exponential")], ids=["apart", "mixed"]
 )
 @pytest.mark.slow
-def test_sets_end_where_all_rows_do(data, kernel, margin, all_rows, solved, monkeypatch):
+def test_sets_and_groups_end_where_all_rows_do(data, kernel, margin, solved, monkeypatch):
     model = BoxKernelClassifier(rank=20, kernel=kernel, margin=margin, tol=1e-10)
     scores = model.fit(*data).decision_function(data[0])
-    assert min(solved) < 6000
-    assert (6000 in solved) == all_rows
+    assert max(solved) < 6000
     monkeypatch.setattr(working_rows, "_MOST_RANKS", 0)
+    monkeypatch.setattr(working_rows, "most_groups", lambda gram: 0)
     assert_allclose(model.fit(*data).decision_function(data[0]), scores, atol=1e-4)
+    assert solved[-1] == 6000
 
 
 @pytest.mark.slow

@@ -158,7 +158,14 @@ class LowRankGram:
             places, values, labels, w = pieces.pop()
             rows[places], targets[places] = values, labels
             weights += np.bincount(places, w, len(keys))  # a row may be in several blocks
-        index, parts = np.arange(len(keys)), spans(len(keys), max(8 * rows.shape[1], 2 * STRIP))
+        return self.in_blocks(rows, targets, weights)
+
+    def in_blocks(self, rows: Floats, targets: NDArray, weights: Floats) -> tuple[Blocks, Blocks]:
+        """The factors and weights of some rows of L that are in this process."""
+        index, keys = np.arange(len(rows)), np.zeros(len(rows), dtype=np.uint64)
+        # An even number of blocks of one size keeps two cores busy.
+        pairs = -(-len(rows) // max(16 * rows.shape[1], 4 * STRIP))
+        parts = spans(len(rows), max(-(-len(rows) // (2 * pairs)), STRIP))
         blocks = [Block(None, index[p], index[p], targets[p], weights[p], keys[p]) for p in parts]
         factors = [Factor(b, self.basis, rows[p]) for b, p in zip(blocks, parts, strict=True)]
         return Blocks(factors), Blocks([block.weights for block in blocks])

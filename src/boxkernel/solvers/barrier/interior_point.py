@@ -70,6 +70,19 @@ class Iterate(NamedTuple):
     y: Floats
     points: Blocks
 
+    @property
+    def x(self) -> Floats:
+        """Each row's place in the box, if the rows are in this process."""
+        return np.concatenate([part.state[0] for part in self.points.items])
+
+
+class Start(NamedTuple):
+    """Where a path begins, in place of the middle of the box."""
+
+    x: Floats
+    y: Floats
+    mu: float
+
 
 class _Direction(NamedTuple):
     """A step of `length` reaches the nearest bound."""
@@ -79,10 +92,14 @@ class _Direction(NamedTuple):
     length: float
 
 
-def follow_path(problem: Reduced, factors: Blocks, weights: Blocks) -> Iterator[Iterate]:
+def follow_path(
+    problem: Reduced, factors: Blocks, weights: Blocks, start: Start | None = None
+) -> Iterator[Iterate]:
     """Each point on the way to the optimum over these rows, until rounding halts progress."""
     d, lift, y = problem.d, problem.lift, np.zeros(len(problem.d))
     points = factors.map(rows.start, weights, problem.encode, problem.machine, problem.margin)
+    if start is not None:
+        points, y = factors.map(rows.restart, points, start.x, lift @ start.y, start.mu), start.y
     progress, moves, length = Progress(_PATIENCE), None, 0.0
     while True:
         points, (normal, total, pull, slack, *spread) = factors.map_reduce(

@@ -19,6 +19,7 @@ from boxkernel.runtime.compiler import compiled, inlined
 
 #: The share of the mean mu that a row keeps when it rests on a bound.
 LEAST_SHARE = 0.01
+_NEAREST = 1e-3  # to a bound, that a path is started again
 
 
 class Point(NamedTuple):
@@ -41,6 +42,14 @@ def start(factor: Factor, w: Floats, encode: MachineTargets, machine: int, margi
     """The middle of the box, with mu = 1."""
     a = encode(factor.block.targets)[machine] * (w > 0) / margin
     return Point(a, w, np.outer([0.5, 0.5, 2.0, 2.0], np.ones(len(w))), np.zeros(len(w)))
+
+
+def restart(factor: Factor, point: Point, x: Floats, prices: Floats, mu: float) -> Point:
+    """A point just inside the box from x, whose z and s agree with g at these prices."""
+    g, x = point.a * factor.scores(prices), x[factor.block.index].clip(_NEAREST, 1 - _NEAREST)
+    z = np.maximum(-g, 0) + mu / np.maximum(x, 0.1)
+    s = np.maximum(g, 0) + mu / np.maximum(1 - x, 0.1)
+    return point._replace(state=np.array([x, 1 - x, z, s]))
 
 
 def linearise(

@@ -9,10 +9,11 @@ One pass then prices every row for all machines at once. That gives each its gap
 those with g > 0, drawn with odds by g, since the very highest tend to be near copies of one row.
 The draws go by the rows' keys, and so not by their order, weights or blocks.
 
-A machine whose set grows too large has no such optimum, and follows the path over all rows.
+A machine whose set grows too large has no such optimum. It goes on with `row_groups`, and if those
+grow too many as well, it follows the path over all rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,12 +25,14 @@ from boxkernel.gram.sample import Keys, among
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import own_cores
 from boxkernel.solvers.barrier.interior_point import Iterate, Reduced, follow_path
+from boxkernel.solvers.barrier.row_groups import Groups, most_groups
 from boxkernel.solvers.solution import Progress, Solution, Status, Stop, relative_gap
 
 _FEWEST = 128  # rows that join a set in a round, or the rank if that is more
 _ROWS_A_PASS = 100  # a round on a hundredth of the rows takes about as long as a pass
 _FIRST_RANKS, _MOST_RANKS = 40, 400  # the largest first set and the largest set, in ranks
-_LOOSE = 0.01  # of the gap over all rows, which is as far as a round need go
+_LOOSE = 0.04  # of the gap over all rows, which is as far as a round need go
+_CROWD = 8  # where one row in this many keeps on violating, groups do better than a set
 _PATIENCE = 4
 
 
@@ -46,6 +49,8 @@ class _Drawn(NamedTuple):
     """The answer so far: at most `size` rows, with the highest priorities."""
 
     hinge: float
+    #: How many rows have g > 0.
+    violators: int
     keys: Keys
     priorities: Floats
     size: int
@@ -65,6 +70,7 @@ class _Search:
     #: How far the last round lowered the objective, and the gap before it.
     gain: float = np.inf
     last_gap: float = np.inf
+    violators: int = 0
     steps: int = 0
     status: Status | None = None
 
@@ -85,21 +91,22 @@ class _Search:
         if point.objective < self.objective:
             self.total, self.objective = point.total, point.objective
 
-    def price(self, hinge: float) -> None:
-        """Raise the floor to the dual objective at y."""
+    def price(self, hinge: float, stop: Stop) -> None:
+        """Raise the floor to the dual objective at y, and see whether that ends the search."""
         dual = self.problem.least + float(self.y @ (self.problem.d - 0.5 * self.y)) - hinge
         self.floor = max(self.floor, dual)
+        self.status = stop.check(self.gap, self.steps)
 
-    def gives_up(self, large: int, most: int) -> bool:
-        """Whether all rows would be quicker. A large set has to halve the gap in each round."""
-        size, slow = len(self.keys), self.gap > self.last_gap / 2
+    def gives_up(self, large: int, most: int, crowd: int) -> bool:
+        """A set must close most of the gap in each round if it is large, or its violators many."""
+        size, slow = len(self.keys), self.gap > self.last_gap / 3
         stalled = self.progress.stalled(self.objective, self.gap)
-        return size > most or (size > large and slow) or stalled
+        return size > most or (slow and (size > large or self.violators > crowd)) or stalled
 
-    def solve_set(self, gram: LowRankGram, stop: Stop) -> None:
-        """One round, after which only the rows near the support stay in the set."""
+    def follow(self, path: Iterator[Iterate], stop: Stop) -> Iterate:
+        """One round, which goes only as far along the path as the gap over all rows is worth."""
         before, self.last_gap = self.objective, self.gap
-        for point in follow_path(self.problem, *gram.take(self.keys)):
+        for point in path:
             self.offer(point)
             left = min(self.objective - self.floor, 10 * self.gain)
             enough = max(_LOOSE * left / max(self.objective, 1e-3), 0.3 * stop.tol)
@@ -107,10 +114,27 @@ class _Search:
             if close or self.gap <= stop.tol or stop.out_of_time():
                 break
         self.y, self.gain, self.steps = point.y, before - self.objective, self.steps + 1
+        return point
+
+    def solve_set(self, gram: LowRankGram, stop: Stop) -> None:
+        """One round, after which only the rows near the support stay in the set."""
+        point = self.follow(follow_path(self.problem, *gram.take(self.keys)), stop)
         if self.gain > 0:  # or else the same rows could leave and return for ever
-            x = np.concatenate([part.state[0] for part in point.points.items])
+            x = point.x
             g = np.concatenate([part.g for part in point.points.items])
             self.keys = self.keys[(x > 1e-4 * x.max()) | (g >= np.median(g))]
+
+    def solve_groups(self, gram: LowRankGram, most: int, stop: Stop) -> None:
+        """Rounds on ever finer groups, until there is a status or the groups are too many."""
+        groups, progress = Groups.of(gram, self.problem), Progress(_PATIENCE)
+        while len(groups.labels) <= most:
+            self.gain = np.inf  # the groups may begin far behind the best point so far
+            point = self.follow(groups.path(), stop)
+            halves = groups.halves(self.y)
+            self.price(halves.hinge, stop)
+            if self.status or progress.stalled(point.objective, self.gap):
+                return
+            groups = groups.split(halves, point)
 
     def solve_all(self, gram: LowRankGram, stop: Stop) -> None:
         """Follow the path over all rows to its end."""
@@ -133,7 +157,11 @@ def solve_low_rank_box(
     """Those of the Gram's machines, with coefficients on its landmarks."""
     lift = gram.basis.signs[:, None] * gram.moments.root
     searches = [_Search.of(Reduced.of(gram, lift, k, margin)) for k in machines]
-    _work_on_sets(gram, searches, stop)
+    groups = most_groups(gram)
+    _work_on_sets(gram, searches, gram.size // _CROWD if groups else gram.size, stop)
+    for search in searches:
+        if groups and search.status is None:
+            search.solve_groups(gram, groups, stop)
     if left := [search for search in searches if search.status is None]:
         stored = gram.storing()
         for search in left:
@@ -141,8 +169,8 @@ def solve_low_rank_box(
     return [search.solution(gram) for search in searches]
 
 
-def _work_on_sets(gram: LowRankGram, searches: list[_Search], stop: Stop) -> None:
-    """Rounds, until each machine has a status or is better off with all rows."""
+def _work_on_sets(gram: LowRankGram, searches: list[_Search], crowd: int, stop: Stop) -> None:
+    """Rounds, until each machine has a status or gives up."""
     fewest, most = _set_sizes(gram, len(searches))
     first = min(max(gram.size // _ROWS_A_PASS, 2 * fewest), _FIRST_RANKS * fewest, most)
     large = max(gram.size // 16, 8 * fewest)
@@ -150,11 +178,10 @@ def _work_on_sets(gram: LowRankGram, searches: list[_Search], stop: Stop) -> Non
     while going:
         counts = [first if prices is None else max(len(s.keys), fewest) for s in going]
         for search, drawn in zip(going, _draw(gram, going, counts, prices), strict=True):
-            search.keys = np.union1d(search.keys, drawn.keys)
+            search.keys, search.violators = np.union1d(search.keys, drawn.keys), drawn.violators
             if prices is not None:
-                search.price(drawn.hinge)
-                search.status = stop.check(search.gap, search.steps)
-        going = [s for s in going if not (s.status or s.gives_up(large, most))]
+                search.price(drawn.hinge, stop)
+        going = [s for s in going if not (s.status or s.gives_up(large, most, crowd))]
         Blocks(going, gram.factors.threads).map(_Search.solve_set, gram, stop)
         for search in going:
             if search.gap <= stop.tol or stop.out_of_time():  # no pass is needed, or allowed
@@ -203,15 +230,15 @@ def _draw_from_block(
         t = targets[machine]
         g = 1 - t * means[machine] if scores is None else t * scores[place] / margin
         rows = np.flatnonzero((g > 0) & (weights > 0))
-        hinge, rows = weights[rows] @ g[rows], rows[~among(keys[rows], kept)]
+        totals, rows = (weights[rows] @ g[rows], len(rows)), rows[~among(keys[rows], kept)]
         # Odds over a uniform number make a draw by those odds (Duffield, Lund and Thorup 2007).
-        drawn.append(_highest(hinge, keys[rows], g[rows] / (keys[rows] + 1.0), count))
+        drawn.append(_highest(*totals, keys[rows], g[rows] / (keys[rows] + 1.0), count))
     return drawn
 
 
-def _highest(hinge: float, keys: Keys, priorities: Floats, count: int) -> _Drawn:
+def _highest(hinge: float, violators: int, keys: Keys, priorities: Floats, count: int) -> _Drawn:
     best = np.argpartition(-priorities, count)[:count] if len(keys) > count else slice(None)
-    return _Drawn(hinge, keys[best], priorities[best], count)
+    return _Drawn(hinge, violators, keys[best], priorities[best], count)
 
 
 def _join_draws(first: list[_Drawn], second: list[_Drawn]) -> list[_Drawn]:
@@ -220,5 +247,6 @@ def _join_draws(first: list[_Drawn], second: list[_Drawn]) -> list[_Drawn]:
         new = ~among(b.keys, np.sort(a.keys))
         keys = np.concatenate([a.keys, b.keys[new]])
         priorities = np.concatenate([a.priorities, b.priorities[new]])
-        joined.append(_highest(a.hinge + b.hinge, keys, priorities, a.size))
+        totals = a.hinge + b.hinge, a.violators + b.violators
+        joined.append(_highest(*totals, keys, priorities, a.size))
     return joined
