@@ -2,6 +2,7 @@
 
 from . import plots as plots
 from . import svm as svm
+from .auto.box.estimator import AutoBoxClassifier as AutoBoxClassifier
 from .auto.estimators import AutoKernelClassifier as AutoKernelClassifier
 from .auto.estimators import AutoKernelRegressor as AutoKernelRegressor
 from .auto.metric_learner import MetricLearner as MetricLearner

@@ -24,6 +24,10 @@ class Blending(NamedTuple):
     shifts: Floats
     intercept: Floats
 
+    def __call__(self, scores: Floats) -> Floats:
+        results = self.factors[:, None, None] * scores + self.shifts[:, None]
+        return np.tensordot(self.weights, results, 1) + self.intercept
+
 
 def blend_numbers(scores: Floats, targets: Floats, weights: Floats, *, forecasts: bool) -> Blending:
     """Even weights give way where a member is plainly worse, as on a table with no noise.
@@ -48,13 +52,13 @@ def blend_labels(
     targets = soft_targets(codes, weights, np.ones(scores.shape[2], dtype=bool))
     # A class's share rises by a half where its logit, against the mean of two, rises by about 2.
     fits = [
-        _calibrate(s, targets, 1.0 if plain else 3.0)
+        calibrated(s, targets, 1.0 if plain else 3.0)
         for s, plain in zip(scores, in_logits, strict=True)
     ]
     factors, shifts = map(np.array, zip(*fits, strict=True))
     logits = factors[:, None, None] * scores + shifts[:, None]
     shares = (1 / len(scores) + _least_error(softmax(logits, axis=2) - truth, weights)) / 2
-    factor, intercept = _calibrate(np.tensordot(shares, logits, 1), targets, 1.0)
+    factor, intercept = calibrated(np.tensordot(shares, logits, 1), targets, 1.0)
     return Blending(shares, factor * factors, factor * shifts, intercept)
 
 
@@ -69,7 +73,7 @@ def _least_error(errors: Floats, weights: Floats) -> Floats:
     return shares / shares.sum()
 
 
-def _calibrate(scores: Floats, targets: Floats, usual: float) -> tuple[float, Floats]:
+def calibrated(scores: Floats, targets: Floats, usual: float) -> tuple[float, Floats]:
     """The factor and offsets of least log loss. A handful of rows leave the factor near `usual`."""
     mass = targets.sum(axis=1)
     centre = mass @ scores / mass.sum()

@@ -37,6 +37,8 @@ class Cases(NamedTuple):
     targets: NDArray
     weights: Floats
     draws: Floats
+    #: One original row for each case.
+    numbers: Indices
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class DistinctRows:
         index, places = kept[first[order]], np.argsort(order)[places]
         place_of = np.full(len(y), -1)
         place_of[kept] = places
-        cases = _cases(places, y[kept], weights[kept], is_amount=not classes)
+        cases = _cases(places, kept, y[kept], weights[kept], is_amount=not classes)
         return cls(
             index,
             cases,
@@ -87,12 +89,18 @@ class DistinctRows:
         )
 
     @property
+    def usual_cases(self) -> Indices:
+        """The heaviest case of each distinct row."""
+        order = np.lexsort((-self.cases.weights, self.cases.rows))
+        return order[np.unique(self.cases.rows[order], return_index=True)[1]]
+
+    @property
     def draws(self) -> Floats:
         return np.bincount(self.cases.rows, self.cases.draws).astype(float)
 
     def observations(self, warp: Callable[[Floats], Floats] = np.asarray) -> Observations:
         """The mean targets, after any `warp` of a regression's."""
-        rows, targets, weights, _ = self.cases
+        rows, targets, weights, *_ = self.cases
         totals, draws = np.bincount(rows, weights).astype(float), self.draws
         shares, means = weights / totals[rows], np.zeros((len(totals), max(self.classes, 1)))
         if self.classes:
@@ -117,7 +125,9 @@ class DistinctRows:
         return np.arange(len(self.index)) % _EFFECT_FOLDS
 
 
-def _cases(places: Indices, y: NDArray, weights: Floats, *, is_amount: bool) -> Cases:
+def _cases(
+    places: Indices, numbers: Indices, y: NDArray, weights: Floats, *, is_amount: bool
+) -> Cases:
     """Weights are scaled so that a draw has 1 on average."""
     has_repeats = places.max() < len(y) - 1
     order = np.lexsort((weights, y, places)) if has_repeats else np.argsort(places)
@@ -127,7 +137,8 @@ def _cases(places: Indices, y: NDArray, weights: Floats, *, is_amount: bool) -> 
     if is_amount:
         _, values, counts = np.unique(y[starts], return_inverse=True, return_counts=True)
         draws[counts[values] == 1] = 1.0
-    return Cases(places[starts], y[starts], totals * (draws.sum() / totals.sum()), draws)
+    totals *= draws.sum() / totals.sum()
+    return Cases(places[starts], y[starts], totals, draws, numbers[order[starts]])
 
 
 def _drawn_folds(

@@ -17,7 +17,7 @@ from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.importance import importances
 from boxkernel.auto.novelty import learn_novelty, with_trends
 from boxkernel.auto.spreading import learn_spread
-from boxkernel.auto.training import Trained, train
+from boxkernel.auto.training import Job, Trained, train
 from boxkernel.distributed import computed
 from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
@@ -44,7 +44,7 @@ from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted
 from boxkernel.table.notes import TableWarning
 from boxkernel.table.scaling import fences
-from boxkernel.table.schema import Schema
+from boxkernel.table.schema import Schema, TypedTable
 
 #: Added to a logit, this makes a probability exactly 0.
 _NEVER = -1e4
@@ -52,7 +52,7 @@ _NEVER = -1e4
 
 @estimator
 class AutoKernelMachine(BaseEstimator):
-    """What the two automatic estimators share."""
+    """What the automatic estimators share."""
 
     categorical: Columns = ()
     drop: Columns = ()
@@ -96,22 +96,15 @@ class AutoKernelMachine(BaseEstimator):
             distinct = DistinctRows.of(
                 table.matrix, targets, classes, weights, random, groups, folds, times
             )
-            trained = train(
-                table,
-                distinct,
+            job = Job(
                 seed=int(random.integers(2**31)),
                 deadline=began + (draft.max_time or math.inf),
                 budget=Budget.of(draft.memory_limit),
                 verbose=bool(draft.verbose),
             )
-            draft._keep(trained, distinct, random)
+            draft._learn(table, distinct, job, random)
             keep_background(draft, table, weights)
         return self
-
-    @property
-    def members_(self) -> dict[str, float]:
-        """Each member's weight in the blend, by its name."""
-        return {member.name: member.weight for member in self.blend_.members}
 
     @property
     def left_out_(self) -> dict[str, str]:
@@ -122,14 +115,23 @@ class AutoKernelMachine(BaseEstimator):
         """y as numbers or as places among the classes; the number of classes; the weights."""
         raise NotImplementedError
 
-    def _keep(self, trained: Trained, distinct: DistinctRows, random: np.random.Generator) -> None:
+    def _learn(
+        self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
+    ) -> None:
+        """Set the fitted attributes."""
+        raise NotImplementedError
+
+    def _keep(self, trained: Trained, targets: NDArray, random: np.random.Generator) -> None:
+        """`targets` are those of the Blend's rows."""
         self.effects_, self.blend_, schema = trained.effects, trained.blend, self.schema_
-        self.support_ = self.blend_.numbers
+        self.support_, self.support_targets_ = self.blend_.numbers, targets
         found = importances(self.blend_, self.effects_.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         given = schema.names if schema.target else schema.file_columns
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in given])
-        self.novelty_: Novelty | None = learn_novelty(self.blend_, schema, found)
+        self.novelty_: Novelty | None = learn_novelty(
+            self.blend_.features, trained.rows, schema, found
+        )
 
     def _scorer(self) -> Scorer:
         raise NotImplementedError
@@ -152,35 +154,29 @@ class AutoKernelMachine(BaseEstimator):
         return taking_tables(super().__sklearn_tags__())
 
 
+class _Blending(AutoKernelMachine):
+    """An automatic estimator whose model is the Blend itself."""
+
+    @property
+    def members_(self) -> dict[str, float]:
+        """Each member's weight in the blend, by its name."""
+        return {member.name: member.weight for member in self.blend_.members}
+
+    def _learn(
+        self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
+    ) -> None:
+        trained = train(table, distinct, job)
+        cases = distinct.usual_cases[: len(trained.blend.numbers)]
+        self._keep(trained, distinct.cases.targets[cases], random)
+        self._finish(trained, distinct)
+
+    def _finish(self, trained: Trained, distinct: DistinctRows) -> None:
+        """Learn whatever else goes with the Blend."""
+
+
 @estimator
-class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
-    """Classify the rows of a raw table, with nothing to tune.
-
-    X is a pandas or polars frame, or an array, and may hold numbers, categories, dates, free
-    text, codes and missing cells. Several kernel machines each learn their own metric, and are
-    blended by their errors on held-out rows. Those rows also calibrate the probabilities.
-
-    Attributes
-    ----------
-    classes_ : ndarray
-    members_ : dict of str to float
-        Each member's weight in the blend.
-    feature_importances_ : ndarray
-        A share for each column of X, in order. They sum to 1.
-    left_out_ : dict of str to str
-        The reason for each column that is not used.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Only where X has named columns.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_wine
-    >>> X, y = load_wine(return_X_y=True, as_frame=True)
-    >>> model = AutoKernelClassifier().fit(X[::2], y[::2])
-    >>> model.score(X[1::2], y[1::2]) > 0.95
-    True
-    """
+class AutoClassifier(ClassifierMixin, AutoKernelMachine):
+    """What the two automatic classifiers share."""
 
     class_weight: Mapping[Any, float] | str | None = None
 
@@ -225,7 +221,38 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernelMachine):
 
 
 @estimator
-class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
+class AutoKernelClassifier(_Blending, AutoClassifier):
+    """Classify the rows of a raw table, with nothing to tune.
+
+    X is a pandas or polars frame, or an array, and may hold numbers, categories, dates, free
+    text, codes and missing cells. Several kernel machines each learn their own metric, and are
+    blended by their errors on held-out rows. Those rows also calibrate the probabilities.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    members_ : dict of str to float
+        Each member's weight in the blend.
+    feature_importances_ : ndarray
+        A share for each column of X, in order. They sum to 1.
+    left_out_ : dict of str to str
+        The reason for each column that is not used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where X has named columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = AutoKernelClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+
+@estimator
+class AutoKernelRegressor(RegressorMixin, _Blending):
     """Predict a number from the rows of a raw table, with nothing to tune.
 
     It takes the same tables as `AutoKernelClassifier`, and has the same `members_`,
@@ -268,8 +295,7 @@ class AutoKernelRegressor(RegressorMixin, AutoKernelMachine):
             raise ValueError("y is too large to be squared. Scale the target.")
         return y, 0, _without_typos(y, weights)
 
-    def _keep(self, trained: Trained, distinct: DistinctRows, random: np.random.Generator) -> None:
-        super()._keep(trained, distinct, random)
+    def _finish(self, trained: Trained, distinct: DistinctRows) -> None:
         assert self.novelty_ is not None
         predicted = self.blend_.combined(list(trained.results))[:, 0]
         self.blend_, self.novelty_ = with_trends(

@@ -29,7 +29,7 @@ class HeldOut(NamedTuple):
     #: Whether the row's other copies stayed in the fit.
     is_repeat: Mask
 
-    def take(self, cases: slice) -> "HeldOut":
+    def take(self, cases: slice | Mask) -> "HeldOut":
         return HeldOut(
             self.rows[cases], self.targets[cases], self.weights[cases], self.is_repeat[cases]
         )
@@ -37,7 +37,7 @@ class HeldOut(NamedTuple):
 
 def held_out_cases(distinct: DistinctRows, scored: Mask) -> HeldOut:
     """The cases of the first distinct rows, as far as those were `scored`."""
-    rows, targets, weights, _ = distinct.cases
+    rows, targets, weights, *_ = distinct.cases
     draws = distinct.draws[rows]
     as_repeat = np.maximum(draws - _FEW_COPIES, 0) / draws
     as_new = 1 / draws

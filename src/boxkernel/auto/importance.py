@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.gp.blend import Blend, Member
+from boxkernel.gp.gradient import cell_gradient
 from boxkernel.runtime.arrays import Floats
 
 _PROBES, _PROBED_CELLS = 256, 16
@@ -29,19 +30,9 @@ def _changes(
     blend: Blend, member: Member, cell: int, count: int, random: np.random.Generator
 ) -> Floats:
     """Rows by features: the gradient at some of a cell's rows, times the step to a random row."""
-    fit = member.expansion
-    numbers, coef = fit.cell(cell)
-    centres = blend.features(blend.rows[numbers], np.float32)
-    probes = centres[-count:]  # the cell's rows come last, and in random order
+    # The cell's rows come last, and in random order.
+    probes = blend.features(blend.rows[member.expansion.cell(cell)[0][-count:]], np.float32)
     others = blend.features(blend.rows[random.integers(blend.rows.shape[0], size=len(probes))])
     # One random mix of the outputs for each row costs as little as a single output.
-    mixes = random.choice([-1.0, 1.0], (len(probes), coef.shape[1]))
-    if member.warp is not None:
-        mixes *= member.warp.slope(blend.scores_of(member, probes.astype(float)))
-    gradient = mixes @ fit.linear[cell].T
-    for term in fit.terms:
-        z = term.embed(centres)
-        weights = term.block(z[-count:], z, slopes=True)[1] * (mixes @ coef.T)
-        by_z = 2 * (weights @ z - weights.sum(axis=1, keepdims=True) * z[-count:])
-        gradient[:, term.inputs] += term.pull_back(by_z) * term.scales
-    return gradient * (others - probes)
+    mixes = random.choice([-1.0, 1.0], (len(probes), len(blend.intercept)))
+    return cell_gradient(blend, member, cell, probes, mixes) * (others - probes)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from boxkernel.auto.held_out import HeldOut
 from boxkernel.gp.blend import Blend
-from boxkernel.gp.features import columns_of, squashed
+from boxkernel.gp.features import Features, columns_of, squashed
 from boxkernel.gp.novelty import Novelty, UnseenLevels
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.effects import codes_of
@@ -24,15 +24,14 @@ _MOST_TRENDS, _GRID, _PROBES = 6, 9, 16
 _STRAIGHT = 0.06  # the most that a clear trend strays from its line, as a share of its rise
 
 
-def learn_novelty(blend: Blend, schema: Schema, importances: Floats) -> Novelty:
+def learn_novelty(features: Features, rows: Rows, schema: Schema, importances: Floats) -> Novelty:
     """`importances` are the shares of the table's columns. The Novelty has no trends yet."""
-    rows = blend.rows
     # A column's first feature shows whether its cell is missing, and how far out it lies.
     firsts = np.unique(schema.origins, return_index=True)[1]
     if sparse.issparse(rows):  # most columns of a wide matrix may be empty
-        firsts = firsts[np.isin(firsts, [*blend.features.origins, *schema.categorical])]
+        firsts = firsts[np.isin(firsts, [*features.origins, *schema.categorical])]
     shares = importances + _IDLE_SHARE / max(len(firsts), 1)
-    numbers = np.intersect1d(blend.features.numbers[blend.features.sources], firsts)
+    numbers = np.intersect1d(features.numbers[features.sources], firsts)
     numbers = np.array([j for j in numbers if not schema.features[j].role], dtype=np.intp)
     lows, highs = np.reshape([_range(_column(rows, j)) for j in numbers], (-1, 2)).T.copy()
     missing = np.array([np.isnan(_column(rows, j)).sum() for j in firsts])

@@ -10,6 +10,7 @@ from boxkernel.gp.features import columns_of
 from boxkernel.gp.novelty import Novelty
 from boxkernel.gp.remoteness import Remoteness
 from boxkernel.model.predictive import TabulatedErrors
+from boxkernel.model.variance import REFERENCES
 from boxkernel.runtime.arrays import Floats, Indices
 
 _SAMPLE = 2**22  # cells, on which the size of errors is fitted
@@ -65,7 +66,8 @@ def _remoteness(
     trained: Trained, distinct: DistinctRows, held: HeldOut, features: Floats
 ) -> tuple[Remoteness, Floats]:
     """That of the heaviest member, and its value for each held-out case from the rows it had."""
-    blend, weights, count = trained.blend, distinct.observations().weights, trained.references
+    blend, weights = trained.blend, distinct.observations().weights
+    count = min(trained.sizes.cell, REFERENCES)
 
     def among(rows: Indices) -> Remoteness:
         rows = rows[rows < blend.rows.shape[0]][:count]

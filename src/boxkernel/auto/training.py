@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.auto.blending import blend_labels, blend_numbers
@@ -25,10 +24,9 @@ from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.likelihood import Gaussian, Softmax
 from boxkernel.gp.prior import KernelSpec, Prior
-from boxkernel.gp.solving import LeftOut, solve
+from boxkernel.gp.solving import LeftOut, Sizes, solve
 from boxkernel.gp.warp import Warp
-from boxkernel.model.variance import REFERENCES
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Floats, Indices, Rows, bytes_of
 from boxkernel.runtime.cores import checkpoint, in_parallel
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
@@ -39,7 +37,21 @@ from boxkernel.table.schema import TypedTable
 
 _ENOUGH_IN_FOLDS = 5000
 _SMALL = 400  # rows, up to which the metric is learnt again in folds
-_FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
+FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
+
+
+class Job(NamedTuple):
+    """The seed and the limits of a fit. `deadline` is on the clock of time.monotonic."""
+
+    seed: int
+    deadline: float
+    budget: Budget
+    verbose: bool
+
+    def within(self, share: float) -> "Job":
+        """The same, with a share of the time that is left."""
+        now = time.monotonic()
+        return self._replace(deadline=now + share * (self.deadline - now))
 
 
 class Trained(NamedTuple):
@@ -47,15 +59,19 @@ class Trained(NamedTuple):
 
     effects: Effects
     blend: Blend
+    #: The encoded distinct rows, of which the Blend may have only the first.
+    rows: Rows
     held: HeldOut
     #: Members by cases by outputs, on the target's own scale.
     results: Floats
+    #: Cases by outputs: the Blend's own scores.
+    expected: Floats
     #: That of the heaviest member.
     covariance: Covariance
     #: How much larger a regression's errors are on rows that its metric has not seen either.
     optimism: float
-    #: How many rows the memory allows the posterior variance to be taken from.
-    references: int
+    #: The sizes that the memory allowed.
+    sizes: Sizes
 
 
 class _Learnt(NamedTuple):
@@ -69,38 +85,35 @@ class _OutOfTime(Exception):
     """Unwinds a solve that will not be used."""
 
 
-def train(
-    table: TypedTable,
-    distinct: DistinctRows,
-    *,
-    seed: int,
-    deadline: float,
-    budget: Budget,
-    verbose: bool,
-) -> Trained:
-    """Fit to the distinct rows of a table. `deadline` is on the clock of time.monotonic."""
+def train(table: TypedTable, distinct: DistinctRows, job: Job, most: int = 2**62) -> Trained:
+    """Fit to the distinct rows of a table. The members are solved on at `most` that many."""
+    seed, deadline, budget, verbose = job
     count, outputs = len(distinct.index), max(distinct.classes, 1)
     warp = None if distinct.classes else Warp.for_target(distinct.cases.targets)
     effects, features, rows = encode(table, distinct, seed, deadline, budget)
     specs = choose_specs(count, distinct.classes, is_skewed=warp is not None)
-    held = 12 * rows.nnz if sparse.issparse(rows) else rows.nbytes
-    workload = fit_workload(specs, rows.shape[0], len(features.scales), outputs, held, budget)
+    shape = rows.shape[0], len(features.scales), outputs
+    workload = fit_workload(specs, *shape, bytes_of(rows), budget)
     blend = Blend(features, rows, distinct.index, (), np.zeros(outputs))
     total = len(specs) * (workload.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
         fit = _Fit(blend, distinct, workload, seed, deadline, bar, warp)
         learnt = fit.learn_all()
         bar.set_description("solving")
-        solved, used = fit.solve_all(learnt)
-    if used < count or sum(member.steps for member in learnt) < len(specs) * workload.steps:
+        solved, used = fit.solve_all(learnt, min(most, rows.shape[0]))
+    if (
+        used < min(count, most)
+        or sum(member.steps for member in learnt) < len(specs) * workload.steps
+    ):
         stopped = f", with {len(learnt)} of {len(specs)} members on {used:,} of {count:,} rows."
         reason = "The fit stopped because it reached ", Setting("max_time")
         warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
-    blend = replace(blend, rows=rows[:used], numbers=distinct.index[:used])
-    blend, held, results, heaviest = _blended(blend, distinct, learnt, solved, warp)
+    numbers = distinct.cases.numbers[distinct.usual_cases[:used]]
+    blend = replace(blend, rows=rows[:used], numbers=numbers)
+    blend, held, results, expected, heaviest = _blended(blend, distinct, learnt, solved, warp)
     optimism = 1.0 if distinct.classes else fit.optimism(learnt[heaviest], solved[heaviest][1])
-    covariance, references = learnt[heaviest].covariance, min(workload.sizes.cell, REFERENCES)
-    return Trained(effects, blend, held, results, covariance, optimism, references)
+    covariance, sizes = learnt[heaviest].covariance, workload.sizes
+    return Trained(effects, blend, rows, held, results, expected, covariance, optimism, sizes)
 
 
 @dataclass
@@ -151,11 +164,13 @@ class _Fit:
 
         return [member for member in in_parallel(learn_one, range(len(workload.specs))) if member]
 
-    def solve_all(self, learnt: list[_Learnt]) -> tuple[list[tuple[CellExpansion, LeftOut]], int]:
+    def solve_all(
+        self, learnt: list[_Learnt], most: int
+    ) -> tuple[list[tuple[CellExpansion, LeftOut]], int]:
         """Under a time limit, on ever more rows. The last round that ends in time is kept."""
-        counts = [self.blend.rows.shape[0]]
-        while self.deadline < math.inf and counts[0] > _FIRST_ROWS:
-            counts.insert(0, max(counts[0] // 4, _FIRST_ROWS))
+        counts = [most]
+        while self.deadline < math.inf and counts[0] > FIRST_ROWS:
+            counts.insert(0, max(counts[0] // 4, FIRST_ROWS))
         solved, used = self._solve_each(learnt, counts[0], checkpoint), counts[0]
         with suppress(_OutOfTime):
             for count in counts[1:]:
@@ -244,10 +259,11 @@ def _blended(
     learnt: list[_Learnt],
     solved: list[tuple[CellExpansion, LeftOut]],
     warp: Warp | None,
-) -> tuple[Blend, HeldOut, Floats, int]:
+) -> tuple[Blend, HeldOut, Floats, Floats, int]:
     """Weigh the members by their held-out results. Those of next to no weight are dropped.
 
-    It also gives the held-out cases, the results, and the place of the heaviest member.
+    It also gives the held-out cases, the members' results and their blend, and the place of the
+    heaviest member.
     """
     held = held_out_cases(distinct, np.isfinite(solved[0][1].scores[:, 0]))
     warps, results = zip(
@@ -276,7 +292,7 @@ def _blended(
         for k in kept
     )
     blend = replace(blend, members=members, intercept=blending.intercept)
-    return blend, held, scores[kept], int(blending.weights.argmax())
+    return blend, held, scores[kept], blending(scores), int(blending.weights.argmax())
 
 
 def _held_out_results(

@@ -30,6 +30,23 @@ class CellExpansion:
     linear: Floats
     offsets: Floats
 
+    @classmethod
+    def plain(cls, term: Term, coef: Floats, offsets: Floats) -> "CellExpansion":
+        """One cell, with one kernel around every training row and no linear part."""
+        assert term.mixing is not None
+        (width, dimensions), (count, outputs) = term.mixing.shape, coef.shape
+        return cls(
+            (term,),
+            Cuts(np.empty((0, dimensions)), np.empty(0)),
+            landmarks=np.empty(0, dtype=np.intp),
+            landmark_coef=np.empty((1, 0, outputs)),
+            starts=np.array([0, count]),
+            centres=np.arange(count),
+            coef=coef,
+            linear=np.zeros((1, width, outputs)),
+            offsets=offsets,
+        )
+
     def cell(self, number: int) -> tuple[Indices, Floats]:
         """The training rows that score a cell's rows, landmarks first, and their coefficients."""
         part = slice(self.starts[number], self.starts[number + 1])

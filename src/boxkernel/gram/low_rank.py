@@ -15,7 +15,7 @@ from boxkernel.gram.blocks import Blocks, add
 from boxkernel.gram.nystrom import Basis
 from boxkernel.gram.sample import Block, Keys, among
 from boxkernel.runtime import blas
-from boxkernel.runtime.arrays import Floats, Indices, spans
+from boxkernel.runtime.arrays import Floats, Indices, even_spans, spans
 from boxkernel.runtime.cores import checkpoint
 
 #: The rows of L that are computed or multiplied at a time.
@@ -163,9 +163,8 @@ class LowRankGram:
     def in_blocks(self, rows: Floats, targets: NDArray, weights: Floats) -> tuple[Blocks, Blocks]:
         """The factors and weights of some rows of L that are in this process."""
         index, keys = np.arange(len(rows)), np.zeros(len(rows), dtype=np.uint64)
-        # An even number of blocks of one size keeps two cores busy.
-        pairs = -(-len(rows) // max(16 * rows.shape[1], 4 * STRIP))
-        parts = spans(len(rows), max(-(-len(rows) // (2 * pairs)), STRIP))
+        most = max(8 * rows.shape[1], 2 * STRIP)
+        parts = even_spans(len(rows), most) if len(rows) > STRIP else spans(len(rows), STRIP)
         blocks = [Block(None, index[p], index[p], targets[p], weights[p], keys[p]) for p in parts]
         factors = [Factor(b, self.basis, rows[p]) for b, p in zip(blocks, parts, strict=True)]
         return Blocks(factors), Blocks([block.weights for block in blocks])

@@ -15,7 +15,7 @@ from scipy import sparse
 from boxkernel.gram.blocks import Blocks
 from boxkernel.kernels.duplicates import row_hashes
 from boxkernel.kernels.products import centred, dense, is_wide, medians
-from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, bytes_of, spans
 from boxkernel.runtime.cores import checkpoint
 
 Keys = NDArray[np.uint64]
@@ -35,8 +35,7 @@ class Block:
 
     def __sizeof__(self) -> int:
         """A cluster weighs this before it moves a block."""
-        values = 12 * self.X.nnz if sparse.issparse(self.X) else getattr(self.X, "nbytes", 0)
-        return values + 40 * len(self.index)
+        return bytes_of(self.X) + 40 * len(self.index)
 
 
 def mix(bits: Keys) -> Keys:

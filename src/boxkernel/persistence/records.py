@@ -128,6 +128,7 @@ _SHUFFLES = "n_splits test_size train_size random_state"
 RECORDS: dict[str, Record] = {
     # Public estimators
     "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
+    "AutoBoxClassifier": _public("AutoBoxClassifier", check=_check_automatic),
     "AutoKernelClassifier": _public("AutoKernelClassifier", check=_check_automatic),
     "AutoKernelRegressor": _public("AutoKernelRegressor", check=_check_automatic),
     "BoxKernelClassifier": _machine("BoxKernelClassifier"),

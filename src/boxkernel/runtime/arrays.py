@@ -21,3 +21,8 @@ def even_spans(length: int, most: int) -> list[slice]:
     """As `spans`, but alike in length and even in number, so that two cores finish together."""
     count = 2 * -(-length // (2 * most))
     return spans(length, -(-length // count)) if length else []
+
+
+def bytes_of(rows: Rows) -> int:
+    """The memory of some rows. Those of a sparse matrix have an index for each value."""
+    return 12 * rows.nnz if hasattr(rows, "nnz") else getattr(rows, "nbytes", 0)

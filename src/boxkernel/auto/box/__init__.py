@@ -1,0 +1,1 @@
+"""The automatic box machine: its metric, the search for its settings, and its estimator."""

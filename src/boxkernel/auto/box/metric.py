@@ -1,0 +1,57 @@
+"""One metric for the box machine, from the several of a Blend.
+
+The members' embeddings are put side by side, each with a variance equal to its weight. Beside them
+go the directions in which the Blend's logits change: the average outer product of their gradients
+(Radhakrishnan and others 2024). The members have a linear part for a steady trend, which the box
+machine lacks, and these directions stand in for it. Principal components make the whole small.
+"""
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from boxkernel.gp.blend import Blend
+from boxkernel.gp.covariance import Term
+from boxkernel.gp.gradient import gradient
+from boxkernel.runtime.arrays import Floats
+
+_PROBES = 512
+_GRADIENT_SHARE = 1.0  # of the members' variance
+_LOST = 1e-3  # the share of the variance that the principal components may leave out
+
+
+def joint_mixing(blend: Blend, sample: Floats, most: int, random: np.random.Generator) -> Floats:
+    """Features by at most `most` dimensions. It gives the `sample` of features a variance of 1."""
+    terms = [member.expansion.terms[0] for member in blend.members]
+    terms.append(_gradient_term(blend, sample, random))
+    shares = [*(member.weight for member in blend.members), _GRADIENT_SHARE]
+    centred = (sample - sample.mean(axis=0)).astype(np.float32)
+    parts = [term.embed(centred) for term in terms]
+    factors = [np.sqrt(s / (_variance(z) or 1.0)) for s, z in zip(shares, parts, strict=True)]
+    axes = _principal_axes(
+        np.hstack([z * float(f) for z, f in zip(parts, factors, strict=True)]), most
+    )
+    mixing = np.zeros((sample.shape[1], len(axes)))
+    ends = np.cumsum([z.shape[1] for z in parts])
+    for term, factor, own in zip(terms, factors, np.split(axes, ends[:-1], axis=1), strict=True):
+        mixing[term.inputs] += factor * (term.pull_back(own) * term.scales).T
+    return mixing / np.sqrt(_variance(centred @ mixing) or 1.0)
+
+
+def _gradient_term(blend: Blend, sample: Floats, random: np.random.Generator) -> Term:
+    """Each probe gets a random contrast of the classes, which costs no more than one class."""
+    probes = sample[np.arange(_PROBES) % len(sample)]
+    mixes = random.normal(size=(_PROBES, len(blend.intercept)))
+    mixes -= mixes.mean(axis=1, keepdims=True)
+    mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
+    width = sample.shape[1]
+    return Term("cauchy", 1.0, np.arange(width), np.ones(width), gradient(blend, probes, mixes).T)
+
+
+def _principal_axes(centred: Floats, most: int) -> Floats:
+    _, sizes, axes = randomized_svd(centred, min(most, *centred.shape), n_iter=1, random_state=0)
+    left = _variance(centred) * len(centred) * (1 - _LOST) - np.cumsum(sizes.astype(float) ** 2)
+    return axes[: 1 + np.count_nonzero(left > 0)].astype(float)
+
+
+def _variance(centred: Floats) -> float:
+    return float(np.square(centred, dtype=float).sum() / len(centred))

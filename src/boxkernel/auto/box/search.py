@@ -1,0 +1,178 @@
+"""Choosing the box machine's width, margin and rank, and calibrating it.
+
+Each choice is fitted roughly, and judged by the log loss of calibrated scores on held-out cases.
+Labels are noisy judges, so each is averaged with the Blend's held-out probabilities for its case.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from boxkernel.auto.blending import calibrated
+from boxkernel.auto.box.machine import Choice, Embedded, Solved
+from boxkernel.auto.held_out import HeldOut, held_out_scores
+from boxkernel.auto.training import FIRST_ROWS
+from boxkernel.fitting.calibration import soft_targets
+from boxkernel.fitting.folds import Fold
+from boxkernel.runtime.arrays import Floats, Mask
+from boxkernel.runtime.memory import MemoryLimitError
+
+#: The metric has a variance of 1, so these suit any table.
+_SIGMAS, _MARGINS = (0.25, 8.0), (0.25, 64.0)
+_ROUGH = 1e-3  # the gap at which a trial stops
+_PRICE_OF_ROWS = 0.03  # keeping all the rows must lower the loss by this share
+_USUAL_FACTOR = 2.0  # from scores of -1 and +1 to logits
+#: An exact search takes this many rows, and fewer where there are over four machines.
+_EXACT_TRIAL = 2500
+_ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
+#: An exact fit is worth its time up to this many rows, if it keeps no more than that many.
+_MOST_EXACT, _MOST_KEPT = 20_000, 8000
+_FIRST_RANK, _MOST_RANK = 200, 1600
+_MOST_WORK = 4e10  # machines times rows times the square of the rank
+#: Shares of the loss: a gain that is worth twice the rank, and a lag that is worth an exact fit.
+_WORTH_RANK, _WORTH_EXACT = 0.004, 0.05
+
+
+class Trial(NamedTuple):
+    """A rough fit. Its logits are factor * scores + offsets."""
+
+    solved: Solved
+    factor: float
+    offsets: Floats
+    #: Its log loss over the Blend's, on the same cases.
+    loss: float
+    #: The share of its rows that an exact machine keeps.
+    kept: float
+    seconds: float
+
+    @property
+    def cost(self) -> float:
+        return self.loss * (1 + _PRICE_OF_ROWS * self.kept)
+
+
+@dataclass
+class Search:
+    """The Blend was solved on the first `count` rows, and gave the `held` cases those `logits`."""
+
+    data: Embedded
+    count: int
+    held: HeldOut
+    logits: Floats
+    deadline: float
+    #: Whether the time limit has kept a choice from being tried.
+    is_cut_short: bool = False
+    _tried: dict[Choice, Trial] = field(default_factory=dict)
+
+    def best(self, exact: int) -> Trial:
+        """Up to `exact` rows get an exact machine. More get one only if low rank falls far short."""
+        rows = self.data.rows.shape[0]
+        if min(rows, self.count) <= exact and (rows <= exact or self.deadline < math.inf):
+            return self._walk(Choice(1.0, 1.0))
+        best = self._walk(Choice(1.0, 16.0, min(_FIRST_RANK, exact // 2)))
+        try:
+            if best.loss > 1 + _WORTH_EXACT and rows <= _MOST_EXACT and self._has_time():
+                whole = self._walk(Choice(1.0, 1.0), exact)
+                if whole.kept * rows <= _MOST_KEPT and 12 * rows**2 < self.data.room:
+                    return whole
+            while (finer := self._finer(best)) and finer.loss < best.loss - _WORTH_RANK:
+                best = finer
+        except MemoryLimitError:
+            pass
+        return best
+
+    def _finer(self, trial: Trial) -> Trial | None:
+        """The machine of twice the rank, if that may help and is affordable."""
+        sigma, margin, rank = trial.solved.choice
+        rank, machines = 2 * (rank or 0), len(trial.solved.machine.gap_)
+        work = machines * len(trial.solved.rows) * rank**2
+        if trial.loss < 1 + _WORTH_RANK or rank > _MOST_RANK or work > _MOST_WORK:
+            return None
+        return self._try(Choice(sigma, margin, rank)) if self._has_time() else None
+
+    def _walk(self, start: Choice, most: int = _EXACT_TRIAL) -> Trial:
+        """Move to the first neighbouring choice that is better, until there is none."""
+        best = self._try(start, most)
+        while True:
+            others = (self._try(c, most) for c in _near(best.solved.choice) if self._has_time())
+            if (better := next((t for t in others if t.cost < best.cost), None)) is None:
+                return best
+            best = better
+
+    def _has_time(self) -> bool:
+        longest = max(trial.seconds for trial in self._tried.values())
+        self.is_cut_short |= time.monotonic() + longest > self.deadline
+        return not self.is_cut_short
+
+    def _try(self, choice: Choice, most: int = _EXACT_TRIAL) -> Trial:
+        if choice not in self._tried:
+            began, count = time.monotonic(), self.count
+            if choice.rank is None:
+                share = min(2 / math.sqrt(self.data.distinct.classes), 1)
+                count = min(count, most, max(int(share * _EXACT_TRIAL), FIRST_ROWS))
+            solved, scores, scored = self._held_out(choice, count)
+            kept = 0.0 if choice.rank else len(solved.support) / len(solved.rows)
+            judged = self._judged(scores[scored], scored)
+            self._tried[choice] = Trial(solved, *judged, kept, time.monotonic() - began)
+        return self._tried[choice]
+
+    def _held_out(self, choice: Choice, count: int) -> tuple[Solved, Floats, Mask]:
+        """A machine on the first rows, its scores for the held cases, and which cases have any."""
+        data, held = self.data, self.held
+        deadline = math.inf if count <= FIRST_ROWS else self.deadline
+        scores, scored = np.zeros(self.logits.shape), np.zeros(len(held.rows), dtype=bool)
+        fitted = []
+        for trained, tested in self._folds(choice, count):
+            cases = np.isin(held.rows, tested)
+            if cases.any() and len(trained) and scored.sum() < _ENOUGH_HELD:
+                fitted.append(data.solve(choice, trained, _ROUGH, deadline))
+                scores[cases] = fitted[-1].scores(data.points(held.rows[cases]))
+                scored |= cases
+        if fitted:
+            return fitted[0], scores, scored
+        solved, scored = (
+            data.solve(choice._replace(rank=None), np.arange(count), _ROUGH, deadline),
+            held.rows < count,
+        )
+        held, shares = held.take(scored), data.distinct.observations().targets
+        observed = np.eye(shares.shape[1])[held.targets] - shares[held.rows]
+        scores[scored] = held_out_scores(data.left_out(solved), held, observed, data.distinct.draws)
+        return solved, scores, scored
+
+    def _folds(self, choice: Choice, count: int) -> list[Fold]:
+        """The latest times come first. An exact machine needs none unless the rows have structure."""
+        if folds := self.data.distinct.folds:
+            return [(a[a < count], b) for a, b in reversed(folds)]
+        return [(np.arange(count // 4, count), np.arange(count // 4))] if choice.rank else []
+
+    def _judged(self, scores: Floats, scored: Mask) -> tuple[float, Floats, float]:
+        """The factor and offsets that calibrate the scores, and their loss over the Blend's."""
+        targets = self._targets[scored]
+        if not len(targets):
+            return _USUAL_FACTOR, np.zeros(scores.shape[1]), 1.0
+        factor, offsets = calibrated(scores, targets, _USUAL_FACTOR)
+        own, blends = (
+            1e-12 - np.vdot(targets, log_softmax(logits, axis=1))
+            for logits in (factor * scores + offsets, self.logits[scored])
+        )
+        return factor, offsets, float(own / blends)
+
+    @cached_property
+    def _targets(self) -> Floats:
+        held, present = self.held, np.ones(self.logits.shape[1], dtype=bool)
+        expected = held.weights[:, None] * softmax(self.logits, axis=1)
+        return (soft_targets(held.targets, held.weights, present) + expected) / 2
+
+
+def _near(choice: Choice) -> Iterator[Choice]:
+    for sigma in (2 * choice.sigma, choice.sigma / 2):
+        if _SIGMAS[0] <= sigma <= _SIGMAS[1]:
+            yield choice._replace(sigma=sigma)
+    for margin in (choice.margin / 4, 4 * choice.margin):
+        if _MARGINS[0] <= margin <= _MARGINS[1]:
+            yield choice._replace(margin=margin)
