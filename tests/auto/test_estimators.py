@@ -22,9 +22,10 @@ import boxkernel
 from boxkernel import AutoKernelClassifier, AutoKernelRegressor, TableWarning
 from boxkernel.auto import members, training
 from boxkernel.runtime.memory import MemoryLimitError
-from tests.machines import RELATIVE_WEIGHTS
+from tests.machines import AUTOMATIC, RELATIVE_WEIGHTS
 
-both = pytest.mark.parametrize("kind", [AutoKernelClassifier, AutoKernelRegressor])
+blends = pytest.mark.parametrize("kind", [AutoKernelClassifier, AutoKernelRegressor])
+each = pytest.mark.parametrize("kind", AUTOMATIC)
 quick = pytest.mark.usefixtures("few_steps")
 
 
@@ -32,7 +33,7 @@ def problem(kind, rows=80, columns=3, seed=0):
     random = np.random.default_rng(seed)
     X = random.normal(size=(rows, columns))
     y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.1 * random.normal(size=rows)
-    return X, y > 0 if kind is AutoKernelClassifier else y
+    return X, y if kind is AutoKernelRegressor else y > 0
 
 
 def answers(model, X):
@@ -48,7 +49,7 @@ def houses(rows, seed):
     return pd.DataFrame(columns | {"noise": random.normal(size=rows)}), truth
 
 
-@both
+@each
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.slow
 def test_scikit_learns_checks_pass(kind, monkeypatch):
@@ -99,7 +100,7 @@ def test_intervals_cover_and_widen_with_the_noise():
         model.predict_interval(X, 90)
 
 
-@both
+@each
 @quick
 @pytest.mark.slow
 def test_the_form_of_the_rows_does_not_change_the_model(kind):
@@ -231,7 +232,7 @@ def test_unusable_groups_and_folds_are_named(options, message):
 
 
 @pytest.mark.slow
-@both
+@blends
 def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp_path):
     (X, y), (new, truth) = problem(kind, 4500), problem(kind, 500, seed=1)
     model = kind().fit(X, y)
@@ -243,7 +244,7 @@ def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp
     assert_allclose(answers(model, new[:1]), answers(model, new)[:1], rtol=1e-9)
 
 
-@both
+@each
 @quick
 @pytest.mark.slow
 def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
@@ -254,7 +255,8 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16e6
-    assert len(model.blend_.members[0].expansion.cuts.levels) > 1
+    if kind is not boxkernel.AutoBoxClassifier:
+        assert len(model.blend_.members[0].expansion.cuts.levels) > 1
     assert model.score(*new) > 0.93
     with pytest.raises(MemoryLimitError, match="memory_limit"):
         kind(memory_limit="100kB").fit(X, y)

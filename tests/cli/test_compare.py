@@ -30,7 +30,17 @@ def test_machines_are_tuned_on_the_same_folds(run):
 def test_the_best_and_the_smallest_of_all_machines(run):
     figures = run("compare train.csv --target kind --no-tune --json --cv 2").json
     machines = by_name(figures)
-    assert set(machines) == {"box", "svm", "nu-svm", "ls-svm", "ridge", "lasso", "rvm", "auto"}
+    assert set(machines) == {
+        "box",
+        "svm",
+        "nu-svm",
+        "ls-svm",
+        "ridge",
+        "lasso",
+        "rvm",
+        "auto-box",
+        "auto",
+    }
     best = machines[figures["best"]]
     assert best["accuracy"] == max(machine["accuracy"] for machine in machines.values())
     level = [m["support_vectors"] for m in machines.values() if not m["exceeds_noise"]]

@@ -19,7 +19,7 @@ from tests.forms import plants
 
 
 def test_the_figures_are_scikit_learns_with_scaling_inside_each_fold(run):
-    figures = run("evaluate sample:wdbc --json").json
+    figures = run("evaluate sample:wdbc --model box --json").json
     X, y = load_breast_cancer(return_X_y=True)
     y = 1 - y  # benign sorts first
     model = make_pipeline(StandardScaler(), boxkernel.BoxKernelClassifier())
@@ -44,7 +44,7 @@ def test_the_figures_are_scikit_learns_with_scaling_inside_each_fold(run):
 
 @pytest.mark.slow
 def test_regression(run):
-    figures = run("evaluate sample:diabetes --json --report r.html").json
+    figures = run("evaluate sample:diabetes --model ridge --json --report r.html").json
     X, y = load_diabetes(return_X_y=True)
     model = make_pipeline(StandardScaler(), boxkernel.KernelRidgeRegressor(fit_intercept=True))
     folds = make_folds(y, 5, classify=False)
@@ -59,8 +59,10 @@ def test_a_test_file_is_scored_by_the_model_of_all_training_rows(run):
     new = plants(30, seed=1)
     new.loc[0, "kind"] = "shrub"
     new.iloc[:, ::-1].to_csv("new.csv", index=False, sep=";")
-    outcome = run("evaluate train.csv --target kind --test new.csv --probability --json")
-    run("fit train.csv --target kind -o m")
+    outcome = run(
+        "evaluate train.csv --model box --target kind --test new.csv --probability --json"
+    )
+    run("fit train.csv --model box --target kind -o m")
     assert outcome.json["accuracy"] == boxkernel.load("m").score(new, new.kind)
     assert outcome.json["per_class"]["shrub"] == {"precision": None, "recall": 0, "rows": 1}
     assert "no rows of 'shrub'" in outcome.err
@@ -81,13 +83,15 @@ def test_tuning_sees_only_a_folds_training_rows(run, monkeypatch):
 
 def test_the_seed_and_repeats_set_the_folds(run):
     def scores(options):
-        return run(f"evaluate train.csv --target kind --json {options}").json["fold_scores"]
+        return run(f"evaluate train.csv --model box --target kind --json {options}").json[
+            "fold_scores"
+        ]
 
     assert scores("--repeats 2") == scores("") + scores("--seed 1")
 
 
 def test_a_score_near_a_guess_is_called_so(run):
-    assert "not clearly better" not in run("evaluate train.csv --target kind").out
+    assert "not clearly better" not in run("evaluate train.csv --model box --target kind").out
     out = run("evaluate train.csv --target kind --drop height,soil --margin 2").out
     assert "not clearly better than always answering the commonest class" in out
     assert "margin=2, drop=height,soil" in out
@@ -96,7 +100,7 @@ def test_a_score_near_a_guess_is_called_so(run):
 def test_long_labels_are_numbered_in_the_confusion_matrix(run):
     frame = plants(80)
     frame.assign(kind=frame.kind * 6).to_csv("train.csv", index=False)
-    header, _, last = run("evaluate train.csv --target kind").out.splitlines()[-3:]
+    header, _, last = run("evaluate train.csv --model box --target kind").out.splitlines()[-3:]
     assert (header.split()[-2:], last.split()[:2]) == (["#1", "#2"], ["#2", "tall" * 6])
 
 
@@ -121,6 +125,6 @@ def test_labels_stay_text_in_the_terminal_the_page_and_the_plots(run):
 
 
 def test_a_score_on_the_training_rows_comes_with_a_warning(run):
-    command = "evaluate train.csv --target kind --quiet --test"
+    command = "evaluate train.csv --model box --target kind --quiet --test"
     assert "training data again" in run(command, "./train.csv").err
     assert run(command, "new.csv").err == ""

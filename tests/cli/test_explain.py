@@ -103,7 +103,7 @@ def test_a_model_of_strings_has_reasons_but_no_ranking(run, refused):
 
 
 def test_mistakes_get_one_message(run, refused, loans):
-    run("fit loans.csv -o m.model")
+    run("fit loans.csv --model box -o m.model")
     assert "--rows names 91, but loans.csv has 90 rows" in refused(
         "explain m.model loans.csv --rows 91"
     )

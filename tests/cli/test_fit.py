@@ -277,5 +277,5 @@ def test_public_files_need_no_more_than_the_target(run, name, target):
     predicted = run("predict m", path).columns["prediction"]
     assert len(predicted) == fitted["n_rows"]
     assert set(predicted) <= set(fitted["classes"])
-    figures = run("evaluate --json --cv 3", path, *option).json
+    figures = run("evaluate --model box --json --cv 3", path, *option).json
     assert figures["accuracy"] > figures["majority_rate"] - 0.02 or fitted["n_rows"] < 10

@@ -17,7 +17,7 @@ NEW = plants(30, seed=1)
 
 @pytest.fixture
 def expected(run):
-    run("fit train.csv --target kind --probability -o m")
+    run("fit train.csv --model box --target kind --probability -o m")
     return run("predict m new.csv").columns
 
 
@@ -45,7 +45,7 @@ def test_without_a_header_columns_are_matched_by_position(run, expected, width):
 
 def test_a_target_in_the_middle_of_a_file_without_a_header(run, expected):
     plants(80).iloc[:, [0, 3, 1, 2]].to_csv("bare.csv", index=False, header=False)
-    run("fit bare.csv --target 2 -o m")
+    run("fit bare.csv --model box --target 2 -o m")
     for header in (False, True):
         NEW.iloc[:, :3].to_csv("bare.csv", index=False, header=header)
         assert run("predict m bare.csv").columns == expected
@@ -54,7 +54,7 @@ def test_a_target_in_the_middle_of_a_file_without_a_header(run, expected):
 def test_positions_in_sparse_arff_are_those_of_its_attributes(run, expected):
     Path("train.arff").write_bytes(saved(plants(80), "sparse arff"))
     NEW.to_csv("bare.csv", index=False, header=False)
-    run("fit train.arff --target 4 -o m")
+    run("fit train.arff --model box --target 4 -o m")
     assert run("predict m bare.csv").columns == expected
 
 
@@ -120,7 +120,7 @@ def test_a_late_fault_leaves_the_old_output(refused, expected):
 
 
 def test_refusals(run, refused):
-    run("fit train.csv --target kind -o m")
+    run("fit train.csv --model box --target kind -o m")
     NEW[["height"]].to_csv("narrow.csv", index=False)
     assert "lacks 2 columns that the model needs: 'seeds', 'soil'" in refused(
         "predict m narrow.csv"
@@ -189,7 +189,7 @@ def test_a_model_of_raw_tables_from_python_predicts_from_a_raw_file(run, as_fram
 
 
 def test_an_id_cannot_pass_for_the_prediction(run, refused):
-    run("fit train.csv --target kind -o m")
+    run("fit train.csv --model box --target kind -o m")
     NEW.assign(prediction="old").to_csv("again.csv", index=False)
     assert "--id names 'prediction'" in refused("predict m again.csv --id prediction")
 
@@ -205,6 +205,6 @@ def test_an_id_cannot_pass_for_the_prediction(run, refused):
     ],
 )
 def test_an_edited_model_with_a_true_checksum_is_refused(run, refused, old, new):
-    run("fit train.csv --target kind -o m")
+    run("fit train.csv --model box --target kind -o m")
     edit("m", old, new)
     assert "m is a damaged model file" in refused("predict m new.csv")

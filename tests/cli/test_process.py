@@ -37,7 +37,7 @@ def test_the_examples_in_the_help_parse(command):
 @posix
 @pytest.mark.slow
 def test_a_closed_pipe_ends_quietly_and_output_is_utf_8_in_any_locale(run):
-    run("fit train.csv --target kind -o m")
+    run("fit train.csv --model box --target kind -o m")
     Path("long.csv").write_bytes(ROWS)
     ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     line = [*COMMAND, "predict", "m", "long.csv"]
@@ -52,7 +52,7 @@ def test_a_closed_pipe_ends_quietly_and_output_is_utf_8_in_any_locale(run):
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 @pytest.mark.slow
 def test_ctrl_c_and_sigterm_end_quietly_and_leave_no_file(run, sent, status):
-    run("fit train.csv --target kind -o m")
+    run("fit train.csv --model box --target kind -o m")
     before = set(Path().iterdir())
     with subprocess.Popen(
         [*COMMAND, "predict", "m", "-", "-o", "out.csv"],
@@ -68,10 +68,10 @@ def test_ctrl_c_and_sigterm_end_quietly_and_leave_no_file(run, sent, status):
 
 
 def test_progress_shows_on_a_terminal_only(run, monkeypatch):
-    assert "Folds" not in run("evaluate train.csv --target kind").err
+    assert "Folds" not in run("evaluate train.csv --model box --target kind").err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "Folds" in run("evaluate train.csv --target kind").err
-    assert run("evaluate train.csv --target kind --quiet").err == ""
+    assert "Folds" in run("evaluate train.csv --model box --target kind").err
+    assert run("evaluate train.csv --model box --target kind --quiet").err == ""
 
 
 @pytest.mark.slow

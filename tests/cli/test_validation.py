@@ -23,8 +23,8 @@ SVM = make_pipeline(StandardScaler(), boxkernel.SupportVectorClassifier())
 
 def test_folds_by_group_take_away_a_flattering_score(run):
     saved(visits())
-    plain = run("evaluate t.csv --drop patient --json")
-    grouped = run("evaluate t.csv --group patient --json")
+    plain = run("evaluate t.csv --model box --drop patient --json")
+    grouped = run("evaluate t.csv --model box --group patient --json")
     assert "--group patient" in plain.err and "--group" not in grouped.err
     assert plain.json["accuracy"] > 0.95 > 0.7 > grouped.json["accuracy"]
     assert (grouped.json["n_features"], grouped.json["group"]) == (4, "patient")
@@ -46,9 +46,9 @@ def test_a_repeating_identifier_gets_the_score_for_new_ones_too(run, command):
 def test_only_a_test_that_shares_individuals_gets_a_second_score(run):
     frame = saved(visits())
     saved(frame.assign(patient=frame.patient + "b"), "new.csv")
-    assert run("evaluate t.csv --test t.csv --json").json["unseen"]["accuracy"] < 0.7
+    assert run("evaluate t.csv --model box --test t.csv --json").json["unseen"]["accuracy"] < 0.7
     for option in ("--test new.csv", "--group patient"):
-        assert run(f"evaluate t.csv {option} --json").json["unseen"] is None
+        assert run(f"evaluate t.csv --model box {option} --json").json["unseen"] is None
 
 
 @pytest.mark.parametrize("option", ["--group patient", "--time visit"])
@@ -90,7 +90,7 @@ def test_the_automatic_estimator_is_told_of_groups_times_and_weights(run, monkey
 
 def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
     saved(visits())
-    line = "evaluate t.csv --test new.csv --probability --json"
+    line = "evaluate t.csv --model box --test new.csv --probability --json"
     saved(visits(seed=1), "new.csv")
     plain, grouped = (run(line, how, "patient").json["log_loss"] for how in ("--drop", "--group"))
     assert grouped < 0.8 < 1 < plain
@@ -99,14 +99,16 @@ def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
 
 def test_folds_by_time_are_scikit_learns_on_the_sorted_rows(run):
     frame = saved(sales(240)).sort_values("rate")
-    figures = run("evaluate t.csv --time rate --drop sold --json").json
+    figures = run("evaluate t.csv --model ridge --time rate --drop sold --json").json
     X, y, expected = frame[["size", "rate"]], frame.y, []
     for train, test in TimeSeriesSplit(5).split(X):
         later = X.iloc[test].assign(rate=X.rate.iloc[train].max())  # a time stops at its last value
         predicted = clone(RIDGE).fit(X.iloc[train], y.iloc[train]).predict(later)
         expected.append(metrics.root_mean_squared_error(y.iloc[test], predicted))
     assert figures["fold_scores"] == pytest.approx(expected)
-    assert figures["rmse"] > 1.2 * run("evaluate t.csv --drop sold --json").json["rmse"]
+    assert (
+        figures["rmse"] > 1.2 * run("evaluate t.csv --model ridge --drop sold --json").json["rmse"]
+    )
 
 
 def test_weights_count_in_training_and_in_every_figure(run):
@@ -143,7 +145,7 @@ def test_the_rmse_of_tiny_folds_is_pooled(run, folds):
     cv = make_folds(frame.y, folds, classify=False)
     predicted = cross_val_predict(RIDGE, frame[["size", "rate"]], frame.y, cv=cv)
     rmse = metrics.root_mean_squared_error(frame.y, predicted)
-    figures = run(f"evaluate t.csv --cv {folds} --scoring r2 --json").json
+    figures = run(f"evaluate t.csv --model ridge --cv {folds} --scoring r2 --json").json
     assert figures["rmse"] == pytest.approx(rmse)
     assert figures["score"] == pytest.approx(metrics.r2_score(frame.y, predicted))
     assert figures["baseline_rmse"] > frame.y.std(ddof=0)
@@ -197,7 +199,7 @@ def test_the_scoring_decides_the_ranking_and_the_verdict(run):
 def test_a_threshold_on_the_rare_class_is_stored_applied_and_tabulated(run, event):
     saved(loans().replace({"y": {"bad": event}}))
     new, threshold = saved(loans(300, seed=1).replace({"y": {"bad": event}}), "new.csv"), 0.17
-    fitted = run(f"fit t.csv --threshold {threshold} -o m --json").json
+    fitted = run(f"fit t.csv --model box --threshold {threshold} -o m --json").json
     assert (fitted["threshold"], fitted["event"]) == (threshold, event)
     model = boxkernel.load("m")
     chances = model.predict_proba(new)[:, list(model.classes_).index(event)]
@@ -205,7 +207,7 @@ def test_a_threshold_on_the_rare_class_is_stored_applied_and_tabulated(run, even
     for option, used in (("", threshold), ("--threshold 0.4", 0.4)):
         predicted = np.array(run(f"predict m new.csv {option}").columns["prediction"])
         assert list(predicted == event) == list(chances >= used)
-    figures = run(f"evaluate t.csv --test new.csv --threshold {threshold} --json").json
+    figures = run(f"evaluate t.csv --model box --test new.csv --threshold {threshold} --json").json
     assert figures["accuracy"] == model.score(new, new.y) < figures["majority_rate"]
     assert figures["score"] == metrics.balanced_accuracy_score(new.y, model.predict(new))
     assert figures["beats_constant"]
@@ -254,8 +256,8 @@ def test_each_mistake_gets_one_message_before_any_fit(refused, monkeypatch, line
 def test_what_a_model_cannot_give_is_refused(run, refused):
     saved(sales())
     run("fit t.csv --model lasso --max-time 60 -o amounts")
-    run("fit train.csv --target kind -o classes")
-    run("fit train.csv --target soil --probability -o three")
+    run("fit train.csv --model box --target kind -o classes")
+    run("fit train.csv --model box --target soil --probability -o three")
     assert "--model auto, ridge or rvm" in refused("predict amounts t.csv --interval 0.9")
     assert "predicts classes" in refused("predict classes new.csv --interval 0.9")
     assert "between 0 and 1" in refused("predict amounts t.csv --interval 90")

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from boxkernel import (
+    AutoBoxClassifier,
     AutoKernelClassifier,
     BoxKernelClassifier,
     KernelRidgeClassifier,
@@ -159,14 +160,18 @@ def test_a_search_cuts_the_given_folds_down_to_each_of_its_own():
         ([([0, 1], [])], "no fold"),
     ],
 )
-@pytest.mark.parametrize("model", [BoxKernelClassifier(probability=True), AutoKernelClassifier()])
+@pytest.mark.parametrize(
+    "model", [BoxKernelClassifier(probability=True), AutoKernelClassifier(), AutoBoxClassifier()]
+)
 def test_bad_folds_are_named(model, folds, cause):
     with pytest.raises(ValueError, match=f"folds .*{cause}"):
         model.fit(*blobs(), folds=folds)
 
 
 @pytest.mark.usefixtures("few_steps")
-@pytest.mark.parametrize("model", [BoxKernelClassifier(probability=True), AutoKernelClassifier()])
+@pytest.mark.parametrize(
+    "model", [BoxKernelClassifier(probability=True), AutoKernelClassifier(), AutoBoxClassifier()]
+)
 def test_a_splitter_stands_for_its_folds(model):
     (X, y), splitter = blobs(), KFold(3, shuffle=True, random_state=0)
     listed = model.fit(X, y, folds=list(splitter.split(X))).predict_proba(X)

@@ -1,5 +1,6 @@
 import json
 import sys
+from itertools import product
 
 import numpy as np
 import onnx
@@ -79,12 +80,15 @@ def test_a_model_of_an_array_takes_one_matrix_even_with_categories_and_gaps(mode
     assert_same(model.fit(X[names].to_numpy(float), y), later_loans()[names].to_numpy(float))
 
 
-@pytest.mark.parametrize("classes", [0, 2, 4])
+@pytest.mark.parametrize(
+    ("kind", "classes"),
+    [(None, 0), *product([bk.AutoKernelClassifier, bk.AutoBoxClassifier], [2, 4])],
+)
 @pytest.mark.slow
-def test_the_automatic_models_give_the_same_answers(classes):
+def test_the_automatic_models_give_the_same_answers(kind, classes):
     X, y = loans(240)
     if classes:
-        model = bk.AutoKernelClassifier(class_weight="balanced", random_state=0)
+        model = kind(class_weight="balanced", random_state=0)
         y = np.array(["a", "b", "c", "d"])[np.digitize(y, [0.5, 1.5, 2.0][: classes - 1])]
         model.fit(X, y, sample_weight=y != "c")
     else:

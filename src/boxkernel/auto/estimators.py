@@ -28,7 +28,7 @@ from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.fitting.background import keep_background
-from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.fitted import Encoder, KeptRows, Model
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
@@ -142,10 +142,16 @@ class AutoKernelMachine(BaseEstimator):
     def _uncertainty(self) -> Uncertainty | None:
         return None
 
+    def _has_voters(self) -> bool:
+        return False
+
     def __model__(self) -> Model:
         check_is_fitted(self, "blend_")
         encoder = Encoder.of(self, partial(read_rows, self), self.effects_)
-        return Model(encoder, self._scorer(), self._fitted_coding(), self, self._uncertainty())
+        targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
+        kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())
+        parts = encoder, self._scorer(), self._fitted_coding()
+        return Model(*parts, self, self._uncertainty(), kept)
 
     def _scores(self, X: Any) -> Floats:
         return self.__model__().scores(X)

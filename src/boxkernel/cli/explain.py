@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from boxkernel.cli.files import layout_of, load_model, with_event
 from boxkernel.cli.scores import amount, difference, is_error, short_name
 from boxkernel.cli.what_if import curve_figures, curve_section
 from boxkernel.explanation.explanation import Explanation, Reasons, leading_curves, sample_size
+from boxkernel.explanation.precedents import FACTS
 from boxkernel.explanation.subject import Subject
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
@@ -23,8 +25,9 @@ from boxkernel.table.table import Table
 from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
 
-_TABLES = "columns", "words", "training_rows"
+_TABLES = "columns", "words", "training_rows", "precedents"
 _CURVES = 3
+_PRECEDENTS, _CELLS = 5, 4  # the rows and columns that fit a terminal
 _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons for each
 
 
@@ -117,7 +120,10 @@ def _as_typed(reasons: Reasons, model: Model) -> Reasons:
         return reasons
     labels = dict(zip(model.coding.labels, model.labels, strict=True))
     prediction, rival, event = map(labels.get, (reasons.prediction, reasons.rival, reasons.event))
-    return replace(reasons, prediction=prediction, rival=rival, event=event)
+    precedents = reasons.precedents
+    if "label" in precedents:
+        precedents = precedents.assign(label=precedents["label"].map(labels))
+    return replace(reasons, prediction=prediction, rival=rival, event=event, precedents=precedents)
 
 
 def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
@@ -145,13 +151,42 @@ def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
             title = f"{place}: the words that moved that score"
             sections.append(Section(title, rows, ["word", "column", "effect"]))
         title = f"{place}: the training rows that carry that score"
-    if len(carried):
+    if len(reasons.precedents):
+        sections += _precedents(reasons, place, top)
+    elif len(carried):
         rows = [[str(k), amount(s, 3), _signed(c)] for k, s, c in carried[:top].itertuples()]
         rows += _rest(carried["contribution"][top:], "other row")
         rows.append(["intercept and linear part", "", _signed(reasons.remainder)])
-        where = "training line" if carried.index.name == "line" else "training row, from 0"
-        sections.append(Section(title, rows, [where, "similarity", "contribution"]))
+        sections.append(Section(title, rows, [_where(carried), "similarity", "contribution"]))
     return sections or [Section(title, [])]
+
+
+def _precedents(reasons: Reasons, place: str, top: int) -> list[Section]:
+    """Each table shows the cells of the columns that mattered most to this row."""
+    found, top = reasons.precedents, min(top, _PRECEDENTS)
+    names = [name for name in reasons.columns.index if name in found and name not in FACTS]
+    forms = {"label": _cell, "similarity": partial(amount, digits=3), "contribution": _signed}
+    forms = {name: form for name, form in forms.items() if name in found}
+    forms |= dict.fromkeys(names[:_CELLS], _cell)
+    parts = {"the most similar training rows": found}
+    if "contribution" in found:
+        is_for = found["label"] == reasons.prediction
+        parts = {
+            f"the training rows that speak most for {quoted(str(reasons.prediction))}": found[
+                is_for
+            ],
+            f"the training rows that speak most for {quoted(str(reasons.rival))}": found[~is_for],
+        }
+
+    def shown(part: pd.DataFrame) -> list[list[str]]:
+        return [[str(k), *(form(part.at[k, n]) for n, form in forms.items())] for k in part.index]
+
+    header = [_where(found), *forms]
+    return [Section(f"{place}: {t}", shown(p[:top]), header) for t, p in parts.items() if len(p)]
+
+
+def _where(rows: pd.DataFrame) -> str:
+    return "training line" if rows.index.name == "line" else "training row, from 0"
 
 
 def _rest(values: pd.Series, noun: str) -> list[list[str]]:

@@ -18,9 +18,12 @@ MACHINES = {
     "lasso": {"classify": "KernelLassoClassifier", "regress": "KernelLassoRegressor"},
     "rvm": {"classify": "RelevanceVectorClassifier", "regress": "RelevanceVectorRegressor"},
     "adaptive-ridge": {"regress": "AdaptiveRidgeRegressor"},
+    "auto-box": {"classify": "AutoBoxClassifier"},
     "auto": {"classify": "AutoKernelClassifier", "regress": "AutoKernelRegressor"},
 }
-DEFAULT_MACHINE = {"classify": "box", "regress": "ridge"}
+#: The defaults for a table, and those for other data or an option that the automatic ones lack.
+AUTOMATIC_MACHINE = {"classify": "auto-box", "regress": "auto"}
+PLAIN_MACHINE = {"classify": "box", "regress": "ridge"}
 #: For a reader who has not met the short names.
 TITLES = {
     "box": "box-constrained kernel machine",
@@ -31,6 +34,7 @@ TITLES = {
     "lasso": "sparse kernel model",
     "rvm": "relevance vector machine",
     "adaptive-ridge": "adaptive ridge model",
+    "auto-box": "automatic box machine",
     "auto": "automatic kernel model",
     "linear": "linear model",
     "boosting": "boosted trees",

@@ -207,7 +207,10 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         add("--models", type=_machines, metavar="A,B", help=f"any of {names} (default: all)")
         add("--tune", action=BooleanOptionalAction, default=True, help="tune each, or do not")
     else:
-        help = f"one of {names} (default: box, or ridge for regression)"
+        help = (
+            f"one of {names}. A table gets auto-box for classes and auto for numbers. Other data, "
+            "or an option that those lack, such as --kernel or --tune, gets box or ridge"
+        )
         add("--model", choices=MACHINES, metavar="NAME", help=help)
         _switch(group, "--tune", "choose the width and the margin, C, nu or alpha, unless given")
     add("--scoring", metavar="NAME", help="the score to tune, rank and judge by, such as roc_auc")

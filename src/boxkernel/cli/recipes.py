@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import boxkernel
-from boxkernel.cli.options import DEFAULT_MACHINE, MACHINES, PARAMETERS, flag
+from boxkernel.cli.options import AUTOMATIC_MACHINE, MACHINES, PARAMETERS, PLAIN_MACHINE, flag
 from boxkernel.cli.summary import settings_text
 from boxkernel.runtime.wording import quoted
 from boxkernel.table.strings import StringMetric
@@ -57,17 +57,30 @@ def chosen_recipe(
     args: Namespace, data: Dataset, *, probability: bool = False
 ) -> tuple[str, Recipe]:
     """The one machine of `fit` and `evaluate`, which must take every option that is given."""
-    name = args.model or DEFAULT_MACHINE[task_of(data)]
+    name = args.model or _default_machine(args, data)
     machine = new_machine(name, data)
-    lacking = [flag(p) for p in given_parameters(args) if not takes(machine, p)]
-    if prepares_itself(machine):
-        lacking += [flag(p) for p in ("tune", "scale") if getattr(args, p)]
-    if lacking:
+    if lacking := _lacking(machine, args):
         options = ", ".join(flag(p) for p in PARAMETERS if p in machine.get_params())
         raise ValueError(
             f"--model {name} has no {' or '.join(lacking)}. Its options are {options}."
         )
     return name, recipe_for(name, args, data, probability=probability)
+
+
+def _default_machine(args: Namespace, data: Dataset) -> str:
+    automatic = AUTOMATIC_MACHINE[task_of(data)]
+    is_table = data.schema.form == "features" and not data.schema.sparse
+    if is_table and not _lacking(new_machine(automatic, data), args):
+        return automatic
+    return PLAIN_MACHINE[task_of(data)]
+
+
+def _lacking(machine: Any, args: Namespace) -> list[str]:
+    """The options that were given, and that the machine does not take."""
+    lacking = [flag(p) for p in given_parameters(args) if not takes(machine, p)]
+    if prepares_itself(machine):
+        lacking += [flag(p) for p in ("tune", "scale") if getattr(args, p)]
+    return lacking
 
 
 def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool = False) -> Recipe:

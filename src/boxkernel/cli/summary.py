@@ -44,12 +44,12 @@ def model_figures(model: Model) -> dict[str, Any]:
         figures["members"] = machine.members_
     if hasattr(machine, "margin_width_"):
         figures["margin_width"] = np.min(machine.margin_width_)
-    for name in ("sigma", "gap", "n_iter", "kernel_error"):
+    for name in ("sigma", "margin", "rank", "gap", "n_iter", "kernel_error"):
         value = getattr(machine, f"{name}_", None)
         figures[name] = None if value is None else np.max(value)  # the worst over the classes
     if (schema := encoder.schema) is not None:
         figures |= {"categories": schema.categories, "left_out": schema.left_out}
-        unscaled = "automatic" if "members" in figures else "none"
+        unscaled = "automatic" if model.kept else "none"
         figures["scale"] = getattr(_preparation(model), "scale", unscaled)
     return figures | dict(model.training)
 
@@ -99,8 +99,7 @@ def model_section(model: Model, title: str) -> Section:
         if name in _SHOWN_ALWAYS
         or (repr(value) != repr(defaults[name]) and name not in _NEVER_SHOWN)
     }
-    if figures["sigma"] is not None:
-        settings["sigma"] = figures["sigma"]
+    settings |= {name: figures[name] for name in ("sigma", "margin", "rank") if figures[name]}
     classes = None if figures["classes"] is None else listed(list(map(str, figures["classes"])), 30)
     members = [f"{share:.0%} {name}" for name, share in figures.get("members", {}).items()]
     rows = [

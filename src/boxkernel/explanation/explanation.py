@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from boxkernel.explanation.curves import has_curve, what_if
+from boxkernel.explanation.precedents import precedents_of
 from boxkernel.explanation.shapley import shapley_values
 from boxkernel.explanation.subject import Subject
 from boxkernel.explanation.words import word_effects
@@ -64,10 +65,15 @@ class Reasons:
         first. They add up to ``score - remainder``. The index is the row's number in the training
         X, from 0, or for a command-line model its line in the training file.
     remainder : float
-        The intercept, and any part of the model that is linear in the columns.
+        The rest of the score, such as the intercept, a linear part or the calibration.
     words : DataFrame
         For each word of the row's free text its `column` and its `effect`, the largest first. The
         effect is how far the score falls when the word is taken out.
+    precedents : DataFrame
+        Of an automatic model: some training rows, each with its `label`, its `similarity` and its
+        own cells, apart from free text. An exact `AutoBoxClassifier` gives the ten that speak most
+        for the prediction, then the ten that speak most for its rival, and their `contribution`.
+        Other automatic models give the ten most similar rows that they keep.
     """
 
     prediction: Any
@@ -80,6 +86,7 @@ class Reasons:
     training_rows: pd.DataFrame
     remainder: float
     words: pd.DataFrame
+    precedents: pd.DataFrame
 
 
 class Explanation:
@@ -136,7 +143,9 @@ class Explanation:
         contest = model.coding.contest(
             scores, _position(target, targets, "The model has", "target")
         )
-        numbers, similarities, contributions = model.scorer.terms(encoded, contest.direction)
+        numbers, similarities, contributions = terms = model.scorer.terms(
+            encoded, contest.direction
+        )
         lines = model.lines
         index = (
             pd.Index(numbers, name="row")
@@ -155,6 +164,7 @@ class Explanation:
             _largest_first(carried, "contribution"),
             remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
             self._words(number, contest),
+            precedents_of(model, terms, contest, index),
         )
 
     def curve(self, column: str | int) -> pd.DataFrame:
@@ -281,7 +291,7 @@ def explain(
     -------
     Explanation
         `importance` is scikit-learn's permutation importance, in `scoring`, as a data frame.
-        ``row(i)`` gives the Reasons for row i: its `columns` and its `training_rows`.
+        ``row(i)`` gives the Reasons for row i: its `columns`, `precedents` and `training_rows`.
         ``curve(column)`` gives the mean answer at each of that column's values.
 
     Examples

@@ -9,6 +9,7 @@ from boxkernel.gp.cells import Cuts
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
+from boxkernel.gp.link import LOWEST, Link
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
@@ -24,9 +25,13 @@ def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
     return sum(parts, matrix.zeros() + blend.intercept)
 
 
-def _unwarped(warp: Warp | None, scores: Tensor) -> Tensor:
+def _unwarped(warp: Warp | Link | None, scores: Tensor) -> Tensor:
     if warp is None:
         return scores
+    if isinstance(warp, Link):
+        inside = ((scores + 1) * (warp.sharpness / 2)).at_least(LOWEST)
+        softplus = inside.at_least(0) + ((-abs(inside)).then("Exp") + 1).then("Log")
+        return softplus.then("Log") * warp.factor
     inside = scores.at_most(warp.top)
     if warp.is_log:
         values = slopes = inside.then("Exp")

@@ -6,7 +6,7 @@ or threshold around it.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.fitting.thresholds import THRESHOLD_CLASSIFIERS, with_threshold_of
+from boxkernel.kernels.products import dense
 from boxkernel.model.coding import Classes, Coding, Transformed
 from boxkernel.model.predictive import Predictive, Uncertainty
 from boxkernel.model.scorer import Identity, Scorer
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.schema import Schema
+from boxkernel.table.schema import Schema, TypedTable
 
 
 def _unchanged(X: Any) -> Any:
@@ -83,6 +84,28 @@ class Encoder:
         return replace(self, read=read, schema=schema)
 
 
+class KeptRows(NamedTuple):
+    """The training rows that a model of a table keeps, by their `numbers` in the training X."""
+
+    schema: Schema
+    numbers: Indices
+    #: Their first columns are the Schema's features.
+    rows: Rows
+    #: Places among the classes, or numbers.
+    targets: NDArray | None
+    #: Whether each row speaks only for its own class, so that it can be cited for a decision.
+    are_voters: bool
+
+    def cells(self, places: Indices) -> list[list[Any]]:
+        """Some rows as the user would know them. Free text is not kept, and so is missing."""
+        schema = self.schema
+        firsts = dense(self.rows[places][:, np.unique(schema.origins, return_index=True)[1]])
+        values = [
+            schema.column(n).values_of(f) for n, f in zip(schema.names, firsts.T, strict=True)
+        ]
+        return list(map(TypedTable(schema, np.transpose(values)).cells, range(len(places))))
+
+
 @dataclass(frozen=True)
 class Model:
     """An Encoder prepares rows, a Scorer scores them, and a Coding reads the scores."""
@@ -94,6 +117,8 @@ class Model:
     estimator: Any
     #: None for a model that gives no intervals.
     uncertainty: Uncertainty | None = None
+    #: None for a model whose rows cannot be read as cells.
+    kept: KeptRows | None = None
     #: The line of the training file on which each training row stood.
     lines: Indices | None = None
     #: What else is known of the training, by the names that `boxkernel inspect --json` uses.

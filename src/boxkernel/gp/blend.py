@@ -11,6 +11,7 @@ import numpy as np
 
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
+from boxkernel.gp.link import Link
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.model.expansion import Expansion
@@ -24,13 +25,13 @@ _MOST_KEPT = 2**24  # features of one member's centres that stay ready between p
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One Gaussian process in a Blend."""
+    """One Gaussian process in a Blend, or the box machine that is a whole Blend."""
 
     name: str
     weight: float
     expansion: CellExpansion
-    #: The scale on which it was fitted, if that is not the target's own.
-    warp: Warp | None = None
+    #: The way from its expansion's scores to its results, if those differ.
+    warp: Warp | Link | None = None
 
     def slope(self, scores: Floats) -> Floats:
         """How fast its result rises with its expansion's scores."""
@@ -81,7 +82,7 @@ class Blend(Scorer):
     def terms(self, row: Rows, direction: Floats) -> Terms:
         """A row's similarity is the mean over the members that use it, each in its own metric.
 
-        The terms of a member on a log or root scale are to first order.
+        The terms of a member with a warp or a link are to first order.
         """
         features = self.features(row)
         weights, similarities, sums = np.zeros((3, self.rows.shape[0]))

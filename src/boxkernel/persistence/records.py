@@ -169,6 +169,7 @@ RECORDS: dict[str, Record] = {
     "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept"),
     "Member": _plain("gp.blend:Member", "name weight expansion warp"),
     "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
+    "Link": _plain("gp.link:Link", "sharpness factor"),
     "Features": _plain(
         "gp.features:Features",
         "numbers medians widths sources lows highs categories levels incomplete scales shifts "

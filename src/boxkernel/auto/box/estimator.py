@@ -83,6 +83,9 @@ class AutoBoxClassifier(AutoClassifier):
         _warn_if_short(solved, search, job)
         self._keep_machine(trained, data, solved, trial, random)
 
+    def _has_voters(self) -> bool:
+        return self.rank_ is None
+
     def _keep_machine(
         self,
         trained: Trained,
@@ -99,9 +102,8 @@ class AutoBoxClassifier(AutoClassifier):
         width = len(data.mixing)
         term = Term(KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / machine.sigma_)
         expansion = CellExpansion.plain(term, by_class(coef), by_class(machine.intercept_[None]))
-        member = Member("box", 1.0, expansion.times(trial.factor, trial.offsets))
-        rows, none = data.rows[cases.rows[kept]], np.zeros(len(self.classes_))
-        blend = Blend(data.features, rows, cases.numbers[kept], (member,), none)
+        rows, members = data.rows[cases.rows[kept]], (Member("box", 1.0, expansion, trial.link),)
+        blend = Blend(data.features, rows, cases.numbers[kept], members, trial.offsets)
         self._keep(trained._replace(blend=blend), cases.targets[kept], random)
         self.sigma_, self.margin_, self.gap_ = machine.sigma_, machine.margin, machine.gap_
         self.rank_, self.dual_coef_ = machine.rank and len(kept), coef.T

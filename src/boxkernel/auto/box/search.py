@@ -2,6 +2,8 @@
 
 Each choice is fitted roughly, and judged by the log loss of calibrated scores on held-out cases.
 Labels are noisy judges, so each is averaged with the Blend's held-out probabilities for its case.
+The metric has seen those labels, and on a small table it has learnt some of their noise. So the
+fewer the rows, the less the labels count.
 """
 
 import math
@@ -20,6 +22,7 @@ from boxkernel.auto.held_out import HeldOut, held_out_scores
 from boxkernel.auto.training import FIRST_ROWS
 from boxkernel.fitting.calibration import soft_targets
 from boxkernel.fitting.folds import Fold
+from boxkernel.gp.link import Link
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.memory import MemoryLimitError
 
@@ -28,6 +31,8 @@ _SIGMAS, _MARGINS = (0.25, 8.0), (0.25, 64.0)
 _ROUGH = 1e-3  # the gap at which a trial stops
 _PRICE_OF_ROWS = 0.03  # keeping all the rows must lower the loss by this share
 _USUAL_FACTOR = 2.0  # from scores of -1 and +1 to logits
+_FEW_ROWS = 1500  # at which the labels count for a quarter; with many rows, for a half
+_SHARPNESSES = (1.0, 8.0, 32.0)
 #: An exact search takes this many rows, and fewer where there are over four machines.
 _EXACT_TRIAL = 2500
 _ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
@@ -40,10 +45,10 @@ _WORTH_RANK, _WORTH_EXACT = 0.004, 0.05
 
 
 class Trial(NamedTuple):
-    """A rough fit. Its logits are factor * scores + offsets."""
+    """A rough fit. Its logits are link.mean(scores) + offsets."""
 
     solved: Solved
-    factor: float
+    link: Link
     offsets: Floats
     #: Its log loss over the Blend's, on the same cases.
     loss: float
@@ -70,7 +75,7 @@ class Search:
     _tried: dict[Choice, Trial] = field(default_factory=dict)
 
     def best(self, exact: int) -> Trial:
-        """Up to `exact` rows get an exact machine. More get one only if low rank falls far short."""
+        """Up to `exact` rows get an exact machine. More get one only if low rank lags far."""
         rows = self.data.rows.shape[0]
         if min(rows, self.count) <= exact and (rows <= exact or self.deadline < math.inf):
             return self._walk(Choice(1.0, 1.0))
@@ -145,28 +150,31 @@ class Search:
         return solved, scores, scored
 
     def _folds(self, choice: Choice, count: int) -> list[Fold]:
-        """The latest times come first. An exact machine needs none unless the rows have structure."""
+        """The latest times come first. An exact machine needs none for independent rows."""
         if folds := self.data.distinct.folds:
             return [(a[a < count], b) for a, b in reversed(folds)]
         return [(np.arange(count // 4, count), np.arange(count // 4))] if choice.rank else []
 
-    def _judged(self, scores: Floats, scored: Mask) -> tuple[float, Floats, float]:
-        """The factor and offsets that calibrate the scores, and their loss over the Blend's."""
+    def _judged(self, scores: Floats, scored: Mask) -> tuple[Link, Floats, float]:
+        """The link and offsets that calibrate the scores best, and their loss over the Blend's."""
         targets = self._targets[scored]
-        if not len(targets):
-            return _USUAL_FACTOR, np.zeros(scores.shape[1]), 1.0
-        factor, offsets = calibrated(scores, targets, _USUAL_FACTOR)
-        own, blends = (
-            1e-12 - np.vdot(targets, log_softmax(logits, axis=1))
-            for logits in (factor * scores + offsets, self.logits[scored])
-        )
-        return factor, offsets, float(own / blends)
+
+        def loss(logits: Floats) -> float:
+            return 1e-12 - float(np.vdot(targets, log_softmax(logits, axis=1)))
+
+        def fitted(unit: Link) -> tuple[Link, Floats, float]:
+            factor, offsets = calibrated(unit.mean(scores), targets, _USUAL_FACTOR)
+            link = Link(unit.sharpness, unit.factor * factor)
+            return link, offsets, loss(link.mean(scores) + offsets) / loss(self.logits[scored])
+
+        return min((fitted(Link.unit(each)) for each in _SHARPNESSES), key=lambda fit: fit[2])
 
     @cached_property
     def _targets(self) -> Floats:
         held, present = self.held, np.ones(self.logits.shape[1], dtype=bool)
         expected = held.weights[:, None] * softmax(self.logits, axis=1)
-        return (soft_targets(held.targets, held.weights, present) + expected) / 2
+        share = self.count / (2 * (self.count + _FEW_ROWS))
+        return share * soft_targets(held.targets, held.weights, present) + (1 - share) * expected
 
 
 def _near(choice: Choice) -> Iterator[Choice]:

@@ -61,6 +61,10 @@ class Column(ABC):
         """Rows by features."""
         return values.numbers[:, None]
 
+    def values_of(self, first: Floats) -> Floats:
+        """The values that gave this first column of `expand`, or NaN if it does not tell them."""
+        return first
+
     def shown(self, value: float, texts: Texts | None = None) -> Any:
         """A value that is not missing, as the user would know it."""
         return value

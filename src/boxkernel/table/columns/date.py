@@ -152,6 +152,9 @@ class Date(Column):
     def expand(self, values: Values) -> Floats:
         return np.column_stack(calendar.features_of(self.local(values.numbers), self.parts))
 
+    def values_of(self, first: Floats) -> Floats:
+        return self._moments(first * (dates.DAY if self.has_trend else 3600))
+
     def shown(self, value: float, texts: object = None) -> str:
         moment = np.datetime64(round(float(self.local(np.float64(value)))), "s")
         text = str(moment).replace("T", " ")

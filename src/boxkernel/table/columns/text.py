@@ -90,6 +90,9 @@ class Text(Column):
             found.append(np.array([self._places.get(canonical(text), UNSEEN) for text in strings]))
         return np.vstack([np.column_stack(found), np.full(len(found), np.nan)])[rows]
 
+    def values_of(self, first: Floats) -> Floats:
+        return np.full(len(first), np.nan)
+
     def shown(self, value: float, texts: Texts | None = None) -> str:
         assert texts is not None
         return texts.strings[int(value)]

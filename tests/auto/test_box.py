@@ -1,0 +1,140 @@
+"""The automatic box classifier: its certificate, its choices, its probabilities and its limits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import lsq_linear
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
+
+from boxkernel import AutoBoxClassifier, AutoKernelClassifier, BoxKernelClassifier
+from boxkernel.auto import members
+from boxkernel.auto.box import search
+
+
+def noisy(rows, seed=0, offset=0.0):
+    """Two of eight columns matter. It also gives the true probabilities."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 8))
+    p = expit(2 * X[:, 0] + 2 * np.sin(2 * X[:, 1]) + offset)
+    return X, (random.random(rows) < p).astype(int), p
+
+
+def checkerboard(rows, seed=0):
+    X = np.random.default_rng(seed).uniform(0, 6, (rows, 2))
+    return X, np.floor(X).sum(axis=1).astype(int) % 2
+
+
+def embedded(model, X):
+    """Rows in the learnt metric, in units of sigma."""
+    blend = model.blend_
+    (term,) = blend.members[0].expansion.terms
+    return term.embed(blend.features(model.__model__().encoder.transform(X)))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_it_ends_in_the_optimum_of_the_papers_problem(classes):
+    X, y, _ = noisy(150)
+    y = y + (X[:, 2] > 1) * (classes - 1 - y)
+    model = AutoBoxClassifier().fit(X, y)
+    Z = embedded(model, X)
+    K = 1 / (1 + cdist(Z, Z, "sqeuclidean"))
+    assert model.rank_ is None
+    assert_allclose((Z * model.sigma_).var(axis=0).sum(), 1, rtol=1e-3)
+    for label, coef, gap in zip(
+        range(classes == 2, classes), model.dual_coef_, model.gap_, strict=True
+    ):
+        t = np.where(y == label, 1.0, -1.0)
+        best = lsq_linear(K * t, t, (0, 1 / model.margin_), "bvls", tol=1e-14).cost
+        objective = np.sum((K[:, model.support_] @ coef - t) ** 2) / 2
+        assert -1e-9 <= (objective - best) / objective <= gap + 1e-9 <= 1.01e-6
+        votes = t[model.support_] * coef
+        assert votes.min() >= 0
+        assert votes.max() <= (1 + 1e-12) / model.margin_
+
+
+def test_equal_rows_with_opposite_labels_each_vote_for_their_own():
+    X, y, _ = noisy(400)
+    X = X[:, :2].round()
+    model = AutoBoxClassifier().fit(X, y)
+    assert_array_equal(np.sign(model.dual_coef_[0]), 2 * y[model.support_] - 1)
+    rates = pd.Series(y).groupby([X[:, 0], X[:, 1]]).transform("mean")
+    assert abs(model.predict_proba(X)[:, 1] - rates).mean() < 0.06
+
+
+def test_it_beats_the_plain_machine_among_idle_columns_and_keeps_few_rows():
+    (X, y, _), (new, answers, p) = noisy(600), noisy(3000, 1)
+    model, plain = (
+        AutoBoxClassifier().fit(X, y),
+        BoxKernelClassifier(probability=True).fit(scale(X), y),
+    )
+    own, other = (abs(m.predict_proba(new)[:, 1] - p).mean() for m in (model, plain))
+    assert own < 0.6 * other
+    assert log_loss(answers, model.predict_proba(new)) < 1.1 * log_loss(answers, p)
+    assert len(model.support_) < 0.6 * len(y)
+    assert model.feature_importances_[:2].sum() > 0.9
+
+
+@pytest.mark.slow
+def test_a_large_noisy_table_gets_a_low_rank_and_true_rates_of_a_rare_class():
+    (X, y, _), (new, _, p) = noisy(6000, offset=-4), noisy(6000, 1, offset=-4)
+    model = AutoBoxClassifier().fit(X, y)
+    assert model.rank_ == len(model.support_) <= 400
+    assert model.gap_.max() <= 1e-6
+    found = model.predict_proba(new)[:, 1]
+    for part in np.array_split(np.argsort(found), 10):
+        assert abs(found[part].mean() - p[part].mean()) < 0.07
+    assert abs(found.mean() - p.mean()) < 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("most_exact", [0, 20_000])
+def test_a_fine_pattern_gets_a_higher_rank_or_an_exact_fit(most_exact, monkeypatch):
+    monkeypatch.setattr(members, "_EXACT", 1000)
+    monkeypatch.setattr(search, "_FIRST_RANK", 25)
+    monkeypatch.setattr(search, "_MOST_EXACT", most_exact)
+    model = AutoBoxClassifier().fit(*checkerboard(2000))
+    assert model.rank_ is None if most_exact else model.rank_ >= 100
+    assert model.gap_.max() <= 1e-6
+    assert model.score(*checkerboard(2000, 1)) > 0.88
+
+
+def test_with_groups_it_is_calibrated_for_new_groups():
+    random = np.random.default_rng(0)
+    groups = np.arange(60).repeat(6)
+    X = random.normal(size=(60, 4))[groups] + 0.02 * random.normal(size=(360, 4))
+    y = random.integers(2, size=60)[groups]
+    new = random.normal(size=(300, 4))
+    sure = [
+        abs(AutoBoxClassifier().fit(X, y, groups=given).predict_proba(new)[:, 1] - 0.5).mean()
+        for given in (groups, None)
+    ]
+    assert sure[0] < 0.6 * sure[1]
+
+
+def test_on_pure_noise_it_is_no_surer_than_the_blend():
+    random = np.random.default_rng(0)
+    X, y, new = (
+        random.normal(size=(150, 30)),
+        random.integers(2, size=150),
+        random.normal(size=(500, 30)),
+    )
+    own, blends = (
+        -kind().fit(X, y).predict_log_proba(new).mean()
+        for kind in (AutoBoxClassifier, AutoKernelClassifier)
+    )
+    assert own < 1.03 * blends
+
+
+def test_a_time_limit_leaves_a_true_model_of_fewer_rows_and_says_so():
+    X, y, _ = noisy(3000)
+    with pytest.warns(ConvergenceWarning, match="max_time") as told:
+        model = AutoBoxClassifier(max_time=1e-6).fit(X, y)
+    assert "The box machine has 500 of 3,000 rows" in str(told[-1].message)
+    assert model.score(*noisy(1000, 1)[:2]) > 0.7
+    unhurried = (AutoBoxClassifier(max_time=t).fit(X[:200], y[:200]) for t in (None, 1e6))
+    assert_array_equal(*(each.decision_function(X) for each in unhurried))
