@@ -100,12 +100,14 @@ class AutoBoxClassifier(AutoClassifier):
         kept = solved.support if len(solved.support) else np.zeros(1, dtype=np.intp)
         coef = machine.dual_coef_.T if len(solved.support) else 0 * machine.intercept_[None]
         width = len(data.mixing)
-        term = Term(KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / machine.sigma_)
+        term = Term(
+            KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / solved.choice.sigma
+        )
         expansion = CellExpansion.plain(term, by_class(coef), by_class(machine.intercept_[None]))
         rows, members = data.rows[cases.rows[kept]], (Member("box", 1.0, expansion, trial.link),)
         blend = Blend(data.features, rows, cases.numbers[kept], members, trial.offsets)
         self._keep(trained._replace(blend=blend), cases.targets[kept], random)
-        self.sigma_, self.margin_, self.gap_ = machine.sigma_, machine.margin, machine.gap_
+        self.sigma_, self.margin_, self.gap_ = *solved.choice[:2], machine.gap_
         self.rank_, self.dual_coef_ = machine.rank and len(kept), coef.T
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.estimators.box import BoxKernelClassifier
+from boxkernel.estimators.ridge import KernelRidgeClassifier
 from boxkernel.gp.features import Features
 from boxkernel.gp.solving import LeftOut
 from boxkernel.kernels import Kernel
@@ -18,11 +19,15 @@ from boxkernel.runtime.warning import redirected
 from boxkernel.solvers.least_squares.left_out import left_out_scores
 
 KERNEL = "cauchy"
+_LEAST_RIDGE = 0.1
 _STRIP = 2**18  # features at a time
 
 
 class Choice(NamedTuple):
-    """The settings of a box machine. It is exact if it has no rank."""
+    """The settings of a box machine. It is exact if it has no rank.
+
+    A margin of 0 stands for least squares with no box at all.
+    """
 
     sigma: float
     margin: float
@@ -33,13 +38,23 @@ class Solved(NamedTuple):
     """A fitted machine, the distinct rows that it was fitted to, and the cases that it keeps."""
 
     choice: Choice
-    machine: BoxKernelClassifier
+    machine: BoxKernelClassifier | KernelRidgeClassifier
     rows: Indices
     support: Indices
 
     @property
     def gap(self) -> float:
         return float(self.machine.gap_.max())
+
+    @property
+    def busiest(self) -> float:
+        """The largest share of the rows that one machine keeps."""
+        return np.count_nonzero(self.machine.dual_coef_, axis=1).max() / len(self.rows)
+
+    @property
+    def effort(self) -> int:
+        """What the time of a box fit of low rank goes by: machines times the cube of the rank."""
+        return len(self.machine.gap_) * (self.choice.rank or 0) ** 3
 
     def scores(self, points: Floats) -> Floats:
         """Rows by classes."""
@@ -72,9 +87,15 @@ class Embedded:
         used = np.flatnonzero(np.isin(cases.rows, rows))
         # Each class also gets a row of no weight, so that it has a machine even if it is absent.
         points = self.points(cases.rows[np.r_[used, 0 * classes]])
-        machine = BoxKernelClassifier(
+        machine = (
+            BoxKernelClassifier(margin=choice.margin)
+            if choice.margin
+            else KernelRidgeClassifier(alpha=_LEAST_RIDGE)
+        )
+        machine.set_params(
             kernel=KERNEL,
-            **choice._asdict(),
+            sigma=choice.sigma,
+            rank=choice.rank,
             tol=tol,
             max_time=None if deadline == math.inf else max(deadline - time.monotonic(), 1e-9),
             memory_limit=max(self.room - points.nbytes, 1),

@@ -9,6 +9,7 @@ fewer the rows, the less the labels count.
 import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -28,7 +29,7 @@ from boxkernel.runtime.memory import MemoryLimitError
 
 #: The metric has a variance of 1, so these suit any table.
 _SIGMAS, _MARGINS = (0.25, 8.0), (0.25, 64.0)
-_ROUGH = 1e-3  # the gap at which a trial stops
+_ROUGH, _USABLE = 1e-3, 0.05  # the gap at which a trial stops, and the widest that is of use
 _PRICE_OF_ROWS = 0.03  # keeping all the rows must lower the loss by this share
 _USUAL_FACTOR = 2.0  # from scores of -1 and +1 to logits
 _FEW_ROWS = 1500  # at which the labels count for a quarter; with many rows, for a half
@@ -36,12 +37,13 @@ _SHARPNESSES = (1.0, 8.0, 32.0)
 #: An exact search takes this many rows, and fewer where there are over four machines.
 _EXACT_TRIAL = 2500
 _ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
-#: An exact fit is worth its time up to this many rows, if it keeps no more than that many.
+#: An exact fit is worth its time up to this many rows, if no machine keeps over that many.
 _MOST_EXACT, _MOST_KEPT = 20_000, 8000
-_FIRST_RANK, _MOST_RANK = 200, 1600
-_MOST_WORK = 4e10  # machines times rows times the square of the rank
+_FIRST_EXACT, _FIRST_RANK = Choice(1.0, 1.0), 200
+#: Up to the first effort, several choices are fitted. Beyond the second, not even one is.
+_QUICK_EFFORT, _MOST_EFFORT = 2 * 400**3, 4 * 800**3
 #: Shares of the loss: a gain that is worth twice the rank, and a lag that is worth an exact fit.
-_WORTH_RANK, _WORTH_EXACT = 0.004, 0.05
+_WORTH_RANK, _WORTH_EXACT = 0.005, 0.05
 
 
 class Trial(NamedTuple):
@@ -75,30 +77,44 @@ class Search:
     _tried: dict[Choice, Trial] = field(default_factory=dict)
 
     def best(self, exact: int) -> Trial:
+        """If time ran out in the middle of the only fit, a small one is made in its place."""
+        best = self._best(exact)
+        if best.solved.gap <= _USABLE or self.deadline == math.inf:
+            return best
+        self.is_cut_short = True
+        return self._trial(_FIRST_EXACT, min(FIRST_ROWS, exact))
+
+    def _best(self, exact: int) -> Trial:
         """Up to `exact` rows get an exact machine. More get one only if low rank lags far."""
         rows = self.data.rows.shape[0]
-        if min(rows, self.count) <= exact and (rows <= exact or self.deadline < math.inf):
-            return self._walk(Choice(1.0, 1.0))
-        best = self._walk(Choice(1.0, 16.0, min(_FIRST_RANK, exact // 2)))
-        try:
-            if best.loss > 1 + _WORTH_EXACT and rows <= _MOST_EXACT and self._has_time():
-                whole = self._walk(Choice(1.0, 1.0), exact)
-                if whole.kept * rows <= _MOST_KEPT and 12 * rows**2 < self.data.room:
-                    return whole
-            while (finer := self._finer(best)) and finer.loss < best.loss - _WORTH_RANK:
-                best = finer
-        except MemoryLimitError:
-            pass
-        return best
+        if rows <= exact or (self.count <= exact and self.deadline < math.inf):
+            return self._walk(_FIRST_EXACT, exact)
+        # Plain least squares shows what a rank is worth, in a small part of the time.
+        probe = self._try(Choice(1.0, 0.0, min(_FIRST_RANK, exact // 2)))
+        finer = self._finer(probe)
+        if finer and finer.loss > 1 + _WORTH_EXACT and rows <= _MOST_EXACT:
+            whole = self._walk(_FIRST_EXACT, exact)
+            if whole.solved.busiest * rows <= _MOST_KEPT and 10 * rows**2 < self.data.room:
+                return whole
+        while finer:
+            probe, finer = finer, self._finer(finer)
+        if probe.solved.effort <= _QUICK_EFFORT:
+            return self._walk(probe.solved.choice._replace(margin=16.0))
+        # A machine that needs a high rank fits too little, so it needs no wide margin.
+        return self._try(self._walk(probe.solved.choice).solved.choice._replace(margin=_MARGINS[0]))
 
-    def _finer(self, trial: Trial) -> Trial | None:
-        """The machine of twice the rank, if that may help and is affordable."""
-        sigma, margin, rank = trial.solved.choice
-        rank, machines = 2 * (rank or 0), len(trial.solved.machine.gap_)
-        work = machines * len(trial.solved.rows) * rank**2
-        if trial.loss < 1 + _WORTH_RANK or rank > _MOST_RANK or work > _MOST_WORK:
-            return None
-        return self._try(Choice(sigma, margin, rank)) if self._has_time() else None
+    def _finer(self, probe: Trial) -> Trial | None:
+        """The fit of twice the rank, if that is affordable and clearly better."""
+        sigma, margin, rank = probe.solved.choice
+        is_behind, is_affordable = (
+            probe.loss > 1 + _WORTH_RANK,
+            8 * probe.solved.effort <= _MOST_EFFORT,
+        )
+        if rank and is_behind and is_affordable and self._has_time():
+            with suppress(MemoryLimitError):
+                finer = self._try(Choice(sigma, margin, 2 * rank))
+                return finer if finer.loss < (1 - _WORTH_RANK) * probe.loss else None
+        return None
 
     def _walk(self, start: Choice, most: int = _EXACT_TRIAL) -> Trial:
         """Move to the first neighbouring choice that is better, until there is none."""
@@ -116,15 +132,19 @@ class Search:
 
     def _try(self, choice: Choice, most: int = _EXACT_TRIAL) -> Trial:
         if choice not in self._tried:
-            began, count = time.monotonic(), self.count
-            if choice.rank is None:
-                share = min(2 / math.sqrt(self.data.distinct.classes), 1)
-                count = min(count, most, max(int(share * _EXACT_TRIAL), FIRST_ROWS))
-            solved, scores, scored = self._held_out(choice, count)
-            kept = 0.0 if choice.rank else len(solved.support) / len(solved.rows)
-            judged = self._judged(scores[scored], scored)
-            self._tried[choice] = Trial(solved, *judged, kept, time.monotonic() - began)
+            self._tried[choice] = self._trial(choice, most)
         return self._tried[choice]
+
+    def _trial(self, choice: Choice, most: int) -> Trial:
+        """An exact machine is tried on at `most` that many rows."""
+        began, count = time.monotonic(), self.count
+        if choice.rank is None:
+            share = min(2 / math.sqrt(self.data.distinct.classes), 1)
+            count = min(count, most, max(int(share * _EXACT_TRIAL), FIRST_ROWS))
+        solved, scores, scored = self._held_out(choice, count)
+        kept = 0.0 if choice.rank else len(solved.support) / len(solved.rows)
+        judged = self._judged(scores[scored], scored)
+        return Trial(solved, *judged, kept, time.monotonic() - began)
 
     def _held_out(self, choice: Choice, count: int) -> tuple[Solved, Floats, Mask]:
         """A machine on the first rows, its scores for the held cases, and which cases have any."""
@@ -133,17 +153,14 @@ class Search:
         scores, scored = np.zeros(self.logits.shape), np.zeros(len(held.rows), dtype=bool)
         fitted = []
         for trained, tested in self._folds(choice, count):
-            cases = np.isin(held.rows, tested)
-            if cases.any() and len(trained) and scored.sum() < _ENOUGH_HELD:
+            if scored.sum() < _ENOUGH_HELD:
+                cases = np.isin(held.rows, tested)
                 fitted.append(data.solve(choice, trained, _ROUGH, deadline))
                 scores[cases] = fitted[-1].scores(data.points(held.rows[cases]))
                 scored |= cases
         if fitted:
             return fitted[0], scores, scored
-        solved, scored = (
-            data.solve(choice._replace(rank=None), np.arange(count), _ROUGH, deadline),
-            held.rows < count,
-        )
+        solved, scored = data.solve(choice, np.arange(count), _ROUGH, deadline), held.rows < count
         held, shares = held.take(scored), data.distinct.observations().targets
         observed = np.eye(shares.shape[1])[held.targets] - shares[held.rows]
         scores[scored] = held_out_scores(data.left_out(solved), held, observed, data.distinct.draws)
@@ -151,8 +168,9 @@ class Search:
 
     def _folds(self, choice: Choice, count: int) -> list[Fold]:
         """The latest times come first. An exact machine needs none for independent rows."""
-        if folds := self.data.distinct.folds:
-            return [(a[a < count], b) for a, b in reversed(folds)]
+        given = [(a[a < count], b) for a, b in reversed(self.data.distinct.folds or ())]
+        if usable := [(a, b) for a, b in given if len(a) and np.isin(self.held.rows, b).any()]:
+            return usable
         return [(np.arange(count // 4, count), np.arange(count // 4))] if choice.rank else []
 
     def _judged(self, scores: Floats, scored: Mask) -> tuple[Link, Floats, float]:
