@@ -45,9 +45,18 @@ def blend_numbers(scores: Floats, targets: Floats, weights: Floats, *, forecasts
 
 
 def blend_labels(
-    scores: Floats, codes: Indices, weights: Floats, in_logits: list[bool]
+    scores: Floats,
+    codes: Indices,
+    weights: Floats,
+    in_logits: list[bool],
+    *,
+    has_grids: bool = False,
 ) -> Blending:
-    """Each member is calibrated, their logits are averaged, and the average is calibrated again."""
+    """Each member is calibrated, their logits are averaged, and the average is calibrated again.
+
+    Grids come last. They err so differently that they count as much as all the kernels together,
+    unless they are plainly worse.
+    """
     truth = codes[:, None] == np.arange(scores.shape[2])
     targets = soft_targets(codes, weights, np.ones(scores.shape[2], dtype=bool))
     # A class's share rises by a half where its logit, against the mean of two, rises by about 2.
@@ -57,7 +66,11 @@ def blend_labels(
     ]
     factors, shifts = map(np.array, zip(*fits, strict=True))
     logits = factors[:, None, None] * scores + shifts[:, None]
-    shares = (1 / len(scores) + _least_error(softmax(logits, axis=2) - truth, weights)) / 2
+    errors, even = softmax(logits, axis=2) - truth, np.ones(len(scores))
+    if has_grids:
+        squares = (errors**2).sum(axis=2) @ weights + 1e-300
+        even[-1] = (len(scores) - 1) * min(squares[:-1].min() / squares[-1], 1.0) ** 8
+    shares = (even / even.sum() + _least_error(errors, weights)) / 2
     factor, intercept = calibrated(np.tensordot(shares, logits, 1), targets, 1.0)
     return Blending(shares, factor * factors, factor * shifts, intercept)
 

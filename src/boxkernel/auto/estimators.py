@@ -166,7 +166,7 @@ class _Blending(AutoKernelMachine):
     @property
     def members_(self) -> dict[str, float]:
         """Each member's weight in the blend, by its name."""
-        return {member.name: member.weight for member in self.blend_.members}
+        return self.blend_.weights
 
     def _learn(
         self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator

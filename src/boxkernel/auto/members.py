@@ -10,7 +10,7 @@ from boxkernel.runtime.memory import Budget
 _ROUGH = TermSpec("exponential", start=1.5, amplitude=-1.5)
 _SOFTMAX: dict[str, Any] = {"softmax": True, "least_noise": 1e-3}
 
-# The most useful come first, as a large table or a short time has room for only some.
+# The most useful come first, as a short time has room for only some.
 FOR_NUMBERS = (
     KernelSpec("steps, at two scales", (TermSpec("cauchy", "apart"), _ROUGH)),
     KernelSpec(
@@ -40,19 +40,20 @@ FOR_LABELS = (
         rate=0.25,
     ),
 )
-#: With many rows the softmax wins, and there is evidence enough to warp and mix at once.
+#: With many rows the softmax wins, and there is evidence enough to warp and mix at once. Beside the
+#: grids, two members then do as well as more.
 FOR_MANY_LABELS = (
     KernelSpec("warped and mixed, softmax", (TermSpec("cauchy", "summed", 0.07),), **_SOFTMAX),
-    KernelSpec(
-        "warped and mixed, smooth", (TermSpec("gaussian", "summed", 0.07, 0.7),), **_SOFTMAX
-    ),
     KernelSpec("steps, mixed, softmax", (TermSpec("cauchy", "apart", 0.04),), **_SOFTMAX),
 )
+FOR_MANY_NUMBERS = (FOR_NUMBERS[1], FOR_NUMBERS[3])
+FOR_MANY_SKEWED_NUMBERS = (FOR_SKEWED_NUMBERS[1], FOR_NUMBERS[3])
 
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
 _EXACT, _CELL, _RANK = 4000, 768, 384
 _SMALLEST = 48
-_HUGE = 200_000
+_FEWEST_FOR_GRIDS, _MOST_FOR_GRIDS = 400, 200_000  # rows
+_MOST_AXES, _MOST_OUTPUTS = 300, 10
 _MOST_KEPT = 2**30  # bytes
 
 
@@ -68,10 +69,18 @@ class Workload(NamedTuple):
 
 def choose_specs(rows: int, classes: int, *, is_skewed: bool) -> tuple[KernelSpec, ...]:
     """The members for that many distinct rows. A regression has no `classes`."""
-    specs: tuple[KernelSpec, ...] = FOR_SKEWED_NUMBERS if is_skewed else FOR_NUMBERS
     if classes:
-        specs = FOR_MANY_LABELS if rows > _EXACT else FOR_LABELS
-    return specs[:2] if rows > _HUGE else specs
+        return FOR_MANY_LABELS if rows > _EXACT else FOR_LABELS
+    if is_skewed:
+        return FOR_MANY_SKEWED_NUMBERS if rows > _EXACT else FOR_SKEWED_NUMBERS
+    return FOR_MANY_NUMBERS if rows > _EXACT else FOR_NUMBERS
+
+
+def has_grids(rows: int, axes: int, outputs: int, budget: Budget) -> bool:
+    """Whether Grids are worth their time on a table of this shape, and fit in memory."""
+    is_suited = _FEWEST_FOR_GRIDS <= rows <= _MOST_FOR_GRIDS and 0 < axes <= _MOST_AXES
+    needed = rows * (16 * axes + 250 * outputs) + 2**20 * outputs
+    return is_suited and outputs <= _MOST_OUTPUTS and needed < budget.allowed // 2
 
 
 def fit_workload(

@@ -71,7 +71,12 @@ class Widening:
         sizes *= np.sqrt(remoteness) * (self.horizon.factor(rows) if self.horizon else 1.0)
         novelty = self.signal * self.novelty.variance(rows)
         trend = (_TREND_DOUBT * self.novelty.trend(rows)) ** 2
-        return sizes**2 + disagreement(blend, np.array(blend.results(features))) + novelty + trend
+        return (
+            sizes**2
+            + disagreement(blend, np.array(blend.results(rows, features)))
+            + novelty
+            + trend
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +105,7 @@ class Spread:
 
 def disagreement(blend: Blend, results: Floats) -> Floats:
     """The weighted variance among the members' results, which are members by rows by 1."""
-    weights, results = np.array([member.weight for member in blend.members]), results[..., 0]
+    weights, results = np.array([*blend.weights.values()]), results[..., 0]
     return weights @ (results - weights @ results) ** 2
 
 

@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from boxkernel.auto.blending import blend_labels, blend_numbers
+from boxkernel.auto.components import condensed
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.encoding import encode
-from boxkernel.auto.held_out import HeldOut, held_out_cases, held_out_scores
-from boxkernel.auto.members import Workload, choose_specs, fit_workload
+from boxkernel.auto.held_out import HeldOut, held_out_cases
+from boxkernel.auto.members import Workload, choose_specs, fit_workload, has_grids
+from boxkernel.auto.partitioning import axes_used, grow_grids
+from boxkernel.auto.weighing import candidate, weighed
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Covariance
@@ -36,6 +38,7 @@ from boxkernel.table.effects import Effects
 from boxkernel.table.schema import TypedTable
 
 _ENOUGH_IN_FOLDS = 5000
+_CONDENSED = 2000  # rows, past which an embedding is cut to its principal components on that many
 _SMALL = 400  # rows, up to which the metric is learnt again in folds
 FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
 
@@ -85,7 +88,14 @@ class _OutOfTime(Exception):
     """Unwinds a solve that will not be used."""
 
 
-def train(table: TypedTable, distinct: DistinctRows, job: Job, most: int = 2**62) -> Trained:
+def train(
+    table: TypedTable,
+    distinct: DistinctRows,
+    job: Job,
+    most: int = 2**62,
+    *,
+    with_grids: bool = True,
+) -> Trained:
     """Fit to the distinct rows of a table. The members are solved on at `most` that many."""
     seed, deadline, budget, verbose = job
     count, outputs = len(distinct.index), max(distinct.classes, 1)
@@ -94,6 +104,7 @@ def train(table: TypedTable, distinct: DistinctRows, job: Job, most: int = 2**62
     specs = choose_specs(count, distinct.classes, is_skewed=warp is not None)
     shape = rows.shape[0], len(features.scales), outputs
     workload = fit_workload(specs, *shape, bytes_of(rows), budget)
+    with_grids = with_grids and has_grids(count, len(axes_used(features)), outputs, budget)
     blend = Blend(features, rows, distinct.index, (), np.zeros(outputs))
     total = len(specs) * (workload.steps + 1)
     with progress_bar("learning the metric", total, show=verbose) as bar:
@@ -101,16 +112,29 @@ def train(table: TypedTable, distinct: DistinctRows, job: Job, most: int = 2**62
         learnt = fit.learn_all()
         bar.set_description("solving")
         solved, used = fit.solve_all(learnt, min(most, rows.shape[0]))
+        held = held_out_cases(distinct, np.isfinite(solved[0][1].scores[:, 0]))
+        can_grow = with_grids and used == count and time.monotonic() < deadline
+        grown = grow_grids(rows, features, distinct, held, seed, deadline) if can_grow else None
+    steps, finished = (
+        sum(m.steps for m in learnt),
+        len(learnt) + bool(grown and not grown.is_cut_short),
+    )
     if (
         used < min(count, most)
-        or sum(member.steps for member in learnt) < len(specs) * workload.steps
+        or steps < len(specs) * workload.steps
+        or finished < len(specs) + with_grids
     ):
-        stopped = f", with {len(learnt)} of {len(specs)} members on {used:,} of {count:,} rows."
+        members = f"{finished} of {len(specs) + with_grids} members"
         reason = "The fit stopped because it reached ", Setting("max_time")
-        warn(Message(*reason, stopped, " It keeps the best model so far."), ConvergenceWarning)
+        stopped = f", with {members} on {used:,} of {count:,} rows. It keeps the best model so far."
+        warn(Message(*reason, stopped), ConvergenceWarning)
     numbers = distinct.cases.numbers[distinct.usual_cases[:used]]
     blend = replace(blend, rows=rows[:used], numbers=numbers)
-    blend, held, results, expected, heaviest = _blended(blend, distinct, learnt, solved, warp)
+    candidates = [
+        candidate(member.spec, member.likelihood.data, *found, held, warp)
+        for member, found in zip(learnt, solved, strict=True)
+    ]
+    blend, results, expected, heaviest = weighed(blend, distinct, held, candidates, grown)
     optimism = 1.0 if distinct.classes else fit.optimism(learnt[heaviest], solved[heaviest][1])
     covariance, sizes = learnt[heaviest].covariance, workload.sizes
     return Trained(effects, blend, rows, held, results, expected, covariance, optimism, sizes)
@@ -160,6 +184,8 @@ class _Fit:
             )
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
+            if len(pool) > _CONDENSED:
+                covariance = condensed(covariance, pool[:_CONDENSED].astype(np.float32))
             return _Learnt(spec, covariance, likelihood, steps)
 
         return [member for member in in_parallel(learn_one, range(len(workload.specs))) if member]
@@ -251,61 +277,3 @@ class _Fit:
         self.bar.update(is_whole)
         has_folds = np.isfinite(scores).any()
         return expansion, left_out._replace(scores=scores) if has_folds else left_out
-
-
-def _blended(
-    blend: Blend,
-    distinct: DistinctRows,
-    learnt: list[_Learnt],
-    solved: list[tuple[CellExpansion, LeftOut]],
-    warp: Warp | None,
-) -> tuple[Blend, HeldOut, Floats, Floats, int]:
-    """Weigh the members by their held-out results. Those of next to no weight are dropped.
-
-    It also gives the held-out cases, the members' results and their blend, and the place of the
-    heaviest member.
-    """
-    held = held_out_cases(distinct, np.isfinite(solved[0][1].scores[:, 0]))
-    warps, results = zip(
-        *(
-            _held_out_results(member, left_out, held, warp if member.spec.warped else None)
-            for member, (_, left_out) in zip(learnt, solved, strict=True)
-        ),
-        strict=True,
-    )
-    scores = np.array(results)
-    if distinct.classes:
-        in_logits = [member.spec.softmax for member in learnt]
-        blending = blend_labels(scores, held.targets, held.weights, in_logits)
-    else:
-        blending = blend_numbers(
-            scores, held.targets, held.weights, forecasts=distinct.times is not None
-        )
-    kept = np.flatnonzero(blending.weights > 1e-4)
-    members = tuple(
-        Member(
-            learnt[k].spec.name,
-            float(blending.weights[k] / blending.weights[kept].sum()),
-            solved[k][0].times(blending.factors[k], blending.shifts[k]),
-            warps[k],
-        )
-        for k in kept
-    )
-    blend = replace(blend, members=members, intercept=blending.intercept)
-    return blend, held, scores[kept], blending(scores), int(blending.weights.argmax())
-
-
-def _held_out_results(
-    member: _Learnt, left_out: LeftOut, held: HeldOut, warp: Warp | None
-) -> tuple[Warp | None, Floats]:
-    """A member's calibrated Warp, if it has one, and its results on the target's own scale."""
-    data, targets = member.likelihood.data, held.targets[:, None]
-    if data.targets.shape[1] > 1:
-        targets = targets == np.arange(data.targets.shape[1])
-    observed = (targets if warp is None else warp(targets)) - data.targets[held.rows]
-    assert data.draws is not None
-    scores = held_out_scores(left_out, held, observed, data.draws)
-    if warp is None:
-        return None, scores
-    warp = warp.calibrated(scores[:, 0], held.targets, held.weights)
-    return warp, warp.mean(scores)

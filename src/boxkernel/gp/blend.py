@@ -4,23 +4,25 @@ For a regression its one score is the prediction. For classes it gives a logit f
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
+from boxkernel.gp.grids import Grids
 from boxkernel.gp.link import Link
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.model.expansion import Expansion
 from boxkernel.model.scorer import Scorer, Terms
-from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
 from boxkernel.runtime.cores import in_parallel, own_cores
 
-_STRIP = 2**24  # features of queries at a time
-_MOST_KEPT = 2**24  # features of one member's centres that stay ready between predictions
+_STRIP = 2**21  # features of queries at a time
+_FEW_ROWS = 128  # too few to share among threads
+_MOST_KEPT = 2**25  # coordinates of one member's centres that stay ready between predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,36 +49,49 @@ class Blend(Scorer):
     numbers: Indices
     members: tuple[Member, ...]
     intercept: Floats
+    #: One more member, of another kind. It comes last among the weights and the results.
+    grids: Grids | None = None
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """By the members' names."""
+        weights = {member.name: member.weight for member in self.members}
+        return weights | {"grids": self.grids.weight} if self.grids else weights
 
     def scores(self, rows: Rows) -> Floats:
         total = np.empty((rows.shape[0], len(self.intercept)))
+
+        def fill(strip: slice) -> None:
+            total[strip] = self.combined(self.results(rows[strip], self.features(rows[strip])))
+
         with own_cores():
-            for strip in self.strips(rows.shape[0]):
-                total[strip] = self.combined(self.results(self.features(rows[strip])))
+            in_parallel(fill, self.strips(rows.shape[0]))
         return total
 
-    def results(self, features: Floats) -> list[Floats]:
+    def results(self, rows: Rows, features: Floats) -> list[Floats]:
         """Each member's scores on the target's own scale, before its weight."""
         found = [(member.warp, self.scores_of(member, features)) for member in self.members]
-        return [scores if warp is None else warp.mean(scores) for warp, scores in found]
+        results = [scores if warp is None else warp.mean(scores) for warp, scores in found]
+        return [*results, self.grids.scores(rows)] if self.grids else results
 
     def combined(self, results: list[Floats]) -> Floats:
-        parts = (
-            member.weight * scores for member, scores in zip(self.members, results, strict=True)
-        )
-        return sum(parts, self.intercept)
+        parts = zip(self.weights.values(), results, strict=True)
+        return sum((weight * scores for weight, scores in parts), self.intercept)
 
     def strips(self, count: int) -> list[slice]:
         """Parts of that many rows, small enough to hold their features."""
-        return spans(count, 1 + _STRIP // len(self.features.scales))
+        most = 1 + _STRIP // len(self.features.scales)
+        return spans(count, most) if count < _FEW_ROWS else even_spans(count, most)
 
     def scores_of(self, member: Member, features: Floats) -> Floats:
         """The scores of one member's expansion."""
-        scores = np.empty((len(features), len(self.intercept)))
-        cells = by_cell(member.expansion.cells_of(features))
-        parts = in_parallel(partial(self._cell_scores, member, features), cells)
-        for (_, rows), part in zip(cells, parts, strict=True):
-            scores[rows] = part
+        fit, scores = member.expansion, np.empty((len(features), len(self.intercept)))
+        embedded = [term.embed(features) for term in fit.terms]
+        for cell, rows in by_cell(fit.cuts.cells_of(embedded[0])):
+            total = features[rows] @ fit.linear[cell] + fit.offsets[cell]
+            for z, expansion in zip(embedded, self._expansions(member, cell), strict=True):
+                total += expansion.scores(z[rows])
+            scores[rows] = total
         return scores
 
     def terms(self, row: Rows, direction: Floats) -> Terms:
@@ -102,14 +117,6 @@ class Blend(Scorer):
         used = np.flatnonzero(weights)
         return Terms(self.numbers[used], similarities[used] / weights[used], sums[used])
 
-    def _cell_scores(self, member: Member, features: Floats, job: tuple[int, Indices]) -> Floats:
-        (cell, rows), fit = job, member.expansion
-        features = features[rows]
-        scores = features @ fit.linear[cell] + fit.offsets[cell]
-        for term, expansion in zip(fit.terms, self._expansions(member, cell), strict=True):
-            scores += expansion.scores(term.embed(features))
-        return scores
-
     @cached_property
     def _ready(self) -> dict[tuple[Member, int], list[Expansion]]:
         return {}
@@ -127,7 +134,8 @@ class Blend(Scorer):
             )
             for t in fit.terms
         ]
-        if len(centres) * len(fit.offsets) * features.shape[1] <= _MOST_KEPT:
+        width = sum(expansion.centres.shape[1] for expansion in ready)
+        if len(centres) * (cell + 1) * width <= _MOST_KEPT:
             self._ready[member, cell] = ready
         return ready
 
@@ -137,6 +145,8 @@ class Blend(Scorer):
 
 def by_cell(cells: Indices) -> list[tuple[int, Indices]]:
     """Each cell that occurs, with its rows."""
+    if len(cells) == 1:
+        return [(int(cells[0]), np.zeros(1, np.intp))]
     order = np.argsort(cells, kind="stable")
     used, firsts = np.unique(cells[order], return_index=True)
     return list(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.compiler import compiled
 from boxkernel.runtime.cores import checkpoint
 
 _SAMPLE = 512
@@ -23,16 +24,25 @@ class Cuts:
 
     def cells_of(self, points: Floats) -> Indices:
         """The cell that each point falls in."""
-        first = np.zeros(len(points), dtype=np.intp)
-        stop = first + len(self.levels) + 1
-        while (undecided := stop - first > 1).any():
-            middle = (first + stop) // 2
-            upper = (
-                np.einsum("ij,ij->i", points, self.normals[middle - 1]) > self.levels[middle - 1]
-            )
-            first = np.where(undecided & upper, middle, first)
-            stop = np.where(undecided & ~upper, middle, stop)
-        return first
+        if not len(self.levels):
+            return np.zeros(len(points), dtype=np.intp)
+        return _descend(
+            *(np.ascontiguousarray(a, float) for a in (points, self.normals, self.levels))
+        )
+
+
+@compiled
+def _descend(points: Floats, normals: Floats, levels: Floats) -> Indices:
+    cells = np.empty(len(points), np.intp)
+    for i in range(len(points)):
+        first, stop = 0, len(levels) + 1
+        while stop - first > 1:
+            middle, along = (first + stop) // 2, 0.0
+            for k in range(points.shape[1]):
+                along += points[i, k] * normals[middle - 1, k]
+            first, stop = (middle, stop) if along > levels[middle - 1] else (first, middle)
+        cells[i] = first
+    return cells
 
 
 def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cuts, list[Indices]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from boxkernel.gp.features import columns_of
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.runtime.compiler import compiled
+from boxkernel.runtime.compiler import compiled, inlined
 
 Ranks = NDArray[np.uint8]
 _BLOCK = 512  # rows, whose boxes stay in the cache
@@ -37,26 +37,36 @@ class Axes:
 
 @dataclass(frozen=True, eq=False)
 class Grids:
-    """Bit k of a row's box in grid g says whether its rank on `along[g, k]` is over `cuts[g, k]`."""
+    """Bit k of a row's box in grid g is whether its rank on `along[g, k]` exceeds `cuts[g, k]`."""
 
     axes: Axes
     along: Indices
     cuts: Ranks
     #: Grids by boxes by outputs. Two classes share one output, which speaks for the second.
     values: NDArray[np.float32]
+    #: The scores are `factor` times the sum of the values, plus the `offsets`.
+    factor: float
     offsets: Floats
     #: Its weight in a Blend.
     weight: float = 1.0
 
     def scores(self, rows: Rows) -> Floats:
-        total = np.zeros((rows.shape[0], self.values.shape[2]))
-        add_values(total, self.axes(rows), self.along, self.cuts, self.values)
-        return (total if total.shape[1] == len(self.offsets) else total * [-1, 1]) + self.offsets
+        return self.scores_at(self.axes(rows))
+
+    def scores_at(self, ranks: Ranks) -> Floats:
+        total = np.zeros((ranks.shape[1], self.values.shape[2]))
+        add_values(total, ranks, self.along, self.cuts, self.values)
+        return total * self.factors + self.offsets
+
+    @property
+    def factors(self) -> Floats:
+        """The `factor` for each score, with its sign."""
+        is_shared = self.values.shape[2] < len(self.offsets)
+        return self.factor * np.array([-1.0, 1.0] if is_shared else [1.0])
 
     def times(self, factor: float, shift: Floats) -> "Grids":
         """The same with the scores multiplied, and then shifted."""
-        values = (factor * self.values).astype(np.float32)
-        return replace(self, values=values, offsets=factor * self.offsets + shift)
+        return replace(self, factor=factor * self.factor, offsets=factor * self.offsets + shift)
 
 
 @compiled
@@ -76,27 +86,22 @@ def _ranked(values: Floats, edges: Floats, ranks: Ranks) -> Ranks:
 @compiled
 def add_values(total: Floats, ranks: Ranks, along: Indices, cuts: Ranks, values: Floats) -> None:
     """Add to each row of `total` the values of its boxes."""
-    room = np.empty(_BLOCK, np.uint8)
     for start in range(0, len(total), _BLOCK):
         part = total[start : start + _BLOCK]
-        boxes, flat = room[: len(part)], part.reshape(-1)
+        boxes = np.empty(len(part), np.uint8)
         for g in range(len(along)):
-            boxes[:] = 0
-            for k in range(along.shape[1]):
-                mark(boxes, ranks[along[g, k], start : start + _BLOCK], cuts[g, k], k)
-            own, outputs = values[g].reshape(-1), values.shape[2]
-            if outputs == 1:
-                for i in range(len(boxes)):
-                    flat[i] += own[boxes[i]]
-                continue
             for i in range(len(boxes)):
-                for c in range(outputs):
-                    flat[i * outputs + c] += own[boxes[i] * outputs + c]
+                boxes[i] = 0
+            for k in range(along.shape[1]):
+                mark(boxes, ranks, along[g, k], start, cuts[g, k], k)
+            for c in range(values.shape[2]):
+                for i in range(len(boxes)):
+                    part[i, c] += values[g, boxes[i], c]
 
 
-@compiled
-def mark(boxes: Ranks, ranks: Ranks, cut: int, bit: int) -> None:
-    """Set that bit for the rows above the cut."""
-    value, level = np.uint8(1 << bit), np.uint8(cut)
+@inlined
+def mark(boxes: Ranks, ranks: Ranks, axis: int, start: int, cut: int, bit: int) -> None:
+    """Set that bit for the rows above the cut. The first box is that of the row `start`."""
+    value, level, j = np.uint8(1 << bit), np.uint8(cut), np.uintp(axis)
     for i in range(len(boxes)):
-        boxes[i] |= value if ranks[i] > level else np.uint8(0)
+        boxes[i] |= value if ranks[j, np.uintp(start + i)] > level else np.uint8(0)

@@ -1,6 +1,6 @@
 """Growing Grids, one after another, each on the gradient that the earlier ones leave.
 
-With G and H the sums of the loss's gradient and curvature in a box, a Newton step lowers the loss by
+With G and H the sums of the loss's gradient and curvature in a box, a Newton step there gains
 G^2 / (H + ridge). Each cut is the one that makes the sum of that over all boxes largest, on a
 sample of the rows and the axes. A grid's values are a small share of its Newton step. This is
 gradient boosting (Friedman 2001), with the oblivious partitions of Prokhorenkova and others (2018).
@@ -11,41 +11,51 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from boxkernel.gp.grids import Ranks, add_values, mark
-from boxkernel.gp.likelihood import Observations
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.compiler import compiled, inlined
+from boxkernel.runtime.cores import checkpoint
 
-DEPTHS, RATE, RIDGE, ROWS, AXES, NOISE = (6,), 0.08, 5.0, 0.6, 0.5, 1.0
+_CUTS = 6  # in a grid
+_RIDGE = 5.0  # in rows, for numbers of variance 1
+_SHARE_OF_ROWS, _SHARE_OF_AXES = 0.6, 0.5
+#: The share of a Newton step. Labels are noisy, and need few grids anyway.
+_RATE_FOR_LABELS, _RATE_FOR_NUMBERS = 0.1, 0.15
 
 
 @dataclass
 class Growth:
-    """One sequence of grids. It is fitted to the rows of `ranks`, and scores those of `others`."""
+    """One sequence of grids. It is fitted to the rows of `ranks`, and scores those of `others`.
+
+    One output under a softmax stands for two classes, with the logits -s and s.
+    """
 
     ranks: Ranks
     targets: Floats
     weights: Floats
-    start: Floats
     is_softmax: bool
+    #: The scores before the first grid.
+    start: Floats
     others: Ranks
     random: np.random.Generator
-    grown: list = field(default_factory=list)
+    #: The axes, cuts and values of each grid so far.
+    grown: list[tuple[Indices, Ranks, Floats]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.own = np.tile(self.start, (len(self.weights), 1))
+        self._fitted = np.tile(self.start, (self.ranks.shape[1], 1))
         self.scores = np.tile(self.start, (self.others.shape[1], 1))
-        self.sizes = self.ranks.max(axis=1).astype(np.intp) + 1
+        self._sizes = self.ranks.max(axis=1).astype(np.intp) + 1
 
     def grow(self, count: int) -> None:
+        """Add that many grids."""
+        width, rate = len(self.ranks), _RATE_FOR_LABELS if self.is_softmax else _RATE_FOR_NUMBERS
+        tried = max(round(_SHARE_OF_AXES * width), min(width, 2))
         for _ in range(count):
-            depth = DEPTHS[len(self.grown) % len(DEPTHS)]
-            slopes = _slopes(self.own, self.targets, self.weights, self.is_softmax)
-            rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < ROWS)
-            width = len(self.ranks)
-            axes = self.random.random((depth, width)).argsort(axis=1)[:, : max(int(np.ceil(AXES * width)), min(width, 2))]
-            luck = NOISE * self.random.normal(size=axes.shape)
-            along, cuts = _cuts(self.ranks, self.sizes, slopes, rows, np.ascontiguousarray(axes), luck, RIDGE)
-            values = _values(self.ranks, slopes, along, cuts, RIDGE, RATE, self.own)
+            checkpoint()
+            slopes = _slopes(self._fitted, self.targets, self.weights, self.is_softmax)
+            rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < _SHARE_OF_ROWS)
+            axes = self.random.random((_CUTS, width)).argsort(axis=1)[:, :tried].copy()
+            along, cuts = _best_cuts(self.ranks, self._sizes, slopes, rows, axes)
+            values = _step(self._fitted, self.ranks, slopes, along, cuts, rate)
             add_values(self.scores, self.others, along[None], cuts[None], values[None])
             self.grown.append((along, cuts, values))
 
@@ -60,7 +70,10 @@ def _slopes(scores: Floats, targets: Floats, weights: Floats, is_softmax: bool) 
             out[i, 0], out[i, 1] = weights[i] * (targets[i, 0] - scores[i, 0]), weights[i]
         elif outputs == 1:
             p = 1 / (1 + np.exp(np.float32(-2 * scores[i, 0])))
-            out[i, 0], out[i, 1] = 2 * weights[i] * (targets[i, 0] - p), 4 * weights[i] * p * (1 - p)
+            out[i, 0], out[i, 1] = (
+                2 * weights[i] * (targets[i, 0] - p),
+                4 * weights[i] * p * (1 - p),
+            )
         else:
             top, total, sharpest = scores[i].max(), 0.0, 0.0
             for c in range(outputs):
@@ -74,77 +87,85 @@ def _slopes(scores: Floats, targets: Floats, weights: Floats, is_softmax: bool) 
 
 
 @compiled
-def _cuts(ranks, sizes, slopes, rows, axes, luck, ridge):
-    depth, width = len(axes), slopes.shape[1]
-    along, cuts = np.zeros(depth, np.intp), np.zeros(depth, np.uint8)
-    sample, boxes = slopes[rows], np.zeros(len(rows), np.uint8)
-    room = np.empty(sizes.max() * width << depth - 1, np.float32)
-    unit = np.square(sample[:, :-1]).sum() / (sample[:, -1].sum() + ridge) / np.sqrt(width - 1)
-    for k in range(depth):
-        best = -np.inf
-        for a in range(axes.shape[1]):
-            j = axes[k, a]
-            sums = room[: sizes[j] * width << k]
-            _sum_by_rank(sums, ranks[j], rows, boxes, sample, k)
-            gain, cut = _best_cut(sums.reshape(sizes[j], width, 1 << k), np.float32(ridge))
-            gain += unit * np.sqrt(2.0 * (1 << k)) * luck[k, a]
+def _best_cuts(
+    ranks: Ranks, sizes: Indices, slopes: Floats, rows: Indices, axes: Indices
+) -> tuple[Indices, Ranks]:
+    """A grid's axes and cuts, judged on those `rows`. Cut k is along one of `axes[k]`."""
+    along, cuts = np.zeros(len(axes), np.intp), np.zeros(len(axes), np.uint8)
+    sample, boxes = (
+        np.empty((len(rows), slopes.shape[1]), np.float32),
+        np.zeros(len(rows), np.uint8),
+    )
+    chosen = np.empty((1, len(rows)), np.uint8)
+    for i in range(len(rows)):
+        for c in range(slopes.shape[1]):
+            sample[i, c] = slopes[rows[i], c]
+    for k in range(len(axes)):
+        best = -1.0
+        for j in axes[k]:
+            sums = np.zeros((sizes[j], slopes.shape[1], 1 << k), np.float32)
+            _sum_by_rank(sums, ranks[j], rows, boxes, sample)
+            gain, cut = _best_cut(sums)
             if gain > best:
                 best, along[k], cuts[k] = gain, j, cut
-        mark(boxes, ranks[along[k]][rows], cuts[k], k)
+        for i in range(len(rows)):
+            chosen[0, i] = ranks[along[k], rows[i]]
+        mark(boxes, chosen, 0, 0, cuts[k], k)
     return along, cuts
 
 
 @inlined
-def _sum_by_rank(sums, ranks, rows, boxes, sample, level):
-    sums[:] = 0
-    width, count = np.uintp(sample.shape[1]), np.uintp(1 << level)
-    if width == 2:
+def _sum_by_rank(sums: Floats, ranks: Ranks, rows: Indices, boxes: Ranks, sample: Floats) -> None:
+    """`sums` is ranks by slopes by boxes. Unsigned indices spare the check for a negative one."""
+    if sample.shape[1] == 2:  # the usual case, which is twice as fast without the inner loop
         for i in range(len(rows)):
-            at = np.uintp(ranks[np.uintp(rows[i])]) * (count + count) + np.uintp(boxes[i])
-            sums[at] += sample[i, 0]
-            sums[at + count] += sample[i, 1]
+            rank, box = ranks[np.uintp(rows[i])], boxes[i]
+            sums[rank, 0, box] += sample[i, 0]
+            sums[rank, 1, box] += sample[i, 1]
         return
     for i in range(len(rows)):
-        at = np.uintp(ranks[np.uintp(rows[i])]) * width * count + np.uintp(boxes[i])
-        for c in range(width):
-            sums[at + np.uintp(c) * count] += sample[i, c]
+        for c in range(sample.shape[1]):
+            sums[ranks[np.uintp(rows[i])], c, boxes[i]] += sample[i, c]
 
 
 @inlined
-def _best_cut(sums, ridge):
+def _best_cut(sums: Floats) -> tuple[float, int]:
+    """The largest gain along one axis, and its cut. The sums become cumulative."""
     size, width, count = sums.shape
-    flat = sums.reshape(size, width * count)
     for r in range(1, size):
-        low, high = flat[r - 1], flat[r]
-        for b in range(width * count):
-            high[b] += low[b]
-    best, cut, total = -np.inf, 0, sums[size - 1]
+        for c in range(width):
+            for b in range(count):
+                sums[r, c, b] += sums[r - 1, c, b]
+    best, cut, ridge = -1.0, 0, np.float32(_RIDGE)
     for r in range(size - 1):
-        gain, below = np.float32(0), sums[r]
+        gain = np.float32(0)
         for c in range(width - 1):
             for b in range(count):
-                g, h = below[c, b], below[width - 1, b]
-                rest = total[c, b] - g
-                gain += g * g / (h + ridge) + rest * rest / (abs(total[width - 1, b] - h) + ridge)
+                g, h = sums[r, c, b], sums[r, width - 1, b]
+                other_g, other_h = sums[size - 1, c, b] - g, sums[size - 1, width - 1, b] - h
+                gain += g * g / (h + ridge) + other_g * other_g / (other_h + ridge)
         if gain > best:
             best, cut = gain, r
     return best, cut
 
 
 @compiled
-def _values(ranks, slopes, along, cuts, ridge, rate, scores):
-    boxes, width = np.zeros(len(slopes), np.uint8), slopes.shape[1]
+def _step(
+    scores: Floats, ranks: Ranks, slopes: Floats, along: Indices, cuts: Ranks, rate: float
+) -> Floats:
+    """The value of each box, from all the rows. It is also added to their `scores`."""
+    boxes, outputs = np.zeros(len(slopes), np.uint8), scores.shape[1]
     for k in range(len(along)):
-        mark(boxes, ranks[along[k]], cuts[k], k)
-    sums = np.zeros((1 << len(along), width))
+        mark(boxes, ranks, along[k], 0, cuts[k], k)
+    sums = np.zeros((1 << len(along), outputs + 1))
     for i in range(len(boxes)):
-        for c in range(width):
+        for c in range(outputs + 1):
             sums[boxes[i], c] += slopes[i, c]
-    values = np.empty((len(sums), width - 1), np.float32)
+    values = np.empty((len(sums), outputs), np.float32)
     for b in range(len(sums)):
-        for c in range(width - 1):
-            values[b, c] = rate * sums[b, c] / (sums[b, -1] + ridge)
+        for c in range(outputs):
+            values[b, c] = rate * sums[b, c] / (sums[b, outputs] + _RIDGE)
     for i in range(len(boxes)):
-        for c in range(width - 1):
+        for c in range(outputs):
             scores[i, c] += values[boxes[i], c]
     return values

@@ -101,8 +101,20 @@ def _check_automatic(model: Any) -> None:
     for member in model.blend_.members if hasattr(model, "blend_") else ():
         fit, blend = member.expansion, model.blend_
         fits = fit.coef.shape == (len(fit.centres), len(blend.intercept))
+        first = fit.terms[0]
+        depth = len(first.inputs) if first.mixing is None else first.mixing.shape[1]
+        fits &= fit.cuts.normals.shape == (len(fit.cuts.levels), depth)
         if not fits or max([*fit.landmarks, fit.centres.max()]) >= blend.rows.shape[0]:
             raise ValueError("the sizes of its coefficients and training rows do not agree")
+
+
+def _check_grids(grids: Any) -> None:
+    """Compiled code trusts these arrays to agree."""
+    axes, (count, cuts), width = grids.axes, grids.along.shape, len(grids.axes.columns)
+    agree = grids.cuts.shape == (count, cuts) and grids.values.shape[:2] == (count, 2**cuts)
+    agree &= len(axes.edges) == width and axes.ranks.shape == (width, axes.edges.shape[1] + 2)
+    if not (agree and axes.edges.size and grids.along.min() >= 0 and grids.along.max() < width):
+        raise ValueError("the sizes of its grids and their axes do not agree")
 
 
 def _plain(home: str, fields: str, **options: Any) -> Record:
@@ -166,7 +178,11 @@ RECORDS: dict[str, Record] = {
     "StringMetric": Record("boxkernel.table.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
     # The automatic estimators' parts
-    "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept"),
+    "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept grids"),
+    "Grids": _plain(
+        "gp.grids:Grids", "axes along cuts values factor offsets weight", check=_check_grids
+    ),
+    "Axes": _plain("gp.grids:Axes", "columns edges ranks"),
     "Member": _plain("gp.blend:Member", "name weight expansion warp"),
     "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
     "Link": _plain("gp.link:Link", "sharpness factor"),

@@ -69,7 +69,7 @@ class AutoBoxClassifier(AutoClassifier):
     def _learn(
         self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
     ) -> None:
-        trained = train(table, distinct, job.within(0.5), _SEARCHED)
+        trained = train(table, distinct, job.within(0.5), _SEARCHED, with_grids=False)
         with progress_bar("fitting the box machine", 2, show=job.verbose) as bar:
             data = _embedded(trained, distinct, job, random)
             deadline = job.within(0.6).deadline

@@ -7,8 +7,8 @@ machine lacks, and these directions stand in for it. Principal components make t
 """
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
+from boxkernel.auto.components import principal_axes
 from boxkernel.gp.blend import Blend
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.gradient import gradient
@@ -27,9 +27,8 @@ def joint_mixing(blend: Blend, sample: Floats, most: int, random: np.random.Gene
     centred = (sample - sample.mean(axis=0)).astype(np.float32)
     parts = [term.embed(centred) for term in terms]
     factors = [np.sqrt(s / (_variance(z) or 1.0)) for s, z in zip(shares, parts, strict=True)]
-    axes = _principal_axes(
-        np.hstack([z * float(f) for z, f in zip(parts, factors, strict=True)]), most
-    )
+    joint = np.hstack([z * float(factor) for z, factor in zip(parts, factors, strict=True)])
+    axes = principal_axes(joint, _LOST, most)[0]
     mixing = np.zeros((sample.shape[1], len(axes)))
     ends = np.cumsum([z.shape[1] for z in parts])
     for term, factor, own in zip(terms, factors, np.split(axes, ends[:-1], axis=1), strict=True):
@@ -45,12 +44,6 @@ def _gradient_term(blend: Blend, sample: Floats, random: np.random.Generator) ->
     mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
     width = sample.shape[1]
     return Term("cauchy", 1.0, np.arange(width), np.ones(width), gradient(blend, probes, mixes).T)
-
-
-def _principal_axes(centred: Floats, most: int) -> Floats:
-    _, sizes, axes = randomized_svd(centred, min(most, *centred.shape), n_iter=1, random_state=0)
-    left = _variance(centred) * len(centred) * (1 - _LOST) - np.cumsum(sizes.astype(float) ** 2)
-    return axes[: 1 + np.count_nonzero(left > 0)].astype(float)
 
 
 def _variance(centred: Floats) -> float:
