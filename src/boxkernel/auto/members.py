@@ -50,7 +50,7 @@ FOR_MANY_NUMBERS = (FOR_NUMBERS[1], FOR_NUMBERS[3])
 FOR_MANY_SKEWED_NUMBERS = (FOR_SKEWED_NUMBERS[1], FOR_NUMBERS[3])
 
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
-_EXACT, _CELL, _RANK = 4000, 768, 384
+_EXACT, _CELL, _RANK = 4000, 768, 256
 _SMALLEST = 48
 _FEWEST_FOR_GRIDS, _MOST_FOR_GRIDS = 400, 200_000  # rows
 _MOST_AXES, _MOST_OUTPUTS = 300, 10
@@ -89,9 +89,11 @@ def fit_workload(
     """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
     # A cell should hold some rows of each class, and all classes share its inverse.
     cell = min(max(_CELL, 64 * outputs), _EXACT // 2)
+    if outputs == 2:  # one bit a row supports little local detail
+        cell = 2 * cell // 3
     steps, largest = _STEPS, _BATCH
     if rows > _EXACT:  # labels tell less than numbers do, so they get more
-        steps, largest = (3 * _STEPS, 7 * _BATCH // 4) if outputs > 1 else (2 * _STEPS, _BATCH)
+        steps, largest = (2 * _STEPS, 3 * _BATCH // 2) if outputs > 1 else (2 * _STEPS, _BATCH)
     share = 1.0
     while True:
         exact, in_cell, rank, batch, pool = (

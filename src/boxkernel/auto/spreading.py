@@ -13,7 +13,7 @@ from boxkernel.model.predictive import TabulatedErrors
 from boxkernel.model.variance import REFERENCES
 from boxkernel.runtime.arrays import Floats, Indices
 
-_SAMPLE = 2**22  # cells, on which the size of errors is fitted
+_SAMPLE, _MOST_CASES = 2**22, 10_000  # cells and cases, on which the size of errors is fitted
 _KNOTS, _STEPS = 6, 8
 #: Prior variances in the log of the size: of all features together, and of each other column.
 _OF_FEATURES, _OF_OTHERS = 0.1, 0.1
@@ -28,7 +28,8 @@ def learn_spread(
 ) -> Spread:
     """`time` is the encoded column of the time, in a forecast."""
     blend = trained.blend
-    some = slice(None, None, 1 + len(trained.held.rows) * len(blend.features.scales) // _SAMPLE)
+    most = min(1 + _SAMPLE // len(blend.features.scales), _MOST_CASES)
+    some = slice(None, None, 1 + len(trained.held.rows) // most)
     held, results = trained.held.take(some), trained.results[:, some]
     mean = np.maximum(blend.combined(list(results))[:, 0], floor)
     errors = (held.targets - mean) * np.where(held.is_repeat, 1.0, trained.optimism)

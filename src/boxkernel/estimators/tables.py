@@ -73,6 +73,8 @@ def read_rows(estimator: Any, X: Any) -> TypedTable:
     check_is_fitted(estimator, "schema_")
     if isinstance(X, TypedTable):
         return X
+    if (row := estimator.schema_.read_plain_row(X)) is not None:
+        return row
     rows, schema, width = as_rows(X), estimator.schema_, estimator.n_features_in_
     if not (has_names(rows) and schema.has_header) and rows.shape[1] != width:
         raise ValueError(

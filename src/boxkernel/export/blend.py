@@ -1,14 +1,17 @@
 """The automatic model as a graph: `gp.features` and `gp.blend`, step for step."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from boxkernel.export.graph import Tensor, beside, picked
-from boxkernel.export.kernels import FORMULAS, expansion, squared_distances, squares
+from boxkernel.export.graph import Graph, Tensor, beside, narrowest, picked, where
+from boxkernel.export.kernels import FORMULAS, squared_distances, squares
 from boxkernel.gp.blend import Blend
 from boxkernel.gp.cells import Cuts
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import CellExpansion
-from boxkernel.gp.features import Features
+from boxkernel.gp.features import Features, columns_of
+from boxkernel.gp.grids import Grids
 from boxkernel.gp.link import LOWEST, Link
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
@@ -17,11 +20,13 @@ from boxkernel.runtime.arrays import Floats, Indices
 
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
     """Rows by outputs, for encoded rows."""
-    f = _features(blend.features, matrix)
+    training, f = _training_features(blend, matrix.graph), _features(blend.features, matrix)
     parts = [
-        _unwarped(member.warp, _member(blend, member.expansion, f)) * member.weight
+        _unwarped(member.warp, _member(blend, member.expansion, training, f)) * member.weight
         for member in blend.members
     ]
+    if blend.grids:
+        parts.append(_grid_scores(blend.grids, matrix) * blend.grids.weight)
     return sum(parts, matrix.zeros() + blend.intercept)
 
 
@@ -60,34 +65,57 @@ def _embedded(term: Term, f: Tensor) -> Tensor:
     return scaled if term.mixing is None else scaled @ term.mixing
 
 
-def _member(blend: Blend, fit: CellExpansion, f: Tensor) -> Tensor:
-    if len(fit.offsets) > 1:
-        return _in_cells(blend, fit, f)
-    centres = blend.features(blend.rows[fit.centres])
-    scores = f @ fit.linear[0] + fit.offsets[0]
-    for term in fit.terms:
-        kernel, coef = Kernel(term.kernel, 1.0), term.amplitude * fit.coef.T
-        scores += expansion(_embedded(term, f), kernel, term.embed(centres), coef, 0 * coef[:, 0])
-    return scores
+def _training_features(blend: Blend, graph: Graph) -> Tensor:
+    """The file holds only the training rows' own columns, each in its narrowest type."""
+    features, used = (
+        blend.features,
+        np.unique(np.r_[blend.features.origins, blend.features.numbers]),
+    )
+    columns = columns_of(blend.rows, used)
+    types = np.array([narrowest(column).__name__ for column in columns.T])
+    rows = beside([graph.top.compact(columns[:, types == kind]) for kind in np.unique(types)])
+    places = np.zeros(used[-1] + 1, dtype=np.intp)
+    places[used[np.argsort(types, kind="stable")]] = np.arange(len(used))
+    moved = {
+        name: places[getattr(features, name)] for name in ("numbers", "categories", "incomplete")
+    }
+    return _features(replace(features, **moved), rows)
 
 
-def _in_cells(blend: Blend, fit: CellExpansion, f: Tensor) -> Tensor:
+def _member(blend: Blend, fit: CellExpansion, training: Tensor, f: Tensor) -> Tensor:
     """A row meets the landmarks, which all cells share, and the other centres of its own cell."""
-    embedded = [_embedded(term, f) for term in fit.terms]
-    cell = _cell_of(fit.cuts, embedded[0])
-    landmarks, (centres, coef) = fit.landmarks, _padded(fit)
-    f.graph.require(8 * centres.size * sum(len(term.inputs) for term in fit.terms))
-    shared, local = (blend.features(blend.rows[rows.ravel()]) for rows in (landmarks, centres))
-    values = []
-    for term, z in zip(fit.terms, embedded, strict=True):
-        kernel = Kernel(term.kernel, 1.0)
-        differences = picked(term.embed(local).reshape(*centres.shape, -1), cell) - z.layer()
-        far = squared_distances(z, term.embed(shared), kernel)
-        d2 = beside([far, squares(differences)])
+    held = [_embedded(term, training) for term in fit.terms]
+    embedded, is_whole = [_embedded(term, f) for term in fit.terms], len(fit.offsets) == 1
+    shared, coef = fit.cell(0) if is_whole else (fit.landmarks, None)
+    features, values = blend.features(blend.rows[shared]), []
+    if not is_whole:
+        cell, (centres, coef) = _cell_of(fit.cuts, embedded[0]), _padded(fit)
+        own = picked(centres, cell)
+    for term, points, z in zip(fit.terms, held, embedded, strict=True):
+        kernel, theirs = Kernel(term.kernel, 1.0), term.embed(features)
+        numbers = points.graph.compact(shared, np.int64)
+        d2 = squared_distances(z, theirs, kernel, points.then("Gather", numbers))
+        if not is_whole:
+            f.graph.widest = max(f.graph.widest, centres.shape[1] * theirs.shape[1])
+            d2 = beside([d2, squares(f.graph.node("Gather", points, own) - z.layer())])
         values.append(FORMULAS[term.kernel](d2, kernel) * term.amplitude)
-    regressors = beside([sum(values[1:], values[0]), f])
-    weights = picked(np.concatenate([coef, fit.linear], axis=1), cell)
-    return (regressors.layer() @ weights).columns(0) + picked(fit.offsets, cell)
+    total = sum(values[1:], values[0])
+    radial = total @ coef if is_whole else (total.layer() @ picked(coef, cell)).columns(0)
+    return radial + f @ fit.linear[0] + fit.offsets[0]
+
+
+def _grid_scores(grids: Grids, rows: Tensor) -> Tensor:
+    graph, axes, (count, boxes, outputs) = rows.graph, grids.axes, grids.values.shape
+    x = rows.columns(axes.columns)
+    graph.widest = max(graph.widest, axes.edges.size, grids.along.size, count * outputs)
+    below = (x.then("Unsqueeze", [2]) > axes.edges).cast().reduce("Sum", keep=False)
+    places = where(x.then("IsNaN"), 0, below + 1) + axes.ranks.shape[1] * np.arange(len(axes.ranks))
+    ranks = graph.compact(axes.ranks.ravel()).then("Gather", places.cast(np.int64))
+    along = ranks.then("Gather", graph.compact(grids.along, np.int64), axis=1)
+    bits = (along > graph.compact(grids.cuts)).cast() * 2.0 ** np.arange(grids.cuts.shape[1])
+    box = bits.reduce("Sum", keep=False) + boxes * np.arange(count)
+    values = graph.compact(grids.values.reshape(-1, outputs)).then("Gather", box.cast(np.int64))
+    return values.then("ReduceSum", [1], keepdims=0) * grids.factors + grids.offsets
 
 
 def _padded(fit: CellExpansion) -> tuple[Indices, Floats]:

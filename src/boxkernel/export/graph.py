@@ -4,6 +4,7 @@ Tensors have rows as their first axis and at least one more. Constants in arithm
 too: ONNX Runtime folds a scalar beside a product into a 32-bit attribute, and loses nine digits.
 """
 
+import hashlib
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -33,22 +34,42 @@ class Graph:
     constants: list[TensorProto] = field(default_factory=list)
     size: int = 0
     widest: int = 1
+    #: The graph around this one, whose values it can use.
+    outer: "Graph | None" = None
+    #: The name of each constant, by its type, shape and hash, so that none is held twice.
+    names: dict[tuple[Any, ...], str] = field(default_factory=dict)
+
+    @property
+    def top(self) -> "Graph":
+        """Where to compute what no row changes, so that it is computed only once."""
+        return self.outer or self
 
     def require(self, size: int) -> None:
         """Refuse that many more bytes of constants, if a file could not hold them."""
-        if self.size + size > _MOST_BYTES:
+        if (size := self.top.size + size) > _MOST_BYTES:
             raise ValueError(
-                f"This model cannot be exported: it takes at least {(self.size + size) / 1e9:.1f} "
+                f"This model cannot be exported: it takes at least {size / 1e9:.1f} "
                 "GB as dense arrays, and an ONNX file holds 2 GB. Keep fewer rows or columns."
             )
 
     def constant(self, value: Any) -> "Tensor":
         array = np.asarray(value)
-        array = array.astype({"i": np.int64, "u": np.int64}.get(array.dtype.kind, array.dtype))
-        self.require(array.nbytes)
-        self.size, self.widest = self.size + array.nbytes, max(self.widest, *array.shape, 1)
-        self.constants.append(numpy_helper.from_array(array, self.fresh("constant")))
-        return Tensor(self, self.constants[-1].name)
+        self.widest = max(self.widest, *array.shape, 1)
+        return self._held(array.astype(np.int64) if array.dtype.kind in "iu" else array)
+
+    def compact(self, array: np.ndarray, dtype: Any = float) -> "Tensor":
+        """A large constant, which is held in the narrowest type that changes none of its values."""
+        return Tensor(self, self.top._held(array.astype(narrowest(array))).cast(dtype).name)
+
+    def _held(self, array: np.ndarray) -> "Tensor":
+        tensor = numpy_helper.from_array(array)
+        key = array.dtype, array.shape, hashlib.sha256(tensor.SerializeToString()).digest()
+        if not (name := self.names.get(key) or self.top.names.get(key)):
+            self.require(array.nbytes)
+            self.top.size += array.nbytes
+            self.names[key] = name = tensor.name = self.fresh("constant")
+            self.constants.append(tensor)
+        return Tensor(self, name)
 
     def several(self, count: int, op: str, *inputs: Any, **attributes: Any) -> list["Tensor"]:
         """The outputs of a new node. An input that is no Tensor becomes a constant."""
@@ -59,6 +80,14 @@ class Graph:
 
     def node(self, op: str, *inputs: Any, **attributes: Any) -> "Tensor":
         return self.several(1, op, *inputs, **attributes)[0]
+
+
+@np.errstate(all="ignore")
+def narrowest(array: np.ndarray) -> Any:
+    """The smallest type that holds these values exactly."""
+    types = np.int8, np.uint8, np.int16, np.int32, np.float32
+    exact = (kind for kind in types if np.array_equal(array.astype(kind), array, equal_nan=True))
+    return next(exact, array.dtype.type)
 
 
 def _binary(op: str, *, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
@@ -149,8 +178,10 @@ def beside(parts: Sequence[Tensor]) -> Tensor:
 
 def picked(table: np.ndarray, places: Tensor) -> Tensor:
     """table[places], for a column of whole numbers."""
-    places.graph.widest = max(places.graph.widest, table[0].size)
-    return places.graph.node("Gather", table, places.columns(0))
+    graph = places.graph
+    graph.widest = max(graph.widest, table[0].size)
+    held = graph.compact(table, np.int64) if table.dtype.kind == "i" else table
+    return graph.node("Gather", held, places.columns(0))
 
 
 def in_strips(function: Callable[[Tensor], dict[str, Tensor]], X: Tensor) -> dict[str, Tensor]:
@@ -159,10 +190,9 @@ def in_strips(function: Callable[[Tensor], dict[str, Tensor]], X: Tensor) -> dic
     The results are matrices, and come back as doubles.
     """
     graph = X.graph
-    body = Graph(graph.fresh, graph.opset, size=graph.size)
+    body = Graph(graph.fresh, graph.opset, outer=graph)
     strip = Tensor(body, graph.fresh("strip"))
     results = {key: result.cast() for key, result in function(strip).items()}
-    graph.size = body.size
 
     def parts_of(total: Tensor, size: Any) -> Tensor:
         return total.then("Sub", [1]).then("Div", size).then("Max", [0]).then("Add", [1])

@@ -70,15 +70,21 @@ def expansion(X: Tensor, kernel: Kernel, centres: Rows, coef: Rows, intercept: F
     return FORMULAS[kernel.name](measured, kernel) @ coef.T + intercept
 
 
-def squared_distances(X: Tensor, centres: Floats, kernel: Kernel) -> Tensor:
-    """By a product of centred rows, unless they lie so many widths apart that it would cancel."""
+def squared_distances(
+    X: Tensor, centres: Floats, kernel: Kernel, held: Tensor | None = None
+) -> Tensor:
+    """By a product of centred rows, unless they lie so many widths apart that it would cancel.
+
+    `held` stands for the centres, if the graph has them already.
+    """
+    held = held or X.graph.top.constant(centres)
+    X.graph.widest = max(X.graph.widest, *centres.shape)
     measure, _ = replace(kernel, name="gaussian").bind(centres, np.arange(len(centres)))
     if not isinstance(measure, Products) or measure.careful:
         X.graph.widest = max(X.graph.widest, centres.size)
-        return squares(X.layer() - centres)
-    X, centres = X - measure.centre, centres - measure.centre
-    total = (X * X).reduce("Sum") + np.einsum("ij,ij->i", centres, centres)
-    held = X.graph.constant(centres)
+        return squares(X.layer() - held)
+    X, held = X - measure.centre, held - measure.centre
+    total = (X * X).reduce("Sum") + squares(held)
     d2 = total - X.then("Gemm", held, transB=1, alpha=2.0)
     d2 *= (d2 >= total * ROUNDING).cast()
     if not kernel.formula.rooted:
@@ -87,7 +93,10 @@ def squared_distances(X: Tensor, centres: Floats, kernel: Kernel) -> Tensor:
     _, nearest = X.graph.several(2, "TopK", d2, [min(_NEAREST, len(centres))], largest=0)
     X.graph.widest = max(X.graph.widest, _NEAREST * centres.shape[1])
     return d2.then(
-        "ScatterElements", nearest, squares(X.layer() - held.then("Gather", nearest)), axis=1
+        "ScatterElements",
+        nearest,
+        squares(X.layer() - X.graph.node("Gather", held, nearest)),
+        axis=1,
     )
 
 

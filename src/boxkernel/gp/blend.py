@@ -13,14 +13,14 @@ from boxkernel.gp.expansion import CellExpansion
 from boxkernel.gp.features import Features
 from boxkernel.gp.grids import Grids
 from boxkernel.gp.link import Link
+from boxkernel.gp.serving import Centres
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
-from boxkernel.model.expansion import Expansion
 from boxkernel.model.scorer import Scorer, Terms
 from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
 from boxkernel.runtime.cores import in_parallel, own_cores
 
-_STRIP = 2**21  # features of queries at a time
+_STRIP = 2**19  # features of queries at a time
 _FEW_ROWS = 128  # too few to share among threads
 _MOST_KEPT = 2**25  # coordinates of one member's centres that stay ready between predictions
 
@@ -85,12 +85,17 @@ class Blend(Scorer):
 
     def scores_of(self, member: Member, features: Floats) -> Floats:
         """The scores of one member's expansion."""
-        fit, scores = member.expansion, np.empty((len(features), len(self.intercept)))
+        fit = member.expansion
+        scores = features @ fit.linear[0] + fit.offsets[0]
         embedded = [term.embed(features) for term in fit.terms]
+        landmarks = self._centres(member, None)
         for cell, rows in by_cell(fit.cuts.cells_of(embedded[0])):
-            total = features[rows] @ fit.linear[cell] + fit.offsets[cell]
-            for z, expansion in zip(embedded, self._expansions(member, cell), strict=True):
-                total += expansion.scores(z[rows])
+            total = scores[rows]
+            for z, shared, own in zip(
+                embedded, landmarks, self._centres(member, cell), strict=True
+            ):
+                shared.add_scores(total, queries := z[rows], fit.landmark_coef[cell])
+                own.add_scores(total, queries, fit.coef[fit.part(cell)])
             scores[rows] = total
         return scores
 
@@ -118,25 +123,18 @@ class Blend(Scorer):
         return Terms(self.numbers[used], similarities[used] / weights[used], sums[used])
 
     @cached_property
-    def _ready(self) -> dict[tuple[Member, int], list[Expansion]]:
+    def _ready(self) -> dict[tuple[Member, int | None], list[Centres]]:
         return {}
 
-    def _expansions(self, member: Member, cell: int) -> list[Expansion]:
-        """One for each term."""
-        if (ready := self._ready.get((member, cell))) is not None:
-            return ready
-        fit = member.expansion
-        centres, coef = fit.cell(cell)
-        features, zeros = self.features(self.rows[centres]), np.zeros(coef.shape[1])
-        ready = [
-            Expansion(
-                Kernel(t.kernel, 1.0), t.embed(features), centres, t.amplitude * coef.T, zeros
-            )
-            for t in fit.terms
-        ]
-        width = sum(expansion.centres.shape[1] for expansion in ready)
-        if len(centres) * (cell + 1) * width <= _MOST_KEPT:
-            self._ready[member, cell] = ready
+    def _centres(self, member: Member, cell: int | None) -> list[Centres]:
+        """For each term: a cell's own centres, or with no cell the landmarks that all share."""
+        if (ready := self._ready.get((member, cell))) is None:
+            fit = member.expansion
+            rows = fit.landmarks if cell is None else fit.centres[fit.part(cell)]
+            features = self.features(self.rows[rows])
+            ready = [Centres.of(term, features) for term in fit.terms]
+            if (cell or 0) * sum(centres.points.size for centres in ready) <= _MOST_KEPT:
+                self._ready[member, cell] = ready
         return ready
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ input: float32 is twice as fast, and rounds far below the noise that most tables
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,17 @@ class Term:
 
     def embed(self, features: Floats) -> Floats:
         """z, in which the metric is Euclidean."""
-        return self.mixed(self.scaled(features))
+        if self.mixing is None:
+            return self.scaled(features)
+        return features[:, : len(self._map)] @ self._map.astype(features.dtype, copy=False)
+
+    @cached_property
+    def _map(self) -> Floats:
+        """Picking, scaling and mixing in one matrix, which spares two passes over the features."""
+        assert self.mixing is not None
+        whole = np.zeros((self.inputs.max() + 1, self.mixing.shape[1]))
+        whole[self.inputs] = self.scales[:, None] * self.mixing
+        return whole
 
     def block(self, a: Floats, b: Floats, *, slopes: bool = False) -> tuple[Floats, Floats]:
         """Kernel values on embedded rows, and with `slopes` their derivatives in -|a - b|^2."""

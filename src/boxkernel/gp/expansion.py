@@ -47,9 +47,13 @@ class CellExpansion:
             offsets=offsets,
         )
 
+    def part(self, number: int) -> slice:
+        """Where a cell's own rows lie among the centres."""
+        return slice(self.starts[number], self.starts[number + 1])
+
     def cell(self, number: int) -> tuple[Indices, Floats]:
         """The training rows that score a cell's rows, landmarks first, and their coefficients."""
-        part = slice(self.starts[number], self.starts[number + 1])
+        part = self.part(number)
         coef = np.vstack([self.landmark_coef[number], self.coef[part]])
         return np.r_[self.landmarks, self.centres[part]], coef
 

@@ -1,13 +1,15 @@
 """The features that the kernels see. Each one comes from a single column of the table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from boxkernel.gp.prior import FeatureLayout
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
+from boxkernel.runtime.compiler import compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +43,48 @@ class Features:
         return FeatureLayout(self.origins, ramps)
 
     def __call__(self, rows: Rows, dtype: type[np.floating] = np.float64) -> Floats:
-        u = squashed(columns_of(rows, self.numbers), self.medians, self.widths).astype(dtype)
-        ramps = u.take(self.sources, axis=1)
-        np.maximum(ramps, self.lows.astype(dtype), out=ramps)
-        np.minimum(ramps, self.highs.astype(dtype), out=ramps)
-        indicators = columns_of(rows, self.categories) == self.levels
-        missing = np.isnan(columns_of(rows, self.incomplete))
-        features = np.hstack([ramps, indicators, missing], dtype=dtype)
-        features *= self.scales.astype(dtype)
-        features += self.shifts.astype(dtype)
+        u = squashed(columns_of(rows, self.numbers), self.medians, self.widths)
+        features = np.empty((len(u), len(self.scales)), dtype)
+        codes, missing = columns_of(rows, self._coded), np.isnan(columns_of(rows, self.incomplete))
+        clips = self.sources, self.lows, self.highs
+        _fill(
+            features, u, *clips, codes, self._owners, self.levels, missing, self.scales, self.shifts
+        )
         return features
+
+    @cached_property
+    def _coded(self) -> Indices:
+        return np.unique(self.categories)
+
+    @cached_property
+    def _owners(self) -> Indices:
+        return self._coded.searchsorted(self.categories)
+
+
+@compiled
+def _fill(
+    out: Floats,
+    u: Floats,
+    sources: Indices,
+    lows: Floats,
+    highs: Floats,
+    codes: Floats,
+    owners: Indices,
+    levels: Floats,
+    missing: Mask,
+    scales: Floats,
+    shifts: Floats,
+) -> None:
+    row, indicators = np.empty(len(scales)), len(sources) + len(levels)
+    for i in range(len(out)):
+        for k in range(len(sources)):
+            row[k] = min(max(u[i, np.uintp(sources[k])], lows[k]), highs[k])
+        for k in range(len(levels)):
+            row[len(sources) + k] = codes[i, np.uintp(owners[k])] == levels[k]
+        for k in range(missing.shape[1]):
+            row[indicators + k] = missing[i, k]
+        for k in range(len(row)):
+            out[i, k] = row[k] * scales[k] + shifts[k]
 
 
 def squashed(values: Floats, medians: Floats, widths: Floats) -> Floats:

@@ -18,6 +18,7 @@ from boxkernel.runtime.cores import checkpoint
 _CUTS = 6  # in a grid
 _RIDGE = 5.0  # in rows, for numbers of variance 1
 _SHARE_OF_ROWS, _SHARE_OF_AXES = 0.6, 0.5
+_MOST_ROWS = 12_000  # on which a cut is chosen
 #: The share of a Newton step. Labels are noisy, and need few grids anyway.
 _RATE_FOR_LABELS, _RATE_FOR_NUMBERS = 0.1, 0.15
 
@@ -49,10 +50,11 @@ class Growth:
         """Add that many grids."""
         width, rate = len(self.ranks), _RATE_FOR_LABELS if self.is_softmax else _RATE_FOR_NUMBERS
         tried = max(round(_SHARE_OF_AXES * width), min(width, 2))
+        share = min(_SHARE_OF_ROWS, _MOST_ROWS / self.ranks.shape[1])
         for _ in range(count):
             checkpoint()
             slopes = _slopes(self._fitted, self.targets, self.weights, self.is_softmax)
-            rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < _SHARE_OF_ROWS)
+            rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < share)
             axes = self.random.random((_CUTS, width)).argsort(axis=1)[:, :tried].copy()
             along, cuts = _best_cuts(self.ranks, self._sizes, slopes, rows, axes)
             values = _step(self._fitted, self.ranks, slopes, along, cuts, rate)

@@ -6,6 +6,7 @@ that. A regression goes on along any clear trend, and a classifier falls back on
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp
@@ -51,7 +52,7 @@ class Novelty:
         values = columns_of(rows, self.numbers)
         with np.errstate(over="ignore"):
             beyond = (values - values.clip(self.lows, self.highs)) / (self.highs - self.lows)
-        return np.nan_to_num(beyond).clip(-1e6, 1e6)
+        return np.where(np.isnan(beyond), 0.0, beyond).clip(-1e6, 1e6)
 
     def trend(self, rows: Rows) -> Floats:
         distances = self.distances(rows).clip(-FARTHEST, FARTHEST)
@@ -60,11 +61,18 @@ class Novelty:
     def variance(self, rows: Rows) -> Floats:
         total = self.distances(rows) ** 2 @ self.of_distance
         total += np.isnan(columns_of(rows, self.watched)) @ self.of_missing
-        codes = columns_of(rows, np.array([each.column for each in self.levels], dtype=np.intp))
-        for each, column in zip(self.levels, codes.T, strict=True):
-            places = np.nan_to_num(column).astype(np.intp).clip(-1, len(each.known) - 1)
-            total += each.variance * (~each.known[places] & ~np.isnan(column))
-        return total
+        columns, lasts, starts, variances = self._of_levels
+        codes = columns_of(rows, columns)
+        places = np.where((codes >= 0) & (codes < lasts), codes, lasts).astype(np.intp)
+        return total + (variances[starts + places] * ~np.isnan(codes)).sum(axis=1)
+
+    @cached_property
+    def _of_levels(self) -> tuple[Indices, Indices, Indices, Floats]:
+        """Each column, its last entry and where its entries start, in one table of variances."""
+        columns = np.array([each.column for each in self.levels], dtype=np.intp)
+        sizes = np.array([len(each.known) for each in self.levels], dtype=np.intp)
+        variances = np.concatenate([[], *(each.variance * ~each.known for each in self.levels)])
+        return columns, sizes - 1, sizes.cumsum() - sizes, variances
 
     def strips(self, count: int) -> list[slice]:
         return spans(count, 1 + _STRIP // (1 + len(self.numbers) + len(self.watched)))

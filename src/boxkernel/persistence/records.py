@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NoReturn
 
+import numpy as np
+
 from boxkernel.fitting.thresholds import positive_label, set_positive_label
 
 Values = dict[str, Any]
@@ -108,6 +110,15 @@ def _check_automatic(model: Any) -> None:
             raise ValueError("the sizes of its coefficients and training rows do not agree")
 
 
+def _check_features(f: Any) -> None:
+    """Compiled code trusts these arrays to agree."""
+    ramps, width = len(f.sources), len(f.sources) + len(f.levels) + len(f.incomplete)
+    agree = f.lows.shape == f.highs.shape == (ramps,) and f.categories.shape == f.levels.shape
+    agree &= f.scales.shape == f.shifts.shape == (width,)
+    if not (agree and np.isin(f.sources, np.arange(len(f.numbers))).all()):
+        raise ValueError("the sizes of its features do not agree")
+
+
 def _check_grids(grids: Any) -> None:
     """Compiled code trusts these arrays to agree."""
     axes, (count, cuts), width = grids.axes, grids.along.shape, len(grids.axes.columns)
@@ -190,6 +201,7 @@ RECORDS: dict[str, Record] = {
         "gp.features:Features",
         "numbers medians widths sources lows highs categories levels incomplete scales shifts "
         "origins",
+        check=_check_features,
     ),
     "Effects": _plain("table.effects:Effects", "levels rare texts"),
     "RareEffects": _plain("table.effects:RareEffects", "features limits coef"),

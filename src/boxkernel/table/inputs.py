@@ -36,6 +36,17 @@ def as_rows(X: Any) -> Any:
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
+def one_row(X: Any) -> Mapping[Any, Any] | None:
+    """The cells by their columns' names, if X is one row of a pandas frame, or one dict."""
+    if isinstance(X, list) and len(X) == 1:
+        X = X[0]
+    if isinstance(X, Mapping):
+        return X if all(value is None or np.isscalar(value) for value in X.values()) else None
+    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
+        return dict(zip(X.columns.tolist(), X.iloc[0].tolist(), strict=True))
+    return None
+
+
 def has_names(rows: Any) -> bool:
     """Whether the columns have labels of any type, other than their positions."""
     return hasattr(rows, "columns") and (names := names_of(rows)) != list(range(len(names)))

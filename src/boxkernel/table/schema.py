@@ -1,5 +1,6 @@
 """The columns that a model expects, and how any table with those columns is parsed."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,7 +16,7 @@ from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.inputs import as_rows, as_table, by_label, renamed
+from boxkernel.table.inputs import as_rows, as_table, by_label, one_row, renamed
 from boxkernel.table.notes import notes_as_warnings
 from boxkernel.table.numbers import MISSING
 from boxkernel.table.table import Table
@@ -102,6 +103,8 @@ class Schema:
         """As `parse`, for a Python caller's rows, with a warning for each kind of guess."""
         if isinstance(X, TypedTable):
             return X
+        if (row := self.read_plain_row(X)) is not None:
+            return row
         doubts = Doubts()
         with notes_as_warnings():
             rows = self.parse(self.table_of(X), doubts)
@@ -109,6 +112,27 @@ class Schema:
                 del doubts.missing[name]
             doubts.note("X")
         return rows
+
+    def read_plain_row(self, X: Any) -> "TypedTable | None":
+        """A short cut for one row. It gives up wherever a cell needs a guess or a message."""
+        is_simple = (
+            self.form == "features" and self.has_header and not (self.sparse or self.missing)
+        )
+        if not is_simple or (cells := one_row(X)) is None:
+            return None
+        values = []
+        for name in self.names:
+            cell = cells.get(name, ...)
+            cell = (
+                cell.item()
+                if isinstance(cell, np.number | np.bool_) and not isinstance(cell, np.timedelta64)
+                else cell
+            )
+            if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+                values.append(math.nan if name in self.incomplete else None)
+            else:
+                values.append(self.column(name).plain_value(cell))
+        return None if None in values else TypedTable(self, np.array([values], dtype=float))
 
     def parse(self, table: Table, doubts: Doubts | None = None) -> "TypedTable":
         """Parse each cell of an aligned table."""

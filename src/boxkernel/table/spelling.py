@@ -48,24 +48,24 @@ class Vocabulary:
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.known = list(known)
-        self._exact = {text: place for place, text in enumerate(self.known)}
+        self.exact = {text: place for place, text in enumerate(self.known)}
 
     def __contains__(self, text: object) -> bool:
-        return text in self._exact
+        return text in self.exact
 
     @cached_property
     def _loose(self) -> dict[str, int]:
         """Of texts with one canonical form, the first in sorted order stands for it."""
-        return {canonical(text): self._exact[text] for text in sorted(self.known, reverse=True)}
+        return {canonical(text): self.exact[text] for text in sorted(self.known, reverse=True)}
 
     def add(self, text: str) -> int:
-        place = self._exact[text] = len(self.known)
+        place = self.exact[text] = len(self.known)
         self._loose.setdefault(canonical(text), place)
         self.known.append(text)
         return place
 
     def find(self, text: str) -> int | None:
-        return self._exact[text] if text in self._exact else self._loose.get(canonical(text))
+        return self.exact[text] if text in self.exact else self._loose.get(canonical(text))
 
     def match(self, text: str) -> int | None:
         """As `find`. If the known texts are truth values, any spelling of those is found too."""

@@ -47,6 +47,10 @@ class Column(ABC):
     def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
         """One value for each row. Cells that have to be guessed at are counted in `doubts`."""
 
+    def plain_value(self, cell: Any) -> float | None:
+        """What `parse` gives for one Python value, where that is plain to see. Otherwise None."""
+        return None
+
     @property
     def features(self) -> list[Feature]:
         """What each column of `expand` is."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,6 +50,11 @@ class Category(Column):
         if unseen := np.count_nonzero(values == UNSEEN):
             doubts.unseen[name] += int(unseen)
         return Values(values)
+
+    def plain_value(self, cell: Any) -> float | None:
+        if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e6:
+            cell = int(cell)
+        return self.vocabulary.exact.get(str(cell)) if isinstance(cell, str | int) else None
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -1,7 +1,7 @@
 """A column of numbers, typed or written as text such as "$1,200" or "12 kg"."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -92,6 +92,12 @@ class Number(Column):
             values = np.where(np.isin(values, self.missing_values), np.nan, values)
         self.check_percentages(table, name, values)
         return Values(values)
+
+    def plain_value(self, cell: Any) -> float | None:
+        is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
+        if self.percent or not (is_number and abs(cell) < 1e15):
+            return None
+        return None if self.codes and cell in self.missing_values else float(cell)
 
     def _doubt_durations(self, table: Table, name: str) -> None:
         """A model that has no record of its training cells may have had durations too."""
