@@ -69,12 +69,6 @@ def measured(maker: Maker, table: Table) -> Measured:
     return Measured(float(np.mean(losses)), fit, batch, one_row, model)
 
 
-@cache
-def of_automatic(name: str) -> Measured:
-    """Two benchmarks in one run share these fits."""
-    return measured(automatic, Table.read(name, "arena"))
-
-
 def onnx_over_model_file(model: Any) -> float:
     with tempfile.TemporaryDirectory() as folder:
         boxkernel.save(model, path := Path(folder, "model"))
@@ -83,7 +77,8 @@ def onnx_over_model_file(model: Any) -> float:
 
 def set_rows(name: str) -> tuple[Row, Row | None]:
     """A table's losses and, if it is large, its times over CatBoost's."""
-    own, known = of_automatic(name), reference().loc[name]
+    table, known = Table.read(name, "arena"), reference().loc[name]
+    own = measured(automatic, table)
     losses = {"table": "arena-losses", "set": name, "rows": int(known["rows"])}
     losses |= {"half": "choosing" if known["chose"] else "other", "loss": own.loss}
     losses |= {"automatic": own.loss / known["lightgbm"]}
@@ -92,7 +87,7 @@ def set_rows(name: str) -> tuple[Row, Row | None]:
     }
     if not known["is_large"]:
         return losses, None
-    peer = measured(catboost, Table.read(name, "arena"))
+    peer = measured(catboost, table)
     return losses, {
         "table": "arena-times",
         "set": name,

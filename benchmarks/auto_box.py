@@ -29,7 +29,7 @@ def against_catboost(name: str, table: suite.Table) -> Row:
 
 
 def against_blend(name: str, table: suite.Table) -> Row:
-    own, blend = arena.measured(auto_box, table), arena.of_automatic(name)
+    own, blend = (arena.measured(maker, table) for maker in (auto_box, suite.automatic))
     return {
         "table": "auto-box-arena",
         "set": name,

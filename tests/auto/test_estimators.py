@@ -238,7 +238,8 @@ def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp
     model = kind().fit(X, y)
     assert model.score(new, truth) > 0.95
     for fit in (member.expansion for member in model.blend_.members):
-        assert (len(fit.offsets), len(fit.landmarks), len(fit.centres)) == (6, 384, 4500)
+        cells = 9 if is_classifier(model) else 6
+        assert (len(fit.offsets), len(fit.landmarks), len(fit.centres)) == (cells, 256, 4500)
     boxkernel.save(model, tmp_path / "model")
     assert_array_equal(answers(boxkernel.load(tmp_path / "model"), new), answers(model, new))
     assert_allclose(answers(model, new[:1]), answers(model, new)[:1], rtol=1e-9)
@@ -265,7 +266,7 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
 @quick
 def test_max_time_keeps_a_model_and_changes_none_that_ends_in_time(capsys):
     X, y = problem(AutoKernelRegressor, 600)
-    with pytest.warns(ConvergenceWarning, match="max_time, with 1 of 4 members on 500 of 600"):
+    with pytest.warns(ConvergenceWarning, match="max_time, with 1 of 5 members on 500 of 600"):
         assert AutoKernelRegressor(max_time=1e-9).fit(X, y).score(X, y) > 0.9
     timed = AutoKernelRegressor(max_time=1e6, verbose=1).fit(X, y)
     assert "28/28" in capsys.readouterr().err

@@ -14,7 +14,7 @@ _PROBES, _PROBED_CELLS = 256, 16
 def importances(blend: Blend, credit: sparse.csr_array, random: np.random.Generator) -> Floats:
     """Each column's share of the change in the scores if it were taken from another row.
 
-    A kernel's change is to first order. `credit` shares each encoded column among the table's columns.
+    A kernel's change is to first order. `credit` shares each encoded column among the table's.
     """
     total = np.zeros(credit.shape[1])
     by_column = credit[blend.features.origins].T

@@ -5,6 +5,7 @@ longer falls. The member is their mean. Folds of groups or times may be far smal
 so then one more sequence is grown on all the rows, and is the member.
 """
 
+import math
 import time
 from dataclasses import replace
 from typing import NamedTuple
@@ -69,12 +70,12 @@ def grow_grids(
     ]
     scores = np.tile(start, (len(everyone), 1))
     weights = np.bincount(held.rows, held.weights, len(everyone)) if given else data.weights
-    least, count, best = np.inf, 0, scores
+    least, count, best = math.inf, 0, scores
     for size in range(_ROUND, _MOST_GRIDS + 1, _ROUND):
         in_parallel(lambda growth: growth.grow(_ROUND), growths)
         for (_, tested), growth in zip(folds, growths, strict=True):
             scores[tested] = growth.scores
-        if (loss := weights @ _losses(scores, targets, distinct.classes)) < least * (
+        if (loss := float(weights @ _losses(scores, targets, distinct.classes))) < least * (
             1 - _LEAST_GAIN
         ):
             least, count, best = loss, size, scores.copy()
@@ -145,7 +146,8 @@ def _around(cells: Floats) -> Floats:
 def _between(values: Floats) -> Floats:
     """Edges between neighbouring values: at quantiles of the rows, and of the distinct values."""
     distinct = np.unique(values)
-    lower = np.arange(len(distinct) - 1)
+    # Values that differ only by rounding, as two sines may, are not set apart.
+    lower = np.flatnonzero(np.diff(distinct) > 1e-12 * np.median(np.abs(np.r_[distinct, 0])))
     if len(lower) > _EDGES:
         shares = np.linspace(0, 1, 3 * _EDGES // 4)
         of_rows = np.searchsorted(distinct, np.quantile(values, shares, method="lower"))

@@ -165,7 +165,11 @@ def _precedents(reasons: Reasons, place: str, top: int) -> list[Section]:
     """Each table shows the cells of the columns that mattered most to this row."""
     found, top = reasons.precedents, min(top, _PRECEDENTS)
     names = [name for name in reasons.columns.index if name in found and name not in FACTS]
-    forms = {"label": _cell, "similarity": partial(amount, digits=3), "contribution": _signed}
+    forms: dict[str, Any] = {
+        "label": _cell,
+        "similarity": partial(amount, digits=3),
+        "contribution": _signed,
+    }
     forms = {name: form for name, form in forms.items() if name in found}
     forms |= dict.fromkeys(names[:_CELLS], _cell)
     parts = {"the most similar training rows": found}

@@ -86,7 +86,7 @@ def _member(blend: Blend, fit: CellExpansion, training: Tensor, f: Tensor) -> Te
     """A row meets the landmarks, which all cells share, and the other centres of its own cell."""
     held = [_embedded(term, training) for term in fit.terms]
     embedded, is_whole = [_embedded(term, f) for term in fit.terms], len(fit.offsets) == 1
-    shared, coef = fit.cell(0) if is_whole else (fit.landmarks, None)
+    shared, coef = fit.cell(0) if is_whole else (fit.landmarks, fit.coef)
     features, values = blend.features(blend.rows[shared]), []
     if not is_whole:
         cell, (centres, coef) = _cell_of(fit.cuts, embedded[0]), _padded(fit)

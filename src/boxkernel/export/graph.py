@@ -203,6 +203,10 @@ def in_strips(function: Callable[[Tensor], dict[str, Tensor]], X: Tensor) -> dic
     # Strips of one height, with less than a row of padding for each.
     rows, width = (X.then("Shape").then("Gather", [axis]) for axis in (0, 1))
     count = parts_of(rows, [max(_STRIP // body.widest, 1)])
+    # skl2onnx sorts nodes by their inputs alone, so what the body uses is made an input too, as 0.
+    computed = {name for node in graph.nodes for name in node.output}
+    for name in sorted({name for node in body.nodes for name in node.input} & computed):
+        count = count.then("Add", Tensor(graph, name).then("Size").then("Min", [0]))
     height = parts_of(rows, count)
     padding = graph.node("Concat", [0, 0], count.then("Mul", height).then("Sub", rows), [0], axis=0)
     strips = X.then("Pad", padding).then("Reshape", count.then("Concat", height, width, axis=0))

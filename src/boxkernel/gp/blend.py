@@ -5,7 +5,6 @@ For a regression its one score is the prediction. For classes it gives a logit f
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.model.scorer import Scorer, Terms
 from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
+from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.cores import in_parallel, own_cores
 
 _STRIP = 2**19  # features of queries at a time
@@ -41,7 +41,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Scorer):
+class Blend(Scorer, WithCaches):
     """`rows` are the encoded training rows, and `numbers` are their places in the caller's X."""
 
     features: Features
@@ -136,9 +136,6 @@ class Blend(Scorer):
             if (cell or 0) * sum(centres.points.size for centres in ready) <= _MOST_KEPT:
                 self._ready[member, cell] = ready
         return ready
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ready"}
 
 
 def by_cell(cells: Indices) -> list[tuple[int, Indices]]:

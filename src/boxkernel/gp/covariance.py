@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.cores import checkpoint
 
 _FAR = 30.0  # exp(-30) is as good as 0, and no product of two is denormal, which is slow
@@ -22,7 +23,7 @@ _LEAF = 96
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Term(WithCaches):
     """amplitude * Kernel(kernel, sigma=1) on z = (f[inputs] * scales) @ mixing."""
 
     kernel: str

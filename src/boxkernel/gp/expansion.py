@@ -17,6 +17,7 @@ class CellExpansion:
             + f @ linear[c] + offsets[c],          where part = starts[c] : starts[c + 1].
 
     Landmarks and centres are numbers of training rows. An exact fit has one cell and no landmarks.
+    All cells have the same `linear` and `offsets`.
     """
 
     terms: tuple[Term, ...]

@@ -9,11 +9,12 @@ from scipy import sparse
 from boxkernel.gp.prior import FeatureLayout
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
+from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.compiler import compiled
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Features(WithCaches):
     """A map from rows x of numbers and category codes to features f:
 
     u = asinh((x[numbers] - medians) / widths), or 0 where x is missing

@@ -26,7 +26,7 @@ def cell_gradient(blend: Blend, member: Member, cell: int, probes: Floats, mixes
     centres = blend.features(blend.rows[numbers], np.float32)
     if member.warp is not None:
         mixes = mixes * member.warp.slope(blend.scores_of(member, probes.astype(float)))
-    total = mixes @ fit.linear[cell].T
+    total = mixes @ fit.linear[0].T
     for term in fit.terms:
         at, z = term.embed(probes.astype(np.float32)), term.embed(centres)
         weights = term.block(at, z, slopes=True)[1] * (mixes @ coef.T)

@@ -15,6 +15,7 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.compiler import compiled, inlined
 
 Ranks = NDArray[np.uint8]
+Singles = NDArray[np.float32]
 _BLOCK = 512  # rows, whose boxes stay in the cache
 
 
@@ -43,7 +44,7 @@ class Grids:
     along: Indices
     cuts: Ranks
     #: Grids by boxes by outputs. Two classes share one output, which speaks for the second.
-    values: NDArray[np.float32]
+    values: Singles
     #: The scores are `factor` times the sum of the values, plus the `offsets`.
     factor: float
     offsets: Floats
@@ -84,7 +85,7 @@ def _ranked(values: Floats, edges: Floats, ranks: Ranks) -> Ranks:
 
 
 @compiled
-def add_values(total: Floats, ranks: Ranks, along: Indices, cuts: Ranks, values: Floats) -> None:
+def add_values(total: Floats, ranks: Ranks, along: Indices, cuts: Ranks, values: Singles) -> None:
     """Add to each row of `total` the values of its boxes."""
     for start in range(0, len(total), _BLOCK):
         part = total[start : start + _BLOCK]

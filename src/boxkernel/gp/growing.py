@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from boxkernel.gp.grids import Ranks, add_values, mark
+from boxkernel.gp.grids import Ranks, Singles, add_values, mark
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.compiler import compiled, inlined
 from boxkernel.runtime.cores import checkpoint
@@ -39,7 +39,7 @@ class Growth:
     others: Ranks
     random: np.random.Generator
     #: The axes, cuts and values of each grid so far.
-    grown: list[tuple[Indices, Ranks, Floats]] = field(default_factory=list)
+    grown: list[tuple[Indices, Ranks, Singles]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._fitted = np.tile(self.start, (self.ranks.shape[1], 1))
@@ -147,14 +147,14 @@ def _best_cut(sums: Floats) -> tuple[float, int]:
                 other_g, other_h = sums[size - 1, c, b] - g, sums[size - 1, width - 1, b] - h
                 gain += g * g / (h + ridge) + other_g * other_g / (other_h + ridge)
         if gain > best:
-            best, cut = gain, r
+            best, cut = np.float64(gain), r
     return best, cut
 
 
 @compiled
 def _step(
     scores: Floats, ranks: Ranks, slopes: Floats, along: Indices, cuts: Ranks, rate: float
-) -> Floats:
+) -> Singles:
     """The value of each box, from all the rows. It is also added to their `scores`."""
     boxes, outputs = np.zeros(len(slopes), np.uint8), scores.shape[1]
     for k in range(len(along)):

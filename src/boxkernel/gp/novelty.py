@@ -15,6 +15,7 @@ from boxkernel.gp.blend import Blend
 from boxkernel.gp.features import columns_of
 from boxkernel.model.scorer import Scorer, Terms
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
+from boxkernel.runtime.caches import WithCaches
 
 #: A trend goes on for this many times its column's range. A cell further out is more likely a slip.
 FARTHEST = 10.0
@@ -31,7 +32,7 @@ class UnseenLevels:
 
 
 @dataclass(frozen=True, eq=False)
-class Novelty:
+class Novelty(WithCaches):
     """Variances are shares of the variance of the scores."""
 
     #: The columns of numbers, with their ranges in training.

@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from boxkernel.gp.covariance import Covariance
 from boxkernel.model.variance import PosteriorVariance
 from boxkernel.runtime.arrays import Floats, spans
+from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.cores import in_parallel
 
 _STRIP = 256  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class Remoteness:
+class Remoteness(WithCaches):
     """`references` are the features of some training rows, which have these `weights`."""
 
     covariance: Covariance
@@ -51,6 +51,3 @@ class Remoteness:
         return PosteriorVariance.of(
             self._block(self.references), self.covariance.noise / self.weights
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}

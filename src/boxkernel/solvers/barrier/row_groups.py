@@ -98,7 +98,7 @@ class Groups:
         for groups, added in pieces:
             sums[groups] += added
         sums[parents] -= sums[count:]
-        weights = np.bincount(owners, halves.weights.ravel())
+        weights = np.bincount(owners, halves.weights.ravel()).astype(float)
         labels = np.r_[self.labels, self.labels[parents]]
         x = np.zeros(count)
         x[self.weights > 0] = point.x
@@ -117,7 +117,7 @@ def most_groups(gram: LowRankGram) -> int:
 
 def _first_groups(
     factor: Factor, weights: Floats, problem: Reduced, scales: Floats
-) -> tuple[Indices, tuple[Floats, Floats]]:
+) -> tuple[Indices, tuple]:
     groups = (problem.encode(factor.block.targets)[problem.machine] > 0).astype(np.intp)
     sums = np.zeros((2 * len(scales), len(scales)))
     for strip, rows in factor.strips():
@@ -128,7 +128,7 @@ def _first_groups(
 
 def _halves(
     factor: Factor, weights: Floats, groups: Indices, labels: Floats, prices: Floats
-) -> tuple[Indices, tuple[Floats, Floats]]:
+) -> tuple[Indices, tuple]:
     g = labels[groups] * factor.scores(prices)
     halves, count = 2 * groups + (g > 0), 2 * len(labels)
     return halves, (
