@@ -7,7 +7,7 @@ LOWEST ?= .venv-lowest
 
 demo: $(VENV)/.core
 	$(BIN)/boxkernel evaluate sample:wdbc
-	$(BIN)/boxkernel evaluate sample:wdbc --model auto
+	$(BIN)/boxkernel evaluate sample:diabetes
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2

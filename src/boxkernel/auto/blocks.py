@@ -13,13 +13,15 @@ from scipy import sparse
 
 from boxkernel.gp.likelihood import Observations
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
-from boxkernel.table.effects import Effects, LevelEffects, RareEffects, codes_of
-from boxkernel.table.schema import TypedTable
+from boxkernel.table.effects import Effects, LevelEffects, PairEffects, RareEffects, codes_of
+from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.words import Terms, TextMap, count_terms, leading_directions
 
 _MOST_TERMS, _DIRECTIONS = 2**18, 12
 _STRIP = 1000  # rows whose texts are read at a time, and the fewest that the ridge is given
 _PRIOR_ROWS = 5  # of the mean target, that shrink a rare cue's own
+_MOST_PAIRS, _MOST_PARTNERS = 2**20, 8  # in all rows together, and for one code
+_MOST_NEW = 0.9  # distinct pairs, as a share of all
 _BYTES = 40  # for each entry of a block, with the copies that are made of it
 
 
@@ -115,6 +117,26 @@ class Rare(Cues):
 
 
 @dataclass(frozen=True)
+class Pairs(Cues):
+    """An indicator for each pair of a code's level and a level of another column, as they occur."""
+
+    effects: PairEffects
+
+    @classmethod
+    def of(cls, features: Rows, feature: int, partners: Indices) -> "Pairs":
+        effects = PairEffects(feature, partners, partners[:0], np.empty((0, 0)))
+        keys = effects.keys_of(features)
+        seen, places = np.unique(keys[keys >= 0], return_inverse=True)
+        entries = np.ones(len(places), np.float32), (np.nonzero(keys >= 0)[0], places)
+        matrix = sparse.csr_matrix(entries, (len(keys), len(seen)))
+        return cls(matrix, 0, replace(effects, keys=seen))
+
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        coef = self._with_means(coef, data).astype(np.float32)
+        return Effects(pairs=(replace(self.effects, coef=coef),)), []
+
+
+@dataclass(frozen=True)
 class Words(Cues):
     """The TF-IDF of a column of text. Words have one prior, and runs of letters another."""
 
@@ -188,4 +210,19 @@ def read_blocks(
     blocks: list[Block] = [Levels.of(features, j, describes_rows=roles[j] != "code") for j in codes]
     if len(rare):
         blocks.append(Rare.of(features, rare))
-    return blocks + [reader.block(strip.stop) for reader in readers]
+    blocks += [reader.block(strip.stop) for reader in readers]
+    room = min(_MOST_PAIRS, (memory - needed) // _BYTES) // strip.stop
+    return [*blocks, *_pairs(features, table.schema, codes, room)]
+
+
+def _pairs(features: Rows, schema: Schema, codes: Indices, room: float) -> list[Pairs]:
+    """Each code meets the categories of fewer levels, as far as there is `room` in a row."""
+    sizes = {j: len(schema.features[j].levels or ()) for j in schema.categorical}
+    waiting, blocks = sorted(sizes, key=lambda j: -sizes[j]), []
+    while waiting and waiting[0] in codes:
+        feature, *waiting = waiting
+        if len(partners := np.array(waiting[: int(np.clip(room, 0, _MOST_PARTNERS))])):
+            blocks.append(Pairs.of(features, feature, partners))
+            room -= len(partners)
+    # Pairs that seldom come again could say nothing about new rows.
+    return [block for block in blocks if block.matrix.shape[1] < _MOST_NEW * block.matrix.nnz]

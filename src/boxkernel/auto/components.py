@@ -3,13 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import randomized_svd
 
 from boxkernel.gp.covariance import Covariance, Term
 from boxkernel.runtime.arrays import Floats
 
-_LOST = 0.01  # the share of its variance that a member may lose
-_FEW, _MOST = 32, 160  # dimensions: few enough as they are, and the most that are looked for
+#: A member may lose this share of the squared distance between near neighbours. A share of its
+#: whole variance would not do, since one direction may have nearly all of that.
+_LOST = 0.08
+_LEAST_LOST = 1e-3  # of the whole variance, for rows that repeat
+_PROBES, _NEIGHBOUR = 200, 5
+_FEW, _MOST = 16, 160  # dimensions: few enough as they are, and the most that are looked for
 
 
 def principal_axes(points: Floats, lost: float, most: int) -> tuple[Floats, bool]:
@@ -29,5 +34,11 @@ def _condensed(term: Term, sample: Floats) -> Term:
     points = term.embed(sample)
     if points.shape[1] <= _FEW:
         return term
-    axes, is_enough = principal_axes(points, _LOST, _MOST)
+    nearest = np.partition(cdist(points[:_PROBES], points, "sqeuclidean"), _NEIGHBOUR)[
+        :, _NEIGHBOUR
+    ]
+    typical = 2 * points.var(axis=0, dtype=float).sum() or 1.0
+    axes, is_enough = principal_axes(
+        points, max(_LOST * np.median(nearest) / typical, _LEAST_LOST), _MOST
+    )
     return replace(term, mixing=term.pull_back(axes).T.copy()) if is_enough else term

@@ -51,6 +51,7 @@ FOR_MANY_SKEWED_NUMBERS = (FOR_SKEWED_NUMBERS[1], FOR_NUMBERS[3])
 
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
 _EXACT, _CELL, _RANK = 4000, 768, 256
+_LARGE = 0.75  # the share of `_EXACT` rows, past which a table gets the members for many rows
 _SMALLEST = 48
 _FEWEST_FOR_GRIDS, _MOST_FOR_GRIDS = 400, 200_000  # rows
 _MOST_AXES, _MOST_OUTPUTS = 300, 10
@@ -69,11 +70,12 @@ class Workload(NamedTuple):
 
 def choose_specs(rows: int, classes: int, *, is_skewed: bool) -> tuple[KernelSpec, ...]:
     """The members for that many distinct rows. A regression has no `classes`."""
+    is_large = rows > _LARGE * _EXACT
     if classes:
-        return FOR_MANY_LABELS if rows > _EXACT else FOR_LABELS
+        return FOR_MANY_LABELS if is_large else FOR_LABELS
     if is_skewed:
-        return FOR_MANY_SKEWED_NUMBERS if rows > _EXACT else FOR_SKEWED_NUMBERS
-    return FOR_MANY_NUMBERS if rows > _EXACT else FOR_NUMBERS
+        return FOR_MANY_SKEWED_NUMBERS if is_large else FOR_SKEWED_NUMBERS
+    return FOR_MANY_NUMBERS if is_large else FOR_NUMBERS
 
 
 def has_grids(rows: int, axes: int, outputs: int, budget: Budget) -> bool:
@@ -92,7 +94,7 @@ def fit_workload(
     if outputs == 2:  # one bit a row supports little local detail
         cell = 2 * cell // 3
     steps, largest = _STEPS, _BATCH
-    if rows > _EXACT:  # labels tell less than numbers do, so they get more
+    if rows > _LARGE * _EXACT:  # labels tell less than numbers do, so they get more
         steps, largest = (2 * _STEPS, 3 * _BATCH // 2) if outputs > 1 else (2 * _STEPS, _BATCH)
     share = 1.0
     while True:

@@ -9,7 +9,7 @@ import numpy as np
 from skl2onnx.common import data_types
 
 from boxkernel.export.foreign_inputs import rows_of
-from boxkernel.export.graph import ML, ML_OPSET, Graph, Tensor, beside, numbered
+from boxkernel.export.graph import ML_OPSET, Graph, Tensor, beside, numbered
 from boxkernel.export.model import Chain, Port, storable
 from boxkernel.export.registration import ALIAS
 from boxkernel.model.coding import Classes
@@ -71,7 +71,8 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     container.nodes += graph.nodes
     container.initializers += graph.constants
     container.node_domain_version_pair_sets |= {
-        (node.domain, ML_OPSET if node.domain == ML else opset) for node in graph.nodes
+        ("", opset),
+        *((domain, ML_OPSET) for domain in graph.domains),
     }
 
 

@@ -39,6 +39,9 @@ class Graph:
     #: The name of each constant, by its type, shape and hash, so that none is held twice.
     names: dict[tuple[Any, ...], str] = field(default_factory=dict)
 
+    #: The domains of operators, other than the usual one, that it or a graph inside it uses.
+    domains: set[str] = field(default_factory=set)
+
     @property
     def top(self) -> "Graph":
         """Where to compute what no row changes, so that it is computed only once."""
@@ -76,6 +79,7 @@ class Graph:
         names = [(x if isinstance(x, Tensor) else self.constant(x)).name for x in inputs]
         outputs = [self.fresh(op) for _ in range(count)]
         self.nodes.append(helper.make_node(op, names, outputs, self.fresh("node"), **attributes))
+        self.top.domains |= {self.nodes[-1].domain} - {""}
         return [Tensor(self, name) for name in outputs]
 
     def node(self, op: str, *inputs: Any, **attributes: Any) -> "Tensor":

@@ -18,7 +18,7 @@ from boxkernel.export.columns import (
     read_columns,
     read_numbers,
 )
-from boxkernel.export.graph import ML, ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered, where
+from boxkernel.export.graph import ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered, where
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
 from boxkernel.fitting.fitted import Model, answers_as_its_model, model_of
@@ -124,9 +124,7 @@ def exported(model: Any) -> onnx.ModelProto:
     given, returned = (list(map(_described, ports)) for ports in (inputs, outputs))
     title = type(chain.model.estimator).__name__
     whole = helper.make_graph(graph.nodes, title, given, returned, graph.constants)
-    opsets = {"": graph.opset} | {
-        node.domain: ML_OPSET for node in graph.nodes if node.domain == ML
-    }
+    opsets = {"": graph.opset} | dict.fromkeys(graph.domains, ML_OPSET)
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     return helper.make_model(
         whole,

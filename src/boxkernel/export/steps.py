@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn import preprocessing
 
 from boxkernel.export.columns import read_numbers
-from boxkernel.export.graph import Tensor, beside, picked, where
+from boxkernel.export.graph import ML, Tensor, beside, picked, where
 from boxkernel.model.linear_map import LinearMap
-from boxkernel.table.effects import Effects
+from boxkernel.table.effects import LEVELS, Effects, PairEffects
 from boxkernel.table.preparation import MISSING_CATEGORY, Preparation
 from boxkernel.table.schema import Schema
 
@@ -53,7 +53,23 @@ def _with_effects(step: Effects, X: Tensor) -> Tensor:
     for rare in step.rare:
         inputs = (X.columns(rare.features).filled(0) / rare.limits).at_least(-1).at_most(1)
         parts.append(inputs @ rare.coef)
-    return beside(parts)
+    return beside(parts + [_pair_effects(pairs, X) for pairs in step.pairs])
+
+
+def _pair_effects(pairs: PairEffects, X: Tensor) -> Tensor:
+    """The keys are exact in doubles. One that training did not see gets a last row of zeros."""
+    own, others = X.columns([pairs.feature]).filled(-1), X.columns(pairs.partners).filled(-1)
+    keys = (own * len(pairs.partners) + np.arange(len(pairs.partners))) * LEVELS + others
+    known = where(own.at_most(others) < 0, -1, keys).cast(np.int64)
+    places = known.then(
+        "LabelEncoder",
+        domain=ML,
+        keys_int64s=pairs.keys.tolist(),
+        values_int64s=list(range(len(pairs.keys))),
+        default_int64=len(pairs.keys),
+    )
+    table = X.graph.compact(np.pad(pairs.coef, ((0, 1), (0, 0))))
+    return table.then("Gather", places).then("ReduceSum", [1], keepdims=0)
 
 
 def _learnt(step: LinearMap, X: Tensor) -> Tensor:

@@ -10,6 +10,9 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.words import TextMap
 
+#: No column has as many levels as this.
+LEVELS = 2**24
+
 
 @dataclass(frozen=True, eq=False)
 class LevelEffects:
@@ -42,22 +45,49 @@ class RareEffects:
 
 
 @dataclass(frozen=True, eq=False)
+class PairEffects:
+    """A row of numbers for each pair of levels that training saw together. A row sums its pairs'.
+
+    The level a of `feature` and the level b of `partners[k]` have the key (a len(partners) + k)
+    LEVELS + b. A missing or unseen level is in no pair.
+    """
+
+    feature: int
+    partners: Indices
+    #: In rising order, with a row of `coef` for each.
+    keys: Indices
+    coef: Floats
+
+    def keys_of(self, features: Rows) -> Indices:
+        """Rows by partners, with -1 where there is no pair."""
+        own, others = codes_of(features, self.feature)[:, None], codes_of(features, self.partners)
+        keys = (own * len(self.partners) + np.arange(len(self.partners))) * LEVELS + others
+        return np.where((own >= 0) & (others >= 0), keys, -1)
+
+    def apply(self, features: Rows) -> Floats:
+        keys = self.keys_of(features)
+        places = self.keys[:-1].searchsorted(keys)
+        return np.einsum("ij,ijk->ik", 1.0 * (self.keys[places] == keys), self.coef[places])
+
+
+@dataclass(frozen=True, eq=False)
 class Effects:
     """An encoding step. It gives a table's features, and after them the effects in this order."""
 
     levels: tuple[LevelEffects, ...] = ()
     rare: tuple[RareEffects, ...] = ()
     texts: tuple[TextMap, ...] = ()
+    pairs: tuple[PairEffects, ...] = ()
 
     def __add__(self, later: "Effects") -> "Effects":
-        return Effects(self.levels + later.levels, self.rare + later.rare, self.texts + later.texts)
+        return Effects(**{kind: own + vars(later)[kind] for kind, own in vars(self).items()})
 
     def transform(self, table: TypedTable) -> Rows:
         features = table.features()
-        found = [each.apply(features) for each in self.levels] + [
-            each.apply(features) for each in self.rare
-        ]
-        return beside(features, found + [table.mapped(text) for text in self.texts])
+        found = [each.apply(features) for each in self.levels]
+        found += [each.apply(features) for each in self.rare]
+        found += [table.mapped(text) for text in self.texts]
+        return beside(features, found + [each.apply(features) for each in self.pairs])
 
     def credit(self, schema: Schema) -> sparse.csr_array:
         """Outputs by the table's columns: the share of each output that comes from each column."""
@@ -70,12 +100,18 @@ class Effects:
             parts.append(sparse.csr_array(shares.T) @ identity[schema.origins[rare.features]])
         for text in self.texts:
             parts.append(identity[np.full(text.coef.shape[1], schema.names.index(text.column))])
+        for pairs in self.pairs:
+            own, others = (identity[schema.origins[j]] for j in ([pairs.feature], pairs.partners))
+            shares = sparse.csr_array((own + others.mean(axis=0)) / 2)
+            parts += [shares] * pairs.coef.shape[1]
         return sparse.vstack(parts, format="csr")
 
 
-def codes_of(matrix: Rows, column: int) -> Indices:
-    """A column of whole numbers, with -1 for a missing one."""
-    return np.nan_to_num(dense(matrix[:, [column]])[:, 0], nan=-1).astype(np.intp)
+def codes_of(matrix: Rows, columns: int | Indices) -> Indices:
+    """One or several columns of whole numbers, with -1 for a missing one."""
+    cells = dense(matrix[:, np.atleast_1d(columns)])
+    codes = np.where(np.isnan(cells), -1, cells).astype(np.intp)
+    return codes if np.ndim(columns) else codes[:, 0]
 
 
 def beside(matrix: Rows, columns: list[Floats]) -> Rows:
