@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.datasets import make_classification, make_moons
+from sklearn.datasets import make_classification
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,7 +22,7 @@ from boxkernel import BoxKernelClassifier, KernelRidgeClassifier, SupportVectorC
 #: For each set: its training rows, the rank, and the runs of each side.
 REAL = {"a9a": (32_561, 500, 1), "skin": (200_000, 300, 1), "shuttle": (43_500, 300, 3)}
 MEGABYTES = 2000  # for each side on those sets
-MILLION, MOONS, HELD_OUT, CHUNK, RANK = 1_000_000, 100_000, 20_000, 250_000, 300
+MILLION, HELD_OUT, CHUNK, RANK = 1_000_000, 20_000, 250_000, 300
 PATIENCE = 240.0
 NYSTROEM = "Nystroem and RidgeClassifier"
 
@@ -96,15 +96,15 @@ def against_svms(name: str) -> list[Row]:
     ]
 
 
+def store(folder: Path, name: str, X: np.ndarray, y: np.ndarray) -> None:
+    """A set as two files, whose last rows are held out."""
+    np.save(folder / f"{name}-X.npy", np.ascontiguousarray(X))
+    np.save(folder / f"{name}-y.npy", y.astype(np.int8))
+
+
 def generate(folder: Path) -> None:
-    """Each set as two files, whose last rows are held out."""
     options = {"n_informative": 10, "n_clusters_per_class": 4, "random_state": 0}
-    for name, (X, y) in {
-        "clusters": make_classification(10 * MILLION + HELD_OUT, 20, **options),
-        "moons": make_moons(MOONS + HELD_OUT, noise=0.35, random_state=0),
-    }.items():
-        np.save(folder / f"{name}-X.npy", np.ascontiguousarray(X))
-        np.save(folder / f"{name}-y.npy", y.astype(np.int8))
+    store(folder, "clusters", *make_classification(10 * MILLION + HELD_OUT, 20, **options))
 
 
 def mapped(folder: Path, name: str, part: slice) -> Rows:
@@ -226,5 +226,5 @@ def run() -> list[Row]:
     rows = within_a_limit() + [row for name in REAL for row in against_svms(name)]
     with tempfile.TemporaryDirectory() as name:
         in_new_process(generate, folder := Path(name))
-        rows += against_ridge(folder, "clusters", MILLION) + against_ridge(folder, "moons", MOONS)
+        rows += against_ridge(folder, "clusters", MILLION)
         return rows + ten_million(folder)

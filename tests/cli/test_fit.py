@@ -103,11 +103,11 @@ def test_every_parameter_is_an_option():
     ],
 )
 @pytest.mark.slow
-def test_the_default_fit_is_certified_on_real_sets(run, name, rows):
+def test_the_untuned_box_fit_is_certified_on_real_sets(run, name, rows):
     path = data_path(f"large/{name}.csv.gz")
     if rows is not None:
         pd.read_csv(path).sample(rows, random_state=0).to_csv(path := "rows.csv", index=False)
-    outcome = run("fit --quiet --json -o m", path)
+    outcome = run("fit --model box --quiet --json -o m", path)
     assert outcome.json["gap"] <= 1e-6
     assert outcome.err == ""
 

@@ -30,12 +30,12 @@ def test_folds_by_group_take_away_a_flattering_score(run):
     assert (grouped.json["n_features"], grouped.json["group"]) == (4, "patient")
 
 
-@pytest.mark.parametrize("command", ["evaluate", "compare --models ridge --no-tune"])
+@pytest.mark.parametrize("command", ["evaluate --model box", "compare --models ridge --no-tune"])
 @pytest.mark.slow
 def test_a_repeating_identifier_gets_the_score_for_new_ones_too(run, command):
     frame = visits(60).rename(columns={"patient": "patient_id"})
     saved(frame.assign(patient_id=frame.patient_id.mask(frame.index < 3)))
-    line = command.replace(" ", " t.csv ", 1) if " " in command else f"{command} t.csv"
+    line = command.replace(" ", " t.csv ", 1)
     figures, out = run(line, "--json").json, run(line).out
     known, new = figures.get("machines", [figures])[0]["accuracy"], figures["unseen"]["accuracy"]
     assert figures["unseen"]["column"] == "patient_id" and known > 0.95 > 0.65 > new

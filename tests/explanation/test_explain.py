@@ -141,7 +141,7 @@ def test_the_callers_own_columns_are_ranked_as_scikit_learn_ranks_them(kind):
 
 @pytest.mark.parametrize("options", [{}, {"memory_limit": "24MB"}], ids=["exact", "cells"])
 @pytest.mark.slow
-def test_an_automatic_models_remainder_is_its_linear_part(options):
+def test_an_automatic_models_remainder_is_its_linear_part_and_its_grids(options):
     X, y = houses(2500 if options else 150)
     labels = np.array(["low", "mid", "top"])[np.digitize(y, [220, 320])]
     model = bk.AutoKernelClassifier(random_state=0, **options).fit(X, labels)
@@ -157,6 +157,9 @@ def test_an_automatic_models_remainder_is_its_linear_part(options):
         (cell,), own = member.expansion.cells_of(query), member.expansion
         assert (len(own.offsets) > 1) == bool(options)
         linear += member.weight * (query[0] @ own.linear[cell] + own.offsets[cell])
+    assert (blend.grids is not None) == bool(options)
+    if blend.grids:
+        linear += blend.grids.weight * blend.grids.scores(model.schema_.read(X[4:5]).matrix)[0]
     linear = pd.Series(linear, model.classes_)
     expected = linear[reasons.prediction] - linear[reasons.rival]
     assert reasons.remainder == pytest.approx(expected, abs=1e-6)

@@ -49,7 +49,7 @@ def test_a_clone_refits_to_what_the_command_line_gives(fitted):
 
 
 def test_scikit_learns_tools_take_it(fitted):
-    model, X = fitted(TRAIN, "--target kind"), TRAIN.drop(columns="kind")
+    model, X = fitted(TRAIN, "--target kind --model box"), TRAIN.drop(columns="kind")
     same = make_pipeline(boxkernel.TableEncoder(), boxkernel.BoxKernelClassifier())
     ours, theirs = (cross_val_score(m, X, TRAIN.kind, scoring="roc_auc") for m in (model, same))
     assert is_classifier(model) and not hasattr(model, "predict_proba")

@@ -65,7 +65,7 @@ class Reasons:
         first. They add up to ``score - remainder``. The index is the row's number in the training
         X, from 0, or for a command-line model its line in the training file.
     remainder : float
-        The rest of the score, such as the intercept, a linear part or the calibration.
+        The rest of the score, such as the intercept, a linear part, grids or the calibration.
     words : DataFrame
         For each word of the row's free text its `column` and its `effect`, the largest first. The
         effect is how far the score falls when the word is taken out.
