@@ -11,6 +11,7 @@ entered again.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class DistinctRows:
             _renumbered(folds or (), place_of),
         )
 
-    @property
+    @cached_property
     def usual_cases(self) -> Indices:
         """The heaviest case of each distinct row."""
         order = np.lexsort((-self.cases.weights, self.cases.rows))

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from boxkernel.auto.distinct import DistinctRows
 from boxkernel.estimators.box import BoxKernelClassifier
 from boxkernel.estimators.ridge import KernelRidgeClassifier
 from boxkernel.gp.features import Features
+from boxkernel.gp.likelihood import Observations
 from boxkernel.gp.solving import LeftOut
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
@@ -73,6 +75,11 @@ class Embedded:
     room: int
     seed: int
 
+    @cached_property
+    def observed(self) -> Observations:
+        """The classes' shares of each distinct row, which every exact trial needs."""
+        return self.distinct.observations()
+
     def points(self, rows: Indices) -> Floats:
         points = np.empty((len(rows), self.mixing.shape[1]))
         in_parallel(
@@ -109,7 +116,7 @@ class Embedded:
 
     def left_out(self, solved: Solved) -> LeftOut:
         """For an exact machine on the first distinct rows. A row's cases leave together."""
-        count, data = len(solved.rows), self.distinct.observations()
+        count, data = len(solved.rows), self.observed
         points, shares, weights = (
             self.points(solved.rows),
             data.targets[:count],

@@ -161,7 +161,7 @@ class Search:
         if fitted:
             return fitted[0], scores, scored
         solved, scored = data.solve(choice, np.arange(count), _ROUGH, deadline), held.rows < count
-        held, shares = held.take(scored), data.distinct.observations().targets
+        held, shares = held.take(scored), data.observed.targets
         observed = np.eye(shares.shape[1])[held.targets] - shares[held.rows]
         scores[scored] = held_out_scores(data.left_out(solved), held, observed, data.distinct.draws)
         return solved, scores, scored
@@ -180,10 +180,12 @@ class Search:
         def loss(logits: Floats) -> float:
             return 1e-12 - float(np.vdot(targets, log_softmax(logits, axis=1)))
 
+        blends = loss(self.logits[scored])
+
         def fitted(unit: Link) -> tuple[Link, Floats, float]:
             factor, offsets = calibrated(unit.mean(scores), targets, _USUAL_FACTOR)
             link = Link(unit.sharpness, unit.factor * factor)
-            return link, offsets, loss(link.mean(scores) + offsets) / loss(self.logits[scored])
+            return link, offsets, loss(link.mean(scores) + offsets) / blends
 
         return min((fitted(Link.unit(each)) for each in _SHARPNESSES), key=lambda fit: fit[2])
 
