@@ -42,7 +42,7 @@ def machines(name: str) -> dict[str, Any]:
     suited = {
         short: kinds[TASKS[name]]
         for short, kinds in MACHINES.items()
-        if TASKS[name] in kinds and short != "auto"
+        if TASKS[name] in kinds and not short.startswith("auto")
     }
     sample = real_set(name, 600)
     return {short: getattr(boxkernel, kind)().fit(*sample) for short, kind in suited.items()}

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxkernel.auto.distinct import DistinctRows
+from boxkernel.gp.likelihood import Observations
 from boxkernel.gp.solving import LeftOut
+from boxkernel.gp.warp import Warp
 from boxkernel.runtime.arrays import Floats, Indices, Mask
 
 _ENOUGH = 20_000  # held-out cases
@@ -58,13 +60,20 @@ def held_out_cases(distinct: DistinctRows, scored: Mask) -> HeldOut:
     )
 
 
-def held_out_scores(left_out: LeftOut, held: HeldOut, observed: Floats, draws: Floats) -> Floats:
-    """One member's scores. `observed` is each case's target less its distinct row's mean target."""
+def held_out_scores(
+    left_out: LeftOut, held: HeldOut, data: Observations, warp: Warp | None = None
+) -> Floats:
+    """The scores of a machine that was fitted to `data`, which are on the scale of any `warp`."""
+    assert data.draws is not None
+    cases, outputs = held.targets[:, None], data.targets.shape[1]
+    if outputs > 1:
+        cases = cases == np.arange(outputs)
+    observed = (cases if warp is None else warp(cases)) - data.targets[held.rows]
     scores, again = left_out.scores[held.rows], held.is_repeat
     rows = held.rows[again]
     leverages, targets = left_out.leverages[rows, None].clip(0, 1 - 1e-6), left_out.targets[rows]
     fitted = scores[again] + leverages * (targets - scores[again])
-    share = leverages / draws[rows, None]
+    share = leverages / data.draws[rows, None]
     copy = targets + left_out.gains[rows, None] * observed[again]
     scores[again] = fitted - (copy - fitted) * share / (1 - share)
     return scores

@@ -74,7 +74,7 @@ def with_trends(
         ):
             trends[:, k] = 0.0
         (number,) = np.flatnonzero(features.numbers == column)
-        edges = squashed(ends, features.medians[number], features.widths[number])
+        edges = squashed(ends[:, None], features.medians[[number]], features.widths[[number]])[:, 0]
         for side in np.flatnonzero(trends[:, k]):
             bounds[side][np.searchsorted(features.sources, number)] = edges[side]
     stopped = replace(features, lows=bounds[0], highs=bounds[1])

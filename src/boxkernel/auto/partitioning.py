@@ -7,6 +7,7 @@ so then one more sequence is grown on all the rows, and is the member.
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -68,20 +69,15 @@ def grow_grids(
         )
         for k, (trained, tested) in enumerate(folds)
     ]
-    scores = np.tile(start, (len(everyone), 1))
     weights = np.bincount(held.rows, held.weights, len(everyone)) if given else data.weights
-    least, count, best = math.inf, 0, scores
-    for size in range(_ROUND, _MOST_GRIDS + 1, _ROUND):
-        in_parallel(lambda growth: growth.grow(_ROUND), growths)
+
+    def assessed() -> tuple[float, Floats]:
+        scores = np.tile(start, (len(everyone), 1))
         for (_, tested), growth in zip(folds, growths, strict=True):
             scores[tested] = growth.scores
-        if (loss := float(weights @ _losses(scores, targets, distinct.classes))) < least * (
-            1 - _LEAST_GAIN
-        ):
-            least, count, best = loss, size, scores.copy()
-        is_cut_short = time.monotonic() > deadline
-        if size >= 1.15 * count + 2 * _ROUND or is_cut_short:
-            break
+        return float(weights @ _losses(scores, targets, distinct.classes)), scores
+
+    count, best, is_cut_short = _grow_together(growths, assessed, deadline)
     kept = growths[-1:] if given else growths
     along, cuts, values = map(
         np.array, zip(*(g for k in kept for g in k.grown[:count]), strict=True)
@@ -90,6 +86,22 @@ def grow_grids(
     signs = grids.factors / grids.factor
     grids = replace(grids, offsets=signs * start if distinct.classes else data.mean)
     return Grown(grids, unit * signs * (best[held.rows] - start) + grids.offsets, is_cut_short)
+
+
+def _grow_together(
+    growths: list[Growth], assessed: Callable[[], tuple[float, Floats]], deadline: float
+) -> tuple[int, Floats, bool]:
+    """The best number of grids, their held-out scores, and whether time ran out first."""
+    least, count, best = math.inf, 0, np.empty(0)
+    for size in range(_ROUND, _MOST_GRIDS + 1, _ROUND):
+        in_parallel(lambda growth: growth.grow(_ROUND), growths)
+        loss, scores = assessed()
+        if loss < least * (1 - _LEAST_GAIN):
+            least, count, best = loss, size, scores
+        is_cut_short = time.monotonic() > deadline
+        if size >= 1.15 * count + 2 * _ROUND or is_cut_short:
+            break
+    return count, best, is_cut_short
 
 
 def _even_folds(rows: Indices) -> list[Fold]:

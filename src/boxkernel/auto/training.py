@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from boxkernel.auto.components import condensed
+from boxkernel.auto.components import CONDENSED, condensed
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.encoding import encode
 from boxkernel.auto.held_out import HeldOut, held_out_cases
@@ -38,7 +38,6 @@ from boxkernel.table.effects import Effects
 from boxkernel.table.schema import TypedTable
 
 _ENOUGH_IN_FOLDS = 5000
-_CONDENSED = 2000  # rows, past which an embedding is cut to its principal components on that many
 _SMALL = 400  # rows, up to which the metric is learnt again in folds
 FIRST_ROWS = 500  # under a time limit, a model on this many is always finished
 
@@ -115,19 +114,11 @@ def train(
         held = held_out_cases(distinct, np.isfinite(solved[0][1].scores[:, 0]))
         can_grow = with_grids and used == count and time.monotonic() < deadline
         grown = grow_grids(rows, features, distinct, held, seed, deadline) if can_grow else None
-    steps, finished = (
-        sum(m.steps for m in learnt),
-        len(learnt) + bool(grown and not grown.is_cut_short),
-    )
-    if (
-        used < min(count, most)
-        or steps < len(specs) * workload.steps
-        or finished < len(specs) + with_grids
-    ):
-        members = f"{finished} of {len(specs) + with_grids} members"
-        reason = "The fit stopped because it reached ", Setting("max_time")
-        stopped = f", with {members} on {used:,} of {count:,} rows. It keeps the best model so far."
-        warn(Message(*reason, stopped), ConvergenceWarning)
+    finished = len(learnt) + bool(grown and not grown.is_cut_short)
+    wanted = len(specs) + with_grids
+    is_learnt = sum(member.steps for member in learnt) == len(specs) * workload.steps
+    if used < min(count, most) or finished < wanted or not is_learnt:
+        _warn_of_time(f"{finished} of {wanted} members on {used:,} of {count:,} rows")
     numbers = distinct.cases.numbers[distinct.usual_cases[:used]]
     blend = replace(blend, rows=rows[:used], numbers=numbers)
     candidates = [
@@ -138,6 +129,12 @@ def train(
     optimism = 1.0 if distinct.classes else fit.optimism(learnt[heaviest], solved[heaviest][1])
     covariance, sizes = learnt[heaviest].covariance, workload.sizes
     return Trained(effects, blend, rows, held, results, expected, covariance, optimism, sizes)
+
+
+def _warn_of_time(reached: str) -> None:
+    reason = "The fit stopped because it reached ", Setting("max_time")
+    stopped = f", with {reached}. It keeps the best model so far."
+    warn(Message(*reason, stopped), ConvergenceWarning)
 
 
 @dataclass
@@ -184,8 +181,8 @@ class _Fit:
             )
             random = np.random.default_rng([self.seed, number])
             covariance = learn(prior, likelihood, pool, schedule, random)
-            if len(pool) > _CONDENSED:
-                covariance = condensed(covariance, pool[:_CONDENSED].astype(np.float32))
+            if len(pool) > CONDENSED:
+                covariance = condensed(covariance, pool[:CONDENSED].astype(np.float32))
             return _Learnt(spec, covariance, likelihood, steps)
 
         return [member for member in in_parallel(learn_one, range(len(workload.specs))) if member]

@@ -37,12 +37,8 @@ def candidate(
     warp: Warp | None,
 ) -> Candidate:
     """If the member was fitted on the `warp`'s scale, that is calibrated and carries it back."""
-    targets, warp = held.targets[:, None], warp if spec.warped else None
-    if data.targets.shape[1] > 1:
-        targets = targets == np.arange(data.targets.shape[1])
-    observed = (targets if warp is None else warp(targets)) - data.targets[held.rows]
-    assert data.draws is not None
-    scores = held_out_scores(left_out, held, observed, data.draws)
+    warp = warp if spec.warped else None
+    scores = held_out_scores(left_out, held, data, warp)
     if warp is not None:
         warp = warp.calibrated(scores[:, 0], held.targets, held.weights)
         scores = warp.mean(scores)

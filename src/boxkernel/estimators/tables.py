@@ -81,7 +81,7 @@ def read_rows(estimator: Any, X: Any) -> TypedTable:
             f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting {width} "
             "features as input."
         )
-    return schema.read(rows)
+    return schema.read_batch(rows)
 
 
 def taking_tables(tags: Tags) -> Tags:

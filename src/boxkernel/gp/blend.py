@@ -86,7 +86,9 @@ class Blend(Scorer, WithCaches):
     def scores_of(self, member: Member, features: Floats) -> Floats:
         """The scores of one member's expansion."""
         fit = member.expansion
-        scores = features @ fit.linear[0] + fit.offsets[0]
+        scores = np.tile(fit.offsets[0], (len(features), 1))
+        if fit.linear[0].any():
+            scores += features @ fit.linear[0]
         embedded = [term.embed(features) for term in fit.terms]
         landmarks = self._centres(member, None)
         for cell, rows in by_cell(fit.cuts.cells_of(embedded[0])):
@@ -138,10 +140,10 @@ class Blend(Scorer, WithCaches):
         return ready
 
 
-def by_cell(cells: Indices) -> list[tuple[int, Indices]]:
+def by_cell(cells: Indices) -> list[tuple[int, Indices | slice]]:
     """Each cell that occurs, with its rows."""
-    if len(cells) == 1:
-        return [(int(cells[0]), np.zeros(1, np.intp))]
+    if len(cells) and cells.min() == cells.max():
+        return [(int(cells[0]), slice(None))]
     order = np.argsort(cells, kind="stable")
     used, firsts = np.unique(cells[order], return_index=True)
     return list(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))

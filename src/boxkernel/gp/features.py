@@ -10,7 +10,7 @@ from boxkernel.gp.prior import FeatureLayout
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows
 from boxkernel.runtime.caches import WithCaches
-from boxkernel.runtime.compiler import compiled
+from boxkernel.runtime.compiler import compiled, inlined
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +88,21 @@ def _fill(
             out[i, k] = row[k] * scales[k] + shifts[k]
 
 
+@compiled
 def squashed(values: Floats, medians: Floats, widths: Floats) -> Floats:
     """u, which is linear in the bulk of a column and logarithmic in its tails."""
-    with np.errstate(over="ignore"):
-        u = np.arcsinh(((values - medians) / widths).clip(-1e30, 1e30))
-    u[np.isnan(u)] = 0.0
+    u = np.empty(values.shape)
+    for i in range(len(u)):
+        for j in range(u.shape[1]):
+            x = (values[i, j] - medians[j]) / widths[j]
+            u[i, j] = 0.0 if np.isnan(x) else np.copysign(_asinh(min(abs(x), 1e30)), x)
     return u
+
+
+@inlined
+def _asinh(x: float) -> float:
+    """For x >= 0, to 12 digits. The C library's takes several times as long."""
+    return x - x * x * x / 6 if x < 1e-3 else np.log(x + np.sqrt(x * x + 1))
 
 
 def columns_of(rows: Rows, columns: Indices) -> Floats:

@@ -16,6 +16,7 @@ from boxkernel.gp.features import columns_of
 from boxkernel.model.scorer import Scorer, Terms
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
 from boxkernel.runtime.caches import WithCaches
+from boxkernel.runtime.compiler import compiled
 
 #: A trend goes on for this many times its column's range. A cell further out is more likely a slip.
 FARTHEST = 10.0
@@ -60,12 +61,14 @@ class Novelty(WithCaches):
         return np.minimum(distances, 0) @ self.trends[0] + np.maximum(distances, 0) @ self.trends[1]
 
     def variance(self, rows: Rows) -> Floats:
-        total = self.distances(rows) ** 2 @ self.of_distance
-        total += np.isnan(columns_of(rows, self.watched)) @ self.of_missing
-        columns, lasts, starts, variances = self._of_levels
-        codes = columns_of(rows, columns)
-        places = np.where((codes >= 0) & (codes < lasts), codes, lasts).astype(np.intp)
-        return total + (variances[starts + places] * ~np.isnan(codes)).sum(axis=1)
+        total = np.isnan(columns_of(rows, self.watched)) @ self.of_missing
+        values = columns_of(rows, self.numbers)
+        beyond = np.flatnonzero(((values < self.lows) | (values > self.highs)).any(axis=1))
+        if len(beyond):
+            total[beyond] += self.distances(rows[beyond]) ** 2 @ self.of_distance
+        columns, *table = self._of_levels
+        _add_levels(total, columns_of(rows, columns), *table)
+        return total
 
     @cached_property
     def _of_levels(self) -> tuple[Indices, Indices, Indices, Floats]:
@@ -77,6 +80,18 @@ class Novelty(WithCaches):
 
     def strips(self, count: int) -> list[slice]:
         return spans(count, 1 + _STRIP // (1 + len(self.numbers) + len(self.watched)))
+
+
+@compiled
+def _add_levels(
+    total: Floats, codes: Floats, lasts: Indices, starts: Indices, variances: Floats
+) -> None:
+    for i in range(len(total)):
+        for j in range(len(lasts)):
+            if 0 <= codes[i, j] < lasts[j]:
+                total[i] += variances[starts[j] + int(codes[i, j])]
+            elif not np.isnan(codes[i, j]):
+                total[i] += variances[starts[j] + lasts[j]]
 
 
 @dataclass(frozen=True, eq=False)

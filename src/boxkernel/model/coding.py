@@ -240,7 +240,8 @@ def at_threshold(values: Floats, threshold: float, event: int) -> Indices:
 def probabilities(logits: Floats, temperature: float, present: Mask) -> Floats:
     """Rows that sum to 1, and whose first maximum is that of the logits."""
     logits = np.where(present, logits, -np.inf)
-    found = softmax(logits / temperature, axis=1)
+    # NumPy is slow to sum short rows, unless the columns lie together in memory.
+    found = np.ascontiguousarray(softmax(np.divide(logits, temperature, order="F"), axis=1))
     # Logits that differ only in their last digits can round to equal probabilities.
     tied = np.flatnonzero(found.argmax(axis=1) != logits.argmax(axis=1))
     found[tied, logits[tied].argmax(axis=1)] = np.nextafter(found[tied].max(axis=1), 1.0)

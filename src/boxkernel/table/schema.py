@@ -1,6 +1,5 @@
 """The columns that a model expects, and how any table with those columns is parsed."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,9 +15,10 @@ from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.inputs import as_rows, as_table, by_label, one_row, renamed
+from boxkernel.table.inputs import as_rows, as_table, by_label, renamed
 from boxkernel.table.notes import notes_as_warnings
 from boxkernel.table.numbers import MISSING
+from boxkernel.table.short_cuts import plain_columns, plain_row
 from boxkernel.table.table import Table
 from boxkernel.table.words import TextMap, Texts
 
@@ -103,8 +103,23 @@ class Schema:
         """As `parse`, for a Python caller's rows, with a warning for each kind of guess."""
         if isinstance(X, TypedTable):
             return X
-        if (row := self.read_plain_row(X)) is not None:
-            return row
+        return self.read_plain_row(X) or self.read_batch(X)
+
+    def read_plain_row(self, X: Any) -> "TypedTable | None":
+        """A short cut for one row. It gives up wherever a cell needs a guess or a message."""
+        return None if (row := plain_row(self, X)) is None else TypedTable(self, row)
+
+    def read_batch(self, X: Any) -> "TypedTable":
+        """Any rows. Only the columns that are not plain go through a Table."""
+        if not (values := plain_columns(self, X)):
+            return self._read_table(X)
+        texts = {}
+        if others := [name for name in self.names if name not in values]:
+            parsed = replace(self, names=others)._read_table(X[others])
+            values, texts = values | dict(zip(others, parsed.matrix.T, strict=True)), parsed.texts
+        return TypedTable(self, np.array([values[name] for name in self.names]).T.copy(), texts)
+
+    def _read_table(self, X: Any) -> "TypedTable":
         doubts = Doubts()
         with notes_as_warnings():
             rows = self.parse(self.table_of(X), doubts)
@@ -112,27 +127,6 @@ class Schema:
                 del doubts.missing[name]
             doubts.note("X")
         return rows
-
-    def read_plain_row(self, X: Any) -> "TypedTable | None":
-        """A short cut for one row. It gives up wherever a cell needs a guess or a message."""
-        is_simple = (
-            self.form == "features" and self.has_header and not (self.sparse or self.missing)
-        )
-        if not is_simple or (cells := one_row(X)) is None:
-            return None
-        values = []
-        for name in self.names:
-            cell = cells.get(name, ...)
-            cell = (
-                cell.item()
-                if isinstance(cell, np.number | np.bool_) and not isinstance(cell, np.timedelta64)
-                else cell
-            )
-            if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-                values.append(math.nan if name in self.incomplete else None)
-            else:
-                values.append(self.column(name).plain_value(cell))
-        return None if None in values else TypedTable(self, np.array([values], dtype=float))
 
     def parse(self, table: Table, doubts: Doubts | None = None) -> "TypedTable":
         """Parse each cell of an aligned table."""

@@ -71,12 +71,10 @@ class AutoBoxClassifier(AutoClassifier):
     ) -> None:
         trained = train(table, distinct, job.within(0.5), _SEARCHED, with_grids=False)
         with progress_bar("fitting the box machine", 2, show=job.verbose) as bar:
-            data = _embedded(trained, distinct, job, random)
-            deadline = job.within(0.6).deadline
-            search = Search(
-                data, len(trained.blend.numbers), trained.held, trained.expected, deadline
-            )
-            trial = search.best(trained.sizes.exact)
+            data, exact = _embedded(trained, distinct, job, random), trained.sizes.exact
+            count, deadline = len(trained.blend.numbers), job.within(0.6).deadline
+            search = Search(data, count, trained.held, trained.expected, deadline).narrowed(exact)
+            data, trial = search.data, search.best(exact)
             bar.update()
             solved = _certified(data, trial, job.deadline)
             bar.update()

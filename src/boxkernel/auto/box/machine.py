@@ -2,12 +2,13 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from boxkernel.auto.components import CONDENSED
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.estimators.box import BoxKernelClassifier
 from boxkernel.estimators.ridge import KernelRidgeClassifier
@@ -22,6 +23,7 @@ from boxkernel.solvers.least_squares.left_out import left_out_scores
 
 KERNEL = "cauchy"
 _LEAST_RIDGE = 0.1
+_MINOR = 0.02  # of the variance
 _STRIP = 2**18  # features at a time
 
 
@@ -87,6 +89,12 @@ class Embedded:
             spans(len(rows), 1 + _STRIP // len(self.mixing)),
         )
         return points
+
+    def narrowed(self) -> "Embedded":
+        """The same without its minor dimensions, which come last. That is often half of them."""
+        variances = self.points(np.arange(CONDENSED)).var(axis=0).cumsum()
+        count = 1 + np.count_nonzero(variances < (1 - _MINOR) * variances[-1])
+        return replace(self, mixing=self.mixing[:, :count].copy())
 
     def solve(self, choice: Choice, rows: Indices, tol: float, deadline: float) -> Solved:
         """Fit to the cases of some distinct rows. The gap says whether the fit stopped short."""

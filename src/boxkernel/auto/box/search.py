@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from scipy.special import log_softmax, softmax
 
 from boxkernel.auto.blending import calibrated
 from boxkernel.auto.box.machine import Choice, Embedded, Solved
+from boxkernel.auto.components import CONDENSED
 from boxkernel.auto.held_out import HeldOut, held_out_scores
 from boxkernel.auto.training import FIRST_ROWS
 from boxkernel.fitting.calibration import soft_targets
@@ -76,6 +77,14 @@ class Search:
     is_cut_short: bool = False
     _tried: dict[Choice, Trial] = field(default_factory=dict)
 
+    def narrowed(self, exact: int) -> "Search":
+        """The search in fewer dimensions, which are quicker to serve, if they fit about as well."""
+        if self.count <= CONDENSED or self.deadline < math.inf:
+            return self
+        narrow, first = replace(self, data=self.data.narrowed(), _tried={}), self._first(exact)
+        loss, wider = (each._try(first, exact).loss for each in (narrow, self))
+        return narrow if loss <= (1 + _WORTH_RANK) * wider else self
+
     def best(self, exact: int) -> Trial:
         """If time ran out in the middle of the only fit, a small one is made in its place."""
         best = self._best(exact)
@@ -86,11 +95,10 @@ class Search:
 
     def _best(self, exact: int) -> Trial:
         """Up to `exact` rows get an exact machine. More get one only if low rank lags far."""
-        rows = self.data.rows.shape[0]
-        if rows <= exact or (self.count <= exact and self.deadline < math.inf):
-            return self._walk(_FIRST_EXACT, exact)
-        # Plain least squares shows what a rank is worth, in a small part of the time.
-        probe = self._try(Choice(1.0, 0.0, min(_FIRST_RANK, exact // 2)))
+        rows, first = self.data.rows.shape[0], self._first(exact)
+        if first.rank is None:
+            return self._walk(first, exact)
+        probe = self._try(first)
         finer = self._finer(probe)
         if finer and finer.loss > 1 + _WORTH_EXACT and rows <= _MOST_EXACT:
             whole = self._walk(_FIRST_EXACT, exact)
@@ -102,6 +110,12 @@ class Search:
             return self._walk(probe.solved.choice._replace(margin=16.0))
         # A machine that needs a high rank fits too little, so it needs no wide margin.
         return self._try(self._walk(probe.solved.choice).solved.choice._replace(margin=_MARGINS[0]))
+
+    def _first(self, exact: int) -> Choice:
+        if self.data.rows.shape[0] <= exact or (self.count <= exact and self.deadline < math.inf):
+            return _FIRST_EXACT
+        # Plain least squares shows what a rank is worth, in a small part of the time.
+        return Choice(1.0, 0.0, min(_FIRST_RANK, exact // 2))
 
     def _finer(self, probe: Trial) -> Trial | None:
         """The fit of twice the rank, if that is affordable and clearly better."""
@@ -161,9 +175,7 @@ class Search:
         if fitted:
             return fitted[0], scores, scored
         solved, scored = data.solve(choice, np.arange(count), _ROUGH, deadline), held.rows < count
-        held, shares = held.take(scored), data.observed.targets
-        observed = np.eye(shares.shape[1])[held.targets] - shares[held.rows]
-        scores[scored] = held_out_scores(data.left_out(solved), held, observed, data.distinct.draws)
+        scores[scored] = held_out_scores(data.left_out(solved), held.take(scored), data.observed)
         return solved, scores, scored
 
     def _folds(self, choice: Choice, count: int) -> list[Fold]:

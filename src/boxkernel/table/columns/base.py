@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
+import pandas as pd
+
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.table import Table
@@ -49,6 +51,10 @@ class Column(ABC):
 
     def plain_value(self, cell: Any) -> float | None:
         """What `parse` gives for one Python value, where that is plain to see. Otherwise None."""
+        return None
+
+    def plain_values(self, cells: pd.Series) -> Floats | None:
+        """As `plain_value`, for a whole column of a frame. A missing cell is NaN."""
         return None
 
     @property

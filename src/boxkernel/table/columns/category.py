@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.wording import listed
 from boxkernel.table.columns.base import Column, Feature, Values
 from boxkernel.table.doubts import Doubts
@@ -55,6 +57,16 @@ class Category(Column):
         if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e6:
             cell = int(cell)
         return self.vocabulary.exact.get(str(cell)) if isinstance(cell, str | int) else None
+
+    def plain_values(self, cells: pd.Series) -> Floats | None:
+        if cells.dtype == object:  # where 1 and True would count as one value
+            return None
+        coded = cells.values if cells.dtype == "category" else pd.Categorical(cells)
+        if len(coded.categories) > len(self.levels):
+            return None
+        places = map(self.plain_value, coded.categories.tolist())
+        values = np.array([*(UNSEEN if k is None else k for k in places), np.nan])[coded.codes]
+        return None if (values == UNSEEN).any() else values
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

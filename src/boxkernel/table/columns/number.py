@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +24,7 @@ from boxkernel.table.table import Table
 
 #: A column with larger numbers than this does not hold percentages as fractions.
 _LARGEST_SHARE = 3
+_TYPED = np.typecodes["AllInteger"] + "fd"
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -88,8 +90,7 @@ class Number(Column):
             if self.largest <= 1:
                 values, words = _with_truth_values(table, name, values, words)
             table.refuse_words(name, words, "a finite number")
-        if self.codes:
-            values = np.where(np.isin(values, self.missing_values), np.nan, values)
+        values = self._without_codes(values)
         self.check_percentages(table, name, values)
         return Values(values)
 
@@ -98,6 +99,17 @@ class Number(Column):
         if self.percent or not (is_number and abs(cell) < 1e15):
             return None
         return None if self.codes and cell in self.missing_values else float(cell)
+
+    def plain_values(self, cells: pd.Series) -> Floats | None:
+        if self.percent or not (isinstance(cells.dtype, np.dtype) and cells.dtype.char in _TYPED):
+            return None
+        values = cells.values.astype(float)
+        return None if np.isinf(values).any() else self._without_codes(values)
+
+    def _without_codes(self, values: Floats) -> Floats:
+        if not self.codes:
+            return values
+        return np.where(np.isin(values, self.missing_values), np.nan, values)
 
     def _doubt_durations(self, table: Table, name: str) -> None:
         """A model that has no record of its training cells may have had durations too."""

@@ -1,6 +1,7 @@
-"""The short cut for one row gives what the whole reader gives, or leaves the row to it."""
+"""The short cuts give what the whole reader gives, or leave the cells to it."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from boxkernel import TableEncoder
 from boxkernel.table.schema import Schema
+from boxkernel.table.short_cuts import plain_columns
 
 TRAINING = pd.DataFrame(
     {
@@ -61,3 +63,29 @@ def test_an_ordinary_row_takes_the_short_cut(place):
         expected = schema.read(table).matrix[[place]]
     for row in (table.iloc[[place]], table.to_dict("records")[place]):
         assert_array_equal(schema.read_plain_row(row).matrix, expected)
+
+
+def frames_with(column, cell):
+    """The cell beside an ordinary one, in each type of column that pandas can hold them in."""
+    for dtype in (None, object, "category", "float32", "Int64", "string"):
+        with (
+            suppress(TypeError, ValueError, OverflowError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            cells = pd.Series([TRAINING[column][1], cell], dtype=dtype)
+            yield pd.DataFrame({"unused": 7, "size": 2.5} | {column: cells})
+
+
+@pytest.mark.parametrize("column", TRAINING.columns)
+def test_any_column_is_read_as_the_whole_reader_reads_it(column, monkeypatch):
+    schema = schema_of(list({"size": 0, column: 0}))
+    frames = [frame for cell in CELLS for frame in frames_with(column, cell)]
+    frames += [TRAINING.drop(columns=column), TRAINING[[column, "size", column]], TRAINING[:0]]
+    found = [outcome(schema, frame) for frame in frames]
+    monkeypatch.setattr("boxkernel.table.schema.plain_columns", lambda schema, X: {})
+    assert found == [outcome(schema, frame) for frame in frames]
+
+
+def test_only_the_columns_that_need_parsing_go_the_long_way():
+    schema = schema_of(TRAINING.columns)
+    assert set(schema.names) - plain_columns(schema, TRAINING).keys() == {"share"}
