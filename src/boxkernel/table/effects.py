@@ -6,12 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.kernels.products import dense
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.cores import in_parallel
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.words import TextMap
 
 #: No column has as many levels as this.
 LEVELS = 2**24
+_STRIP = 2048  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,16 @@ class PairEffects:
         return np.where((own >= 0) & (others >= 0), keys, -1)
 
     def apply(self, features: Rows) -> Floats:
-        keys = self.keys_of(features)
-        places = self.keys[:-1].searchsorted(keys)
-        return np.einsum("ij,ijk->ik", 1.0 * (self.keys[places] == keys), self.coef[places])
+        found = np.empty((features.shape[0], self.coef.shape[1]))
+
+        def fill(strip: slice) -> None:
+            keys = self.keys_of(features[strip])
+            places = self.keys[:-1].searchsorted(keys)
+            is_known = 1.0 * (self.keys[places] == keys)
+            found[strip] = np.einsum("ij,ijk->ik", is_known, self.coef[places])
+
+        in_parallel(fill, spans(len(found), _STRIP))
+        return found
 
 
 @dataclass(frozen=True, eq=False)
