@@ -1,1 +1,1 @@
-"""Benchmarks: `python -m benchmarks [NAME ...]`. docs/benchmarks.md gives the method."""
+"""Benchmarks: `python -m benchmarks [NAME ...]`. docs/results gives the method."""

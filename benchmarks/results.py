@@ -13,12 +13,14 @@ from typing import Any
 import psutil
 from threadpoolctl import threadpool_info
 
+from benchmarks import headlines
 from benchmarks.harness import ROOT, Row
 
 FOLDER = ROOT / "benchmarks" / "results"
 PACKAGES = (
     "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost skrub"
 )
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PLACE = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -77,19 +79,20 @@ def tables(rows: list[Row]) -> dict[str, str]:
 
 def stored_tables() -> dict[str, str]:
     """The tables of every benchmark's last run."""
-    records = [json.loads(path.read_text("utf-8")) for path in sorted(FOLDER.glob("*.json"))]
-    return tables([row for record in records for row in record["rows"]])
+    records = {p.stem: json.loads(p.read_text("utf-8")) for p in sorted(FOLDER.glob("*.json"))}
+    rows = [row for record in records.values() for row in record["rows"]]
+    return tables(rows + headlines.headlines(rows) + headlines.conditions(records))
 
 
 def fill_manual() -> None:
-    """Put each stored table between its markers in docs/."""
+    """Put each stored table between its markers in the README and the manual."""
     known = stored_tables()
 
     def filled(place: re.Match[str]) -> str:
         opening, name, closing = place.groups()
         return f"{opening}{known[name]}\n{closing}" if name in known else place.group()
 
-    for page in (ROOT / "docs").rglob("*.md"):
+    for page in PAGES:
         text = page.read_text(encoding="utf-8")
         if (new := PLACE.sub(filled, text)) != text:
             page.write_text(new, encoding="utf-8")

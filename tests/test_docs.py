@@ -2,30 +2,42 @@
 
 import doctest
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 import boxkernel
 from benchmarks import results
+from tests import pages
 from tests.data import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", filter(pages.examples, results.PAGES), ids=name_of)
 @pytest.mark.slow
-def test_the_examples_of_a_page_run_in_order(page, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(examples(page)), "utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_the_examples_of_a_page_run_and_print_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pages.check(page)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```python\nprint('right: 80%')\n```\n\n```text\nright: 97%\n```\n",
+        "```python\nprint('no')\n```\n\n```text\nyes\n```\n",
+        "```sh\nboxkernel inspect absent.model\n```\n",
+        "```console\n$ boxkernel evaluate sample:iris --model ridge\naccuracy 12%\n```\n",
+    ],
+)
+def test_a_wrong_example_is_noticed(block, tmp_path):
+    (page := tmp_path / "page.md").write_text(block)
+    with pytest.raises(AssertionError):
+        pages.check(page)
 
 
 @pytest.mark.slow
@@ -39,7 +51,7 @@ def test_the_examples_in_docstrings_give_their_output():
     assert runner.failures == 0
 
 
-@each_page
+@pytest.mark.parametrize("page", [*results.PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -49,7 +61,7 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-@each_page
+@pytest.mark.parametrize("page", results.PAGES, ids=name_of)
 def test_tables_are_the_stored_results(page):
     known = results.stored_tables()
     for place in results.PLACE.finditer(page.read_text("utf-8")):

@@ -45,7 +45,7 @@ def members_of(path):
 
 
 def rewrite(path, members, *, checksum=True):
-    """Write a file by the rules in docs/model-file.md."""
+    """Write a file by the rules in docs/reference/model-file.md."""
     if checksum:
         content = b"".join(value for name, value in members.items() if name != "sha256")
         members = members | {"sha256": hashlib.sha256(content).hexdigest()}

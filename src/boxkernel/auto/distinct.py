@@ -67,7 +67,10 @@ class DistinctRows:
         folds: Folds | None = None,
         times: Floats | None = None,
     ) -> "DistinctRows":
-        """y holds places among so many `classes`, or numbers if that is 0."""
+        """Group the rows that have equal features.
+
+        With `classes` above 0, y holds places among the classes. Otherwise it holds numbers.
+        """
         codes = None if groups is None else _group_codes(groups, weights)
         kept, matrix = np.flatnonzero(weights), _comparable(matrix)
         folds = check_folds(folds, y, y, groups) or _drawn_folds(y, classes, kept, codes, times)
@@ -197,7 +200,10 @@ def _comparable(matrix: Rows) -> Rows:
 
 
 def _shuffled(matrix: Rows, index: Indices, random: np.random.Generator) -> Indices:
-    """Where sorting is cheap, it also keeps the order from depending on the columns' units."""
+    """The rows in random order.
+
+    A small table is sorted first, so that the order does not depend on its columns' units.
+    """
     order = random.permutation(len(index))
     if len(index) * matrix.shape[1] > _SORTABLE:
         return order

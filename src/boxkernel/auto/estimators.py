@@ -24,6 +24,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.classifier import accuracy
 from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
+from boxkernel.estimators.display import Displayed, overview
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
@@ -51,7 +52,7 @@ _NEVER = -1e4
 
 
 @estimator
-class AutoKernelMachine(BaseEstimator):
+class AutoKernelMachine(Displayed, BaseEstimator):
     """What the automatic estimators share."""
 
     categorical: Columns = ()
@@ -127,8 +128,7 @@ class AutoKernelMachine(BaseEstimator):
         self.support_, self.support_targets_ = self.blend_.numbers, targets
         found = importances(self.blend_, self.effects_.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
-        given = schema.names if schema.target else schema.file_columns
-        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in given])
+        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in schema.given_names])
         self.novelty_: Novelty | None = learn_novelty(
             self.blend_.features, trained.rows, schema, found
         )
@@ -155,6 +155,9 @@ class AutoKernelMachine(BaseEstimator):
 
     def _scores(self, X: Any) -> Floats:
         return self.__model__().scores(X)
+
+    def _overview(self) -> str | None:
+        return overview(self, self.schema_) if hasattr(self, "blend_") else None
 
     def __sklearn_tags__(self) -> Tags:
         return taking_tables(super().__sklearn_tags__())

@@ -1,4 +1,4 @@
-"""The members, and the sizes at which they are fitted. docs/automatic.md gives the reasons."""
+"""The members, and the sizes at which they are fitted. docs/methods/automatic.md says why."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -88,7 +88,7 @@ def has_grids(rows: int, axes: int, outputs: int, budget: Budget) -> bool:
 def fit_workload(
     specs: tuple[KernelSpec, ...], rows: int, features: int, outputs: int, held: int, budget: Budget
 ) -> Workload:
-    """The full sizes, or as large a share of them as the budget allows beside the bytes `held`."""
+    """The sizes of a fit, shrunk until they suit the budget. `held` bytes are in use already."""
     # A cell should hold some rows of each class, and all classes share its inverse.
     cell = min(max(_CELL, 64 * outputs), _EXACT // 2)
     if outputs == 2:  # one bit a row supports little local detail

@@ -139,7 +139,10 @@ def _warn_of_time(reached: str) -> None:
 
 @dataclass
 class _Fit:
-    """Each piece of work seeds its own generator, so threads and time limits change no draw."""
+    """The steps of one fit.
+
+    Each piece of work seeds its own generator, so threads and time limits change no random draw.
+    """
 
     #: As yet without members.
     blend: Blend
@@ -158,7 +161,7 @@ class _Fit:
         return Softmax(data) if spec.softmax else Gaussian(data)
 
     def learn_all(self) -> list[_Learnt]:
-        """Learning may take half the time. Members that got none of it are dropped."""
+        """Learn each member's kernel, in half of the time. A member that gets none is dropped."""
         workload, halfway = self.workload, (time.monotonic() + self.deadline) / 2
         exact = workload.pool <= workload.sizes.exact
         pool = self.source(np.arange(workload.pool), np.float64 if exact else np.float32)
@@ -190,7 +193,11 @@ class _Fit:
     def solve_all(
         self, learnt: list[_Learnt], most: int
     ) -> tuple[list[tuple[CellExpansion, LeftOut]], int]:
-        """Under a time limit, on ever more rows. The last round that ends in time is kept."""
+        """Solve each member, and count the rows used.
+
+        Under a time limit, the members are solved on more and more rows. The last round that ends
+        in time is kept.
+        """
         counts = [most]
         while self.deadline < math.inf and counts[0] > FIRST_ROWS:
             counts.insert(0, max(counts[0] // 4, FIRST_ROWS))

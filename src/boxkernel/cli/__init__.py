@@ -44,7 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
-    """Unless a caller has a handler of its own, or this is not the thread that gets signals."""
+    """Make SIGTERM unwind the command, as Ctrl-C does.
+
+    Nothing changes if the caller has a handler already, or if this is not the main thread.
+    """
 
     def unwind(*_: object) -> None:
         raise _Terminated

@@ -81,7 +81,10 @@ def _subject(model: Model, table: Table, args: Namespace) -> Subject:
 
 
 def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanation, str]:
-    """On the labelled rows, if the table has the target; and a sentence that says which."""
+    """The Explanation that ranks the columns, and a sentence that says how it does.
+
+    It uses the labelled rows, if the table has the target.
+    """
     model, y, weights = subject.model, None, None
     name = (
         table.find(model.schema.target)
@@ -115,7 +118,7 @@ def _importance(ranking: Explanation, top: int, remarks: list[str]) -> Section:
 
 
 def _as_typed(reasons: Reasons, model: Model) -> Reasons:
-    """With the labels as the training file spelt them."""
+    """The same reasons, with each label spelt as in the training file."""
     if not isinstance(model.coding, Classes):
         return reasons
     labels = dict(zip(model.coding.labels, model.labels, strict=True))

@@ -34,7 +34,7 @@ _KINDS = {
 
 
 def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
-    """For the training file, or for a later file that should have the columns of `schema`."""
+    """How to read a file. With a `schema`, it is a later file that should have those columns."""
     if schema is not None:
         expected = (schema.target, *schema.names)
     else:
@@ -53,7 +53,11 @@ def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
 
 
 def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]:
-    """`machines` are those that the user named. What they can do may settle the task."""
+    """Read the training file.
+
+    `machines` are those that the user named. If they can only classify or only regress, that
+    settles the task.
+    """
     tasks = {task for name in machines or MACHINES for task in MACHINES[name]}
     for_classes = args.probability or any(
         option is not None for option in (args.class_weight, args.threshold, args.event)

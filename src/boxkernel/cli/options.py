@@ -80,7 +80,7 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         "precomputed for a matrix of similarities (default: cauchy for box, else gaussian)",
     ),
     "sigma": _valued(_width, "X", "the kernel's width (default: scale, from the data)"),
-    "degree": _valued(whole_number, "N", "of the polynomial kernel"),
+    "degree": _valued(whole_number, "N", "the power of the polynomial kernel"),
     "coef0": _valued(number, "X", "the constant in the polynomial and sigmoid kernels"),
     "metric": _valued(
         str,
@@ -97,13 +97,15 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     "loss": {"choices": ["squared", "huber"], "help": "lasso: huber resists outliers"},
     "delta": _valued(number, "X", "lasso: Huber's threshold, in the target's units"),
     "fit_intercept": {"action": BooleanOptionalAction, "help": "fit a constant term, or not"},
-    "class_weight": _valued(_class_weight, "W", "balanced, or LABEL=WEIGHT,LABEL=WEIGHT"),
+    "class_weight": _valued(
+        _class_weight, "W", "favour some classes: balanced, or such as yes=3,no=1"
+    ),
     "probability": {"action": "store_true", "help": "calibrate probabilities, for predict --proba"},
-    "rank": _valued(whole_number, "N", "box, ls-svm, ridge: approximate with N landmarks"),
-    "memory_limit": _valued(str, "SIZE", "working memory, such as 2GB"),
+    "rank": _valued(whole_number, "N", "box, ls-svm, ridge: approximate, for many rows; try 300"),
+    "memory_limit": _valued(str, "SIZE", "the most memory for a fit, such as 2GB"),
     "tol": _valued(number, "X", "the precision at which a fit stops"),
     "max_iter": _valued(whole_number, "N", "the most steps of a fit"),
-    "max_time": _valued(number, "SECONDS", "the most time for a fit"),
+    "max_time": _valued(number, "SECONDS", "stop a fit after this long, and keep its best model"),
 }
 
 

@@ -13,7 +13,7 @@ from boxkernel.cli.options import MACHINES, PARAMETERS, flag, number, whole_numb
 EXAMPLES = {
     "fit": [
         "fit penguins.csv --target species -o penguins.model",
-        "fit houses.csv --target price --model auto -o prices.model",
+        "fit houses.csv --target price --time sold -o prices.model",
         "fit sample:wdbc --model svm --tune --probability -o wdbc.model",
     ],
     "predict": [
@@ -40,11 +40,13 @@ EXAMPLES = {
     "reproduce": ["reproduce -o paper", "reproduce --data uci --nested -o paper"],
 }
 _DATA = (
-    "CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM text, compressed or not; - for "
-    "standard input; or sample:wdbc, sample:iris, sample:digits, sample:wine, sample:diabetes"
+    "a file of CSV, Excel, Parquet, ARFF or LIBSVM text, which may be compressed. Give - for "
+    "standard input. To try things out, give sample:wdbc, sample:iris, sample:digits, sample:wine "
+    "or sample:diabetes"
 )
-_THRESHOLD = "of two classes, predict the event from this probability up"
-_EVENT = "of two classes, the one to be caught (default: {})"
+_THRESHOLD = "predict the event when its probability is at least P (two classes only)"
+_EVENT = "the class that you want to catch, if there are two (default: {})"
+_SEED = "the seed of all random choices (default: 0)"
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -91,7 +93,9 @@ def build_parser() -> ArgumentParser:
         )
         add(command)
         _switch(command, "--quiet", "print no notes or progress, only warnings", short="-q")
-        _switch(command, "--verbose", "show progress even where it goes to no terminal", short="-v")
+        _switch(
+            command, "--verbose", "show progress even if the output is not a terminal", short="-v"
+        )
     return parser
 
 
@@ -111,7 +115,7 @@ def _fit(command: ArgumentParser) -> None:
 
 def _predict(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("model_file", metavar="MODEL", help="a file written by fit")
+    add("model_file", metavar="MODEL", help="a file written by fit or by save")
     add("data", metavar="DATA", help=_DATA)
     add("--id", action="append", default=[], metavar="A,B", help="copy these columns to the output")
     _switch(command, "--proba", "add the probability of each class")
@@ -141,13 +145,13 @@ def _explain(command: ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     help = "give the reasons for these rows of DATA, counted from 1 below any header"
     add("--rows", type=_rows, default=[], metavar="N,N", help=help)
-    add("--target", metavar="COLUMN", help="the true answers (default: as in training, if there)")
+    add("--target", metavar="COLUMN", help="the true answers (default: as in training)")
     add("--scoring", metavar="NAME", help="the score to rank the columns by, such as roc_auc")
     add("--event", metavar="LABEL", help=_EVENT.format("as in training"))
     help = "the rows that effects are measured from (default: some training rows)"
     add("--background", metavar="FILE", help=help)
-    add("--top", type=_from_one, default=10, metavar="N", help="lines of a table (default: 10)")
-    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
+    add("--top", type=_from_one, default=10, metavar="N", help="lines to show (default: 10)")
+    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help=_SEED)
     _switch(command, "--json", "print the figures as JSON")
     _reading(command)
 
@@ -165,10 +169,12 @@ def _inspect(command: ArgumentParser) -> None:
 
 def _reproduce(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("-o", "--output", default="reproduction", metavar="FOLDER", help="(default: %(default)s)")
+    help = "the folder to write to (default: %(default)s)"
+    add("-o", "--output", default="reproduction", metavar="FOLDER", help=help)
     add("--data", metavar="DIR", help="a folder of UCI's files (default: iris and wdbc only)")
     _switch(command, "--nested", "also tune each machine inside each training fold")
-    add("--repeats", type=_from_one, default=10, metavar="N", help="of 10 folds (default: 10)")
+    help = "how often to repeat the 10-fold cross-validation (default: 10)"
+    add("--repeats", type=_from_one, default=10, metavar="N", help=help)
 
 
 def _scoring(command: ArgumentParser) -> None:
@@ -184,12 +190,13 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
     command.add_argument("data", metavar="DATA", help=_DATA)
     add = command.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="what to predict (default: label, target, class or y)")
-    add("--task", choices=["classify", "regress"], help="(default: as the target looks)")
+    help = "whether the target holds classes or amounts (default: judged from its cells)"
+    add("--task", choices=["classify", "regress"], help=help)
     for name, help in (
         ("--drop", "leave out these columns"),
         ("--keep", "use these columns although they look like identifiers or constants"),
         ("--categorical", "read these columns as categories although they hold numbers"),
-        ("--text", "read these columns as free text, if they are not found to be"),
+        ("--text", "read these columns as free text (most text is found without this)"),
     ):
         add(name, action="append", default=[], metavar="A,B", help=help)
     for name, help in (
@@ -198,39 +205,39 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         ("--weight", "how much each row counts, in training and in the scores"),
     ):
         add(name, metavar="COLUMN", help=help)
-    help = "of numbers (default: standard, unless they are mostly zeros)"
+    help = "how a classical machine scales numbers (default: standard, unless most are zeros)"
     add("--scale", choices=["standard", "range", "none"], help=help)
 
     group = command.add_argument_group("machines" if several else "machine")
     add, names = group.add_argument, ", ".join(MACHINES)
     if several:
         add("--models", type=_machines, metavar="A,B", help=f"any of {names} (default: all)")
-        add("--tune", action=BooleanOptionalAction, default=True, help="tune each, or do not")
+        add("--tune", action=BooleanOptionalAction, default=True, help="tune each machine first")
     else:
         help = (
-            f"one of {names}. A table gets auto-box for classes and auto for numbers. Other data, "
-            "or an option that those lack, such as --kernel or --tune, gets box or ridge"
+            f"one of {names}. The default is auto-box for classes and auto for numbers. It is box "
+            "or ridge for sparse files, matrices and strings, or with an option such as --kernel"
         )
         add("--model", choices=MACHINES, metavar="NAME", help=help)
-        _switch(group, "--tune", "choose the width and the margin, C, nu or alpha, unless given")
+        _switch(group, "--tune", "choose by cross-validation the settings that you do not give")
     add("--scoring", metavar="NAME", help="the score to tune, rank and judge by, such as roc_auc")
     add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
     add("--event", metavar="LABEL", help=_EVENT.format("the rare one, or else the second"))
-    add("--n-jobs", type=int, metavar="N", help="parallel jobs in tuning")
-    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help="(default: 0)")
+    add("--n-jobs", type=int, metavar="N", help="how many fits run at once in tuning")
+    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help=_SEED)
     for name, settings in PARAMETERS.items():
         add(*(["-C"] if name == "C" else []), flag(name), default=None, **settings)
     _reading(command)
 
 
 def _reading(command: ArgumentParser) -> None:
-    add = command.add_argument_group("reading, where the file is not understood").add_argument
+    add = command.add_argument_group("reading (only needed if the file is misread)").add_argument
     add("--separator", type=_separator, metavar="X", help="comma, semicolon, tab, space or a sign")
     add("--decimal", type=_decimal, metavar="X", help="point or comma, for numbers such as 1,234")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip", type=whole_number, metavar="N", help="the number of lines above the table")
     add("--missing", action="append", default=[], metavar="WORD", help="a word for a missing cell")
-    add("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
+    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251 or shift_jis")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 

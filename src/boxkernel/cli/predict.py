@@ -75,7 +75,10 @@ def _with_threshold(model: Model, args: Namespace) -> Model:
 
 
 def _trusting(model_file: str) -> AbstractContextManager[None]:
-    """A sound model refuses rows only in these two ways, so any other error is the file's."""
+    """Blame the model file for an unexpected error.
+
+    A sound model refuses rows only with a ValueError or a MemoryError.
+    """
     return blaming(model_file, ValueError, MemoryError)
 
 

@@ -48,7 +48,7 @@ def new_machine(name: str, data: Dataset) -> Any:
 
 
 def takes(machine: Any, parameter: str) -> bool:
-    """A machine that always has probabilities honours --probability as it is."""
+    """Whether a machine takes the option. One that always has probabilities takes that one too."""
     always = parameter == "probability" and hasattr(machine, "predict_proba")
     return always or parameter in machine.get_params()
 
@@ -112,7 +112,10 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
 
 
 def _in_targets_unit(machine: Any, data: Dataset) -> dict[str, float]:
-    """An SVM's defaults suit a target that varies by about 1. On prices they give a constant."""
+    """An SVM's defaults, scaled to the target.
+
+    As they are, they suit a target that varies by about 1. On prices they would fit a constant.
+    """
     defaults, unit = machine.get_params(), float(f"{data.y.std():.2g}") or 1.0
     return {
         name: defaults[name] * unit for name in ("C", "epsilon", "tol") if "epsilon" in defaults

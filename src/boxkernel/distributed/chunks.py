@@ -70,7 +70,7 @@ def _cut(column: Any, name: str, lengths: list[int]) -> list[Any]:
 
 
 def bring_here(budget: Budget, X: Any, *others: Any) -> tuple[Any, ...]:
-    """Without a cluster, the collections are computed into this process."""
+    """Compute the collections into this process, for a fit that has no cluster."""
     _check_table(X)
     if isinstance(X, da.Array) and not math.isnan(X.nbytes):
         advice = "Start a cluster with distributed.Client(), or pass a memory map."

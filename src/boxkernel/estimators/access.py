@@ -18,7 +18,7 @@ from boxkernel.runtime.cores import own_cores
 
 
 def settings_of(machine: Any) -> Settings | None:
-    """None for another kind of estimator, and for parameters that its fit will refuse."""
+    """A machine's Settings. It is None for a foreign estimator, or for invalid parameters."""
     try:
         return machine._settings() if isinstance(machine, Machine) else None
     except ValueError:

@@ -168,7 +168,7 @@ class Machine(BaseEstimator):
         return cache[name] if name in cache else cache.setdefault(name, build())
 
     def _deferred(self, name: str, needs: str) -> Any:
-        """A fitted attribute that the fit left to be worked out, which from now on is held."""
+        """Work out a fitted attribute that the fit put off, and keep it."""
         work_out = vars(self).get("_cache", {}).get("deferred", {}).get(name)
         if work_out is None:
             raise AttributeError(f"{name} needs {needs}.")
@@ -183,7 +183,7 @@ class Machine(BaseEstimator):
         return self._remember("expansion", lambda: Expansion(*centres, *self._weights()))
 
     def _apply(self, X: Any, then: Callable[[Floats], NDArray]) -> Any:
-        """then(scores of the machines) for the rows X, lazily if they are a Dask collection."""
+        """Score the rows X, and pass the scores to `then`. A Dask collection gets a lazy result."""
         self._check_fitted()
         if is_dask(X):
             from boxkernel.distributed.chunks import lazily

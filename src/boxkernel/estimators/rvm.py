@@ -84,7 +84,7 @@ class RelevanceVectorRegressor(KernelRegressor):
         return Predictive(mean, std.reshape(mean.shape), NormalErrors())
 
     def _deviations(self) -> Expansion:
-        """Its scores are independent parts of the fitted function's error."""
+        """An Expansion whose squared scores add up to the variance of the fitted function."""
         factor = np.concatenate(self.covariance_factor_)
         return Expansion(
             self.kernel_, self.support_vectors_, self.support_, factor[:, :-1], factor[:, -1]
@@ -140,7 +140,7 @@ class RelevanceVectorClassifier(KernelClassifier):
         return Relevance(solve_classification)
 
     def _settings(self) -> Settings:
-        """Class weights count as further evidence, which leaves the log odds too confident."""
+        """Calibrate under class weights, which count as evidence and so inflate the log odds."""
         return replace(super()._settings(), probability=self.class_weight is not None)
 
     def _keep(self, fit: Fit) -> None:

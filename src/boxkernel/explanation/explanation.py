@@ -247,7 +247,7 @@ class Explanation:
         return scorer_for(name, None if place is None else classes[place])
 
     def _sample(self) -> Indices:
-        """Each class keeps its share of the rows, and at least one."""
+        """The rows that importance is measured on. Each class keeps its share, and has a row."""
         count = self._subject.matrix.shape[0]
         by_class = self._y is not None and bool(self._subject.model.labels)
         order = np.random.default_rng(self._seed).permutation(count)

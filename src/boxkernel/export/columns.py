@@ -168,7 +168,11 @@ def _places_of_values(
 
 
 def _trimmed(texts: Tensor) -> Tensor:
-    """A split into at most one piece. Where no row has a piece, the blank beside it is taken."""
+    """The texts without the spaces around them.
+
+    ONNX has no such operator, so each text is split into at most one piece. A blank column stands
+    in where no row has a piece.
+    """
     graph = texts.graph
     if graph.opset < TEXT_OPSET:
         return texts

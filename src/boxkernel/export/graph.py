@@ -144,7 +144,7 @@ class Tensor:
         return self.then("Gather", np.asarray(index, dtype=int), axis=1)
 
     def called(self, name: str) -> "Tensor":
-        """The same value, as an output."""
+        """The same value under this name, so that it can be an output."""
         self.graph.nodes.append(helper.make_node("Identity", [self.name], [name]))
         return Tensor(self.graph, name)
 

@@ -18,7 +18,10 @@ _NEAREST = 8
 
 
 def _decay(u: Tensor) -> Tensor:
-    """Far from every centre, the label hangs on whether these are tiny or 0."""
+    """exp(-u), which is cut off to 0 just where Python's is.
+
+    Far from every centre, the label depends on whether these values are tiny or 0.
+    """
     return (-u).then("Exp") * (u < VANISHING).cast()
 
 

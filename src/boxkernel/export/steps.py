@@ -73,7 +73,7 @@ def _pair_effects(pairs: PairEffects, X: Tensor) -> Tensor:
 
 
 def _learnt(step: LinearMap, X: Tensor) -> Tensor:
-    """Columns are scaled, and those few that are mixed need a product."""
+    """A MetricLearner's map. Most columns are only scaled, so only the others get a product."""
     X, components = _within(X, step.limits), sparse.coo_array(step.components)
     apart = components.row != components.col
     if not len(mixed := np.union1d(components.row[apart], components.col[apart])):

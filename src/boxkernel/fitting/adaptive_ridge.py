@@ -26,7 +26,7 @@ _VECTORS = 32  # that the solver keeps, as long as a row or a column
 
 
 def _sum_of_squares(examples: Examples) -> float:
-    """That of the average input, about its mean."""
+    """An input's sum of squares about its mean, averaged over the inputs."""
     X, weights = check_array(examples.rows(), accept_sparse="csr", input_name="X"), examples.weights
     return float(weights.sum() * variances(X, np.arange(len(weights)), weights).mean()) or 1.0
 

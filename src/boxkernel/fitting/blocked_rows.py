@@ -25,7 +25,7 @@ from boxkernel.runtime.memory import Budget
 
 
 class Spare(NamedTuple):
-    """The share of the factor that fits, and the bytes that this process has if none is stored."""
+    """`share` of the factor fits in memory. `room` is the bytes free here if none is stored."""
 
     share: float
     room: int
@@ -34,7 +34,7 @@ class Spare(NamedTuple):
 def blocked_rows(
     settings: Settings, owner: Any, X: Any, y: Any, weights: Any, seed: int
 ) -> tuple[Blocks, Targets, Spare]:
-    """The columns of X are recorded on `owner`. X is not copied."""
+    """Check the rows and divide them into blocks, with no copy. `owner` records X's columns."""
     budget, kernel, rank = Budget.of(settings.memory_limit), settings.kernel, settings.rank or 0
     if is_dask(X):
         from boxkernel.distributed.chunks import bring_here

@@ -197,7 +197,7 @@ class _Solver:
     def _together(
         self, gram: Gram, targets: Floats, weights: Floats, starts: Starts
     ) -> list[Solution]:
-        """A machine whose rows all have one label is a constant."""
+        """Solve the machines that share their rows. One whose rows have one label is a constant."""
         if not self.coding.signs:
             return self.formulation.solve(gram, targets, weights, self.stop, starts)
         solutions = [Solution.constant(t[0]) for t in targets]

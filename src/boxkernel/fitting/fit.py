@@ -60,7 +60,7 @@ class Previous(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> "Previous":
-        """A fit of low rank leaves nothing that another could start from."""
+        """What a later fit can start from. A fit of low rank offers no rows."""
         rows = len(fit.problem.data.y) if isinstance(fit.problem, ExactProblem) else 0
         return cls(rows, fit.support, [solution.bound for solution in fit.solutions])
 
@@ -100,7 +100,7 @@ def warm_starts(settings: Settings, problem: Problem, previous: Previous | None)
 
 @dataclass(frozen=True)
 class _Resumed(Sequence[Solution]):
-    """Each start is made when it is asked for, as those of many pairs would not fit together."""
+    """The warm starts. Each is made on demand, since those of many pairs would not fit at once."""
 
     previous: Previous
     data: TrainingSet

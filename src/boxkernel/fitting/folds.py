@@ -77,7 +77,7 @@ def check_folds(folds: Any, X: Any, y: Any = None, groups: Any = None) -> list[F
 
 
 def _row_numbers(given: Any, rows: Any) -> Indices:
-    """A Dask collection may not know how many `rows` it has."""
+    """One side of a fold as row numbers. `rows` is the count, which Dask may not know."""
     numbers, known = np.asarray(given), isinstance(rows, int)
     if numbers.dtype == bool and (not known or numbers.shape == (rows,)):
         return np.flatnonzero(numbers)

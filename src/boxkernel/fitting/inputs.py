@@ -166,7 +166,10 @@ def _is_numeric_table(X: Any) -> bool:
 
 
 def _as_series(X: Any, width: int) -> NDArray[np.object_] | None:
-    """Training series may all have had one length by chance, so later ones may have others."""
+    """X as series, or None if it is a table of that width.
+
+    The training series may all have had one length by chance. Later ones may still differ.
+    """
     if not _is_flat(X):
         return None
     try:

@@ -70,7 +70,7 @@ class Lasso(Formulation):
         return Path("alpha", (0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5), self._unit)
 
     def _unit(self, examples: Examples) -> float:
-        """A penalty on absolute values, unlike a ridge, is in the units of the target."""
+        """The unit of alpha. An L1 penalty, unlike a ridge, is in the units of the target."""
         return min(target_spread(examples), self.delta or np.inf) if self.regression else 1.0
 
     def passes(self, machines: int) -> float:

@@ -71,7 +71,7 @@ def with_stand_ins(
 
 
 def _spread(solution: Solution, sample: Indices, rows: int) -> Solution:
-    """A sample's Solution as one for all the rows, of which it proves nothing."""
+    """Turn a sample's Solution into one for all the rows. Its certificate no longer holds."""
     if solution.rows is not None:
         return replace(
             solution, rows=sample[solution.rows], gap=UNKNOWN_GAP, status=Status.MAX_TIME

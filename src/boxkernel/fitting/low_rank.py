@@ -105,7 +105,10 @@ class LowRankProblem(Problem):
     def _sample_folds(
         self, settings: Settings, folds: Folds | None
     ) -> list[tuple[Indices | None, Indices]]:
-        """The caller's rows that may be trained on, if not all, and the sample's to be scored."""
+        """The folds that calibrate a fit of low rank.
+
+        Each gives the caller's rows to train on, or None for all, and the sample's rows to score.
+        """
         if folds is not None:
             return [(a, np.flatnonzero(np.isin(self.sample.numbers, b))) for a, b in folds]
         drawn = calibration_folds(self.sample.targets, generator_of(settings.random_state))

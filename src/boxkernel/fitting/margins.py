@@ -172,12 +172,12 @@ class OneClass(SupportVectors):
 
 
 def margin_widths(solutions: list[Solution]) -> Floats:
-    """A constant machine has no edge to its margin."""
+    """The width of each machine's margin. That of a constant machine is infinite."""
     return np.array([s.width if isinstance(s, Margin) else math.inf for s in solutions])
 
 
 def _feasible_nu(examples: Examples) -> float:
-    """In each fold, the least class against the largest sets the limit."""
+    """The largest nu that every fold allows. The smallest and the largest class set it."""
     y = check_targets(None, examples.y, len(examples.weights), numeric=False, several=False)
     codes = np.unique(y, return_inverse=True)[1]
     parts = [np.arange(len(y)), *examples.folds]

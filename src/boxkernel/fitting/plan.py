@@ -27,7 +27,10 @@ _MACHINE_BYTES = 700  # a Solution and its arrays, before any coefficient
 
 
 def count_blocks(rows: int, rank: int) -> int:
-    """Few enough that their r by r sums are small beside L, and the same on any machine."""
+    """The number of blocks of rows. It does not depend on the computer.
+
+    They are few enough that their r by r sums take little memory beside L.
+    """
     return 2 ** int(np.log2(np.clip(rows / max(8 * rank, 2 * STRIP), 1, 32)))
 
 

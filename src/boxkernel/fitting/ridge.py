@@ -142,7 +142,10 @@ def _held_out(ridge: Ridge, fit: Fit) -> Deferred:
 def _when(
     later: bool, work: Callable[[TrainingSet, Gram], Floats], fit: Fit, memory: int
 ) -> Callable[[], Floats]:
-    """`work` costs about a fit. It is done now, or `later` on a Gram that is bound afresh."""
+    """A function that returns the result of `work`, which costs about as much as a fit.
+
+    The work is done now or, if `later`, at the first call on a new Gram.
+    """
     problem = fit.problem
     assert isinstance(problem, ExactProblem)
     kernel, data, (_, numbers, vectors) = problem.kernel, problem.data, fit.support
@@ -182,7 +185,7 @@ def _residuals(
 def _refit_errors(
     ridge: Ridge, coding: Coding, stop: Stop, data: TrainingSet, gram: Gram
 ) -> Floats:
-    """An iterated fit knows no leverages, so some rows are held out of one more, rougher fit."""
+    """Held-out errors from one more, rougher fit. An iterated fit has no closed form for them."""
     order = np.random.default_rng(0).permutation(gram.size)
     test, train = map(np.sort, np.split(order, [min(_ENOUGH, gram.size // 5)]))
     targets, alpha = coding.targets(data.targets), float(ridge.alpha)

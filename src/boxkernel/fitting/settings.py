@@ -30,17 +30,17 @@ class Limits:
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of an estimator's parameters that are fields here. The rest keep their default."""
+        """The estimator's parameters that are also fields of this class."""
         return {f.name: parameters[f.name] for f in fields(cls) if f.name in parameters}
 
     def stop(self, began: float) -> Stop:
-        """For a fit that began then, on the clock of time.monotonic."""
+        """The Stop for a fit that `began` at that time, on the clock of time.monotonic."""
         deadline = math.inf if self.max_time is None else began + self.max_time
         return Stop(self.tol, self.max_iter, deadline)
 
     @contextmanager
     def stopping(self, began: float) -> Iterator[Stop]:
-        """The same, with the progress display."""
+        """As `stop`, with a display of the progress."""
         with gap_display(self.name, show=bool(self.verbose)) as report:
             yield replace(self.stop(began), report=report)
 
@@ -62,7 +62,7 @@ class Settings(Limits):
 
 
 def generator_of(random_state: Any) -> np.random.Generator:
-    """None is a fixed seed, so that the same call always gives the same model."""
+    """A random generator. None gives a fixed seed, so the same call gives the same model."""
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31 - 1))
     return np.random.default_rng(random_state or 0)

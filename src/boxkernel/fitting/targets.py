@@ -15,7 +15,7 @@ from boxkernel.runtime.messages import Message, Setting
 
 
 class Targets(NamedTuple):
-    """`y` holds values, or places among the labels."""
+    """The targets as numbers: values for a regression, or else places among the labels."""
 
     coding: Coding
     y: NDArray
@@ -24,7 +24,7 @@ class Targets(NamedTuple):
 
     @property
     def row_factors(self) -> Floats | None:
-        """The same for each row."""
+        """The class weight of each row, if there are class weights."""
         return None if self.class_factors is None else self.class_factors[self.y]
 
 

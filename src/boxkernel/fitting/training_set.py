@@ -35,7 +35,7 @@ class TrainingSet:
     def of(
         cls, X: Rows, y: NDArray, weights: Floats, factors: Floats | None, *, merge: bool
     ) -> "TrainingSet":
-        """`factors` are the class weights of the rows. Only feature rows can be merged."""
+        """Drop rows of no weight, and with `merge` join equal ones. `factors` are class weights."""
         kept = np.flatnonzero(weights if factors is None else weights * factors)
         if not len(kept):
             raise ValueError(NO_WEIGHT)
@@ -63,6 +63,6 @@ class TrainingSet:
         return np.bincount(self.members[rows] + 1, coef, len(self.index) + 1)[1:].astype(float)
 
     def part(self, rows: Indices) -> tuple[Indices, Floats]:
-        """The merged rows that some of the caller's belong to, and the weight that those bring."""
+        """The merged rows that hold these rows of the caller's, and their weight in each."""
         weights = self.collect(self.shares[rows], rows) * self.weights
         return np.flatnonzero(weights), weights[weights > 0]

@@ -65,7 +65,7 @@ class CellExpansion:
         return self.cuts.cells_of(self.terms[0].embed(features))
 
     def times(self, factor: float, shift: Floats) -> "CellExpansion":
-        """The same with the scores multiplied, and then shifted."""
+        """The same expansion with its scores multiplied by `factor`, and then shifted."""
         return replace(
             self,
             landmark_coef=factor * self.landmark_coef,

@@ -66,7 +66,7 @@ class Grids:
         return self.factor * np.array([-1.0, 1.0] if is_shared else [1.0])
 
     def times(self, factor: float, shift: Floats) -> "Grids":
-        """The same with the scores multiplied, and then shifted."""
+        """The same grids with their scores multiplied by `factor`, and then shifted."""
         return replace(self, factor=factor * self.factor, offsets=factor * self.offsets + shift)
 
 

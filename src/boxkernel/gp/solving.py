@@ -226,7 +226,10 @@ def _total(pairs: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
 def _divide_by(
     matrix: Floats, covariance: Covariance, likelihood: Gaussian, rows: Indices
 ) -> tuple[Floats, Floats]:
-    """With the noise added: inv(matrix) t and diag(inv(matrix)). It leaves inv(L) in `matrix`."""
+    """Add the noise to `matrix`, and return inv(matrix) t and the diagonal of inv(matrix).
+
+    The matrix is overwritten with the inverse of its Cholesky factor.
+    """
     targets, variances = likelihood.ridge(rows, covariance.noise)
     covariance.add_noise(matrix, variances, likelihood.data.groups_of(rows))
     invert_factor(matrix)

@@ -109,7 +109,7 @@ def _check_symmetry(skew: float, needed: bool) -> bool:
 
 
 def _usable(matrix: Floats) -> bool:
-    """Whether the caller's matrix can be read where it is, by the code that is compiled already."""
+    """Whether the compiled code can read the caller's matrix as it is, with no copy."""
     return matrix.dtype == float and matrix.flags.c_contiguous and matrix.flags.writeable
 
 
@@ -122,6 +122,6 @@ def _survey(raw: Tiler, points: Points, shares: Floats) -> tuple[float, float]:
 
 
 def _transpose(matrix: Floats) -> None:
-    """In place, since the budget holds one copy."""
+    """Transpose a square matrix in place, since the budget has room for only one copy."""
     for i in range(len(matrix)):
         matrix[i, i:], matrix[i:, i] = matrix[i:, i].copy(), matrix[i, i:].copy()

@@ -53,7 +53,10 @@ def pivoted_cholesky(
 
 
 def _thin(remainder: Floats, bars: Floats, most: int) -> tuple[Indices, Floats]:
-    """The draws whose remainder still passes their bar when their turn comes, and their factor."""
+    """Accept or reject a batch of draws in turn, and give the Cholesky factor of those kept.
+
+    A draw is kept if what the earlier ones leave unexplained of it exceeds its bar.
+    """
     kept: list[int] = []
     lower = np.zeros(remainder.shape)
     for j in range(len(bars)):

@@ -53,7 +53,7 @@ class Factor:
         return out
 
     def scratch(self) -> Floats:
-        """Room for a strip. Dask's workers would fetch each new array from the operating system."""
+        """A buffer for one strip. It is reused, since new arrays are slow on Dask's workers."""
         return np.empty((min(STRIP, len(self.block.index)), len(self.basis.signs)))
 
     def strips(self) -> Iterator[tuple[slice, Floats]]:
@@ -83,7 +83,11 @@ class Factor:
         return total @ self.basis.transform.T + coef[..., : len(self.stored)] @ self.stored
 
     def _unstored(self) -> Iterator[tuple[slice, Floats]]:
-        """The other rows' kernel values. Transforming a vector in their place saves r^2 a row."""
+        """The kernel values of the rows that are not stored, a strip at a time.
+
+        They are not turned into rows of L. Callers transform their vector instead, which is
+        cheaper.
+        """
         block, first = self.block, len(self.stored)
         room = np.empty((min(STRIP, len(block.index) - first), len(self.basis.landmarks)))
         for part in spans(len(block.index), STRIP)[-(-first // STRIP) :]:
@@ -142,7 +146,7 @@ class LowRankGram:
         return cls(factors, factors.map(_weights_without, None), basis, landmarks, encode, size)
 
     def storing(self) -> "LowRankGram":
-        """The same, once its `share` of L is computed and kept."""
+        """The same Gram, after computing and storing its `share` of L."""
         if not self.share:
             return self
         factors = self.factors.map(_stored, self.share)
@@ -175,7 +179,7 @@ class LowRankGram:
 
     @cached_property
     def moments(self) -> Moments:
-        """One pass, which all machines and all values of their parameters share."""
+        """The sums over all rows. They take one pass, and every machine and setting shares them."""
         sums, lowest, highest = self.factors.reduce(
             _moments, self.weights, self.encode, combine=_join_moments
         )

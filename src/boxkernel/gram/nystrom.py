@@ -34,7 +34,10 @@ def count_probes(rank: int) -> int:
 
 
 def sample_size(rank: int) -> int:
-    """The candidates and the probes. They overlap if there are not this many rows."""
+    """The rows to sample: candidates for landmarks, and probes of the error.
+
+    In a table with fewer rows than this, the two overlap.
+    """
     return count_candidates(rank) + count_probes(rank)
 
 
@@ -142,7 +145,10 @@ def _stable_terms(exact: Floats, features: Floats, signs: Floats) -> int:
 
 
 def _error(exact: Floats, approximation: Floats, weights: Floats, rows: int) -> float:
-    """The relative error in the Frobenius norm. A small sample has too much of the diagonal."""
+    """The relative error in the Frobenius norm, estimated from a sample.
+
+    The diagonal is a larger part of a sample than of the whole matrix, so it gets less weight.
+    """
     pairs = np.outer(weights, weights) / weights.max() ** 2
     pairs[np.diag_indices(len(weights))] *= max(len(weights) - 1, 1) / max(rows - 1, 1)
     size = np.vdot(pairs, exact**2)

@@ -46,7 +46,7 @@ def mix(bits: Keys) -> Keys:
 
 
 def keys_of(X: Rows | None, index: Indices, targets: NDArray, seed: int) -> Keys:
-    """The keys of X[index]. Rows that have no features to tell them by go by their number."""
+    """A random key for each row of X[index]. Items without features are keyed by their number."""
     rows = index.astype(np.uint64) if X is None else row_hashes(X, index)
     labels = row_hashes(targets[:, None] if targets.ndim == 1 else targets, np.arange(len(index)))
     return mix(mix(rows + np.uint64(seed)) + labels)
@@ -107,7 +107,7 @@ def _take(block: Block, keys: Keys, whole: bool) -> Block:
 
 
 def _arrange(block: Block, which: Indices, weights: Floats, whole: bool) -> Block:
-    """Some rows in the order of a second key, since the least keys are those of common classes."""
+    """Some rows, shuffled by a second key. The first key would put common classes first."""
     which = which[np.argsort(mix(block.keys[which]))]
     index = block.index[which]
     X, index = (block.X, index) if whole else (block.X[index], np.arange(len(index)))

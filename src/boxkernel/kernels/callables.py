@@ -112,7 +112,7 @@ class NamedMetric(_Checked):
             out[self._blank(left)] = out[:, self._blank(right)] = _UNRELATED[self.name]
 
     def _is_defined_on(self, *batches: Floats) -> bool:
-        """All but Mahalanobis's are for counts or shares."""
+        """Whether the metric has a value on these rows. Most need counts or shares, from 0 up."""
         least = -1e150 if self.name == "mahalanobis" else 0.0
         return all(((least <= rows) & (rows < 1e150)).all() for rows in batches)
 
@@ -168,7 +168,7 @@ class BatchFunction(_Checked):
         out[:] = values
 
     def _way_out(self, a: Picked, b: Picked) -> str:
-        """Advice, if the function gives one number for two single rows."""
+        """Advice for a function that turns out to take two single rows. Otherwise ""."""
         try:
             first, second = (dense(x) if sparse.issparse(x) else x for x in map(_batch, (a, b)))
             if np.ndim(self.function(first[0], second[0])) > 0:

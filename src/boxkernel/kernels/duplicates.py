@@ -59,7 +59,7 @@ def _scramble(values: Floats, columns: Indices) -> NDArray[np.uint64]:
 
 
 def _differ(X: Rows, first: Indices, second: Indices) -> Mask:
-    """Equal hashes are not proof."""
+    """Which of these pairs of rows differ. Rows with equal hashes still may."""
     differ = np.empty(len(first), dtype=bool)
     for part in _parts(X, len(first)):
         differ[part] = np.asarray((X[first[part]] != X[second[part]]).sum(axis=1)).ravel() > 0

@@ -166,7 +166,7 @@ def _to_distances(products: Floats, a_norms: Floats, b_norms: Floats) -> None:
 
 @inlined
 def _any_close(d2: Floats, norm: float, b_norms: Floats) -> bool:
-    """A loop with no branch, which vectorises."""
+    """Whether any distance is small enough to have lost digits. With no branch, it vectorises."""
     count = 0
     for j in range(b_norms.size):
         count += d2[j] < _CLOSE * (norm + b_norms[j])

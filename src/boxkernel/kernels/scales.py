@@ -74,7 +74,7 @@ def variances(X: Rows, index: Indices, weights: Floats) -> Floats:
 
 
 def refuse_underflow(X: Rows, index: Indices) -> None:
-    """Rows that differ, but only by amounts whose squares vanish. Two rows usually tell."""
+    """Refuse rows whose differences are so small that their squares underflow."""
     if X.dtype != float:  # narrower types cannot hold such numbers
         return
     largest = 0.0

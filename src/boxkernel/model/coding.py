@@ -174,7 +174,7 @@ class Classes(Coding):
         return np.where(self.present, scores, 2 * np.minimum(scores.min(1, keepdims=True), 0) - 1)
 
     def combine(self, scores: Floats) -> Floats:
-        """The same for more than two classes, before the absent ones are ruled out."""
+        """A column for each of more than two classes, before absent classes are ruled out."""
         return scores
 
     def decision(self, scores: Floats) -> Floats:
@@ -340,7 +340,7 @@ class OneAgainstOne(Classes):
         return votes, sums, worst
 
     def combine(self, scores: Floats) -> Floats:
-        """Votes, with ties broken by the summed scores squashed to under a third, as in SVC."""
+        """Each class's votes. As in SVC, its summed scores add up to a third, which breaks ties."""
         votes, sums, _ = self.tally(scores)
         return votes + sums / (3 * (np.abs(sums) + 1))
 

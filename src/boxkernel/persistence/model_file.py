@@ -1,4 +1,4 @@
-"""`save` and `load`: a fitted model in a file that holds no code. See docs/model-file.md."""
+"""`save` and `load`: a fitted model in a file that holds no code. See docs/reference/model-file.md."""
 
 import os
 import re

@@ -20,7 +20,7 @@ _UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
-    """pyplot is loaded only for a caller who brings no axes."""
+    """The given axes, or new ones. Only new ones need pyplot to be imported."""
     if ax is not None:
         return ax
     from matplotlib import pyplot

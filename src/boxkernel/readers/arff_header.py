@@ -131,7 +131,7 @@ class Header:
         return frozenset(name for name, a in self.attributes.items() if a.kind == kind)
 
     def _target(self) -> str | None:
-        """KEEL's one output. Weka takes the last attribute, but some files lead with the class."""
+        """The default target: KEEL's output, or a name such as "class", or the last attribute."""
         if outputs := [name for name in self.attributes if fold(name) in self.outputs]:
             return outputs[0] if len(outputs) == 1 else None
         *_, last = self.attributes

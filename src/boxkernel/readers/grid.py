@@ -152,7 +152,7 @@ def _is_written(cells: Cells, width: int) -> bool:
 def _without_repeats(
     rows: Iterable[Numbered], header: Cells, source: str, line_word: str
 ) -> Iterator[Numbered]:
-    """Files that were joined end to end each bring their header."""
+    """The rows without any repeat of the header, which files joined end to end have."""
     repeats = 0
     for line, cells in rows:
         if cells[-1].strip() == header[-1] and [c.strip("\ufeff \t") for c in cells] == header:
@@ -198,13 +198,13 @@ def _sample(rows: Iterator[Numbered], source: str) -> list[Numbered]:
 
 
 def _squared(rows: list[Numbered]) -> list[Numbered]:
-    """A sheet does not store the empty cells that end a row."""
+    """The rows padded to one width, since a sheet leaves out the empty cells that end a row."""
     width = max(len(cells) for _, cells in rows)
     return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
 def _used_width(rows: list[Cells]) -> int:
-    """Less the empty columns that spreadsheets leave on the right."""
+    """The table's width, without the empty columns that spreadsheets leave on the right."""
     return max(next(j for j in range(len(cells), 0, -1) if cells[j - 1]) for cells in rows)
 
 
@@ -218,7 +218,10 @@ def _names(rows: list[Cells], has_header: bool) -> Cells:
 
 
 def _has_row_names(rows: list[Cells], separator: str) -> bool:
-    """R heads no column of row names. A lost name or a stray separator must not pass for that."""
+    """Whether the first column holds row names, to which R gives no header.
+
+    A header that has lost a name, or a stray separator, must not be taken for that.
+    """
     header, *body = rows
     if not len(header) + 1 == _used_width(rows) == usual_width(rows[-20:]):
         return False

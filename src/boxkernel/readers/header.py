@@ -68,7 +68,7 @@ def _named_row(rows: Sequence[Cells], width: int, layout: Layout) -> int | None:
 
 
 def _first_full_row(rows: Sequence[Cells], width: int, numeric: list[int]) -> int:
-    """Titles are rows of words that leave much of the table's width empty."""
+    """The first row that is not a title. A title has words, and leaves most columns empty."""
     usual = sorted(map(_filled, rows))[len(rows) // 2]
     for i, row in enumerate(rows):
         has_numbers = len(row) == width and any(is_number(row[j]) for j in numeric)

@@ -51,7 +51,10 @@ def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Ta
 
 @contextmanager
 def _blaming(problem: str) -> Iterator[None]:
-    """The parsers raise errors of many kinds on a damaged file, and Rust's are no Exceptions."""
+    """Report any error of a parser as this problem.
+
+    A damaged file raises errors of many kinds, and those from Rust are not even Exceptions.
+    """
     try:
         yield
     except (KeyboardInterrupt, SystemExit):

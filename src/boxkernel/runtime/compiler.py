@@ -77,7 +77,7 @@ class _Cache(FunctionCache):
 
 @cache
 def _fingerprint(name: str) -> str:
-    """Of the options, a module's source, and that of the compiled functions which it imports."""
+    """A hash of the compiler's options, a module's source, and the compiled code it imports."""
     module = sys.modules[name]
     imported = {item.py_func.__module__ for item in vars(module).values() if is_jitted(item)}
     parts = [inspect.getsource(module), *map(_fingerprint, sorted(imported - {name}))]

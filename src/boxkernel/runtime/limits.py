@@ -1,4 +1,4 @@
-"""Sizes beyond which input is refused. docs/files.md states them."""
+"""Sizes beyond which input is refused. docs/reference/files.md states them."""
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 10_000_000

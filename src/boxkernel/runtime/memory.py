@@ -62,7 +62,7 @@ class Budget:
 
     @classmethod
     def of(cls, memory_limit: object) -> "Budget":
-        """A limit above what is available does not make more of it."""
+        """The budget for a `memory_limit`. It is never more than the memory that is available."""
         available = available_memory()
         if memory_limit is None:
             return cls(int(DEFAULT_SHARE * available))

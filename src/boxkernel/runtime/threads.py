@@ -39,7 +39,10 @@ def _limits_beside_blas() -> list[int]:
 
 
 def _set_limit(library: Any, limit: int) -> None:
-    """Newer threadpoolctl ignores all threads but the first to set a limit, until it lets go."""
+    """Set a library's limit from any thread.
+
+    A newer threadpoolctl obeys only the first thread that set a limit, until that lets go.
+    """
     if library.num_threads != limit:
         let_go = getattr(library, "clear_controlling_thread", lambda force: None)
         let_go(force=True)

@@ -44,7 +44,7 @@ class Candidate:
 
     @property
     def pairs_key(self) -> Hashable:
-        """Equal for the candidates that measure the same pairs in the same way."""
+        """A key that candidates share if they measure the same pairs in the same way."""
         prefix, machine = machine_in(self.estimator)
         # A nested parameter, such as kernel__length_scale, belongs to the kernel or the metric.
         unrelated = {prefix + name for name in machine.get_params(deep=False) if name != "metric"}
@@ -53,7 +53,7 @@ class Candidate:
         return function, self.key_without(unrelated)
 
     def key_without(self, names: set[str]) -> Hashable:
-        """Equal for the candidates that differ in these parameters alone."""
+        """A key that candidates share if they differ only in these parameters."""
         return frozenset(
             (name, (type(value), value) if isinstance(value, str | Number) else id(value))
             for name, value in self.params.items()

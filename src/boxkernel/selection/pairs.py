@@ -101,7 +101,10 @@ class PairCache:
         return FoldPairs(prepared, pairs, np.arange(len(train)), len(train) + np.arange(len(test)))
 
     def _measure(self, prepared: Prepared, numbers: Indices, others: Any = None) -> Pairs:
-        """`numbers` are the caller's, for the training rows and then the `others`."""
+        """Measure all pairs of the training rows and any `others`.
+
+        `numbers` are their rows in X.
+        """
         machine = unfitted(machine_in(prepared.estimator)[1])
         kernel, everyone = replace(kernel_in(machine), sigma=None), np.arange(len(numbers))
         X = check_rows(machine, prepared.X, kernel, fitting=True)
@@ -117,7 +120,7 @@ class PairCache:
 
 
 def _join(parts: list[Rows]) -> Rows:
-    """Series can be of one length in one part, and so a matrix, but not in both."""
+    """Join two parts. They become items if their series differ in length."""
     if parts[0].shape[1:] == parts[1].shape[1:]:
         return np.concatenate(parts)
     return np.fromiter((item for part in parts for item in part), dtype=object)

@@ -102,7 +102,10 @@ def _run(tasks: list[Task], pairs: PairCache, keep: Keep) -> None:
 
 
 def _hand_out(tasks: list[Task], keep: Keep, jobs: int, prefer: str | None = None) -> None:
-    """X and the table go as arguments, which Dask sends to a worker once for all its tasks."""
+    """Run the tasks through joblib.
+
+    X and the table of pairs are passed as arguments, which Dask sends to each worker only once.
+    """
     calls = (
         (task.holding(None, None), task.terms.data.X, task.known and task.known.pairs.values)
         for task in tasks

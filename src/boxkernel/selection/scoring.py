@@ -61,7 +61,10 @@ class Scoring:
         return regression and (scorer is estimator_score or bool(re.match(shares, repr(scorer))))
 
     def on_folds(self, machine: Any, y: Any) -> "Scoring":
-        """The same scores. On small folds, scikit-learn's checks of accuracy outlast the fits."""
+        """The same Scoring with a quicker accuracy.
+
+        On small folds, scikit-learn's checks of the labels take longer than the fits.
+        """
         plain = getattr(type(machine), "score", None) is KernelClassifier.score and y.ndim == 1
         if not (plain and self.given in (None, "accuracy")):
             return self

@@ -64,7 +64,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Choose a kernel machine's parameters by cross-validation, as GridSearchCV does, but sooner.
 
     Candidates that differ only in the margin, C, nu or alpha share a kernel matrix and start from
-    one another, and a costly metric is measured once. docs/tuning.md has the details.
+    one another, and a costly metric is measured once. See docs/reference/search.md.
 
     Parameters
     ----------

@@ -69,7 +69,7 @@ def names_of(frame: Any) -> list[Any]:
 
 
 def as_table(rows: Any, sparse_names: list[str] | None = None) -> Table:
-    """Of rows from `as_rows`. A sparse matrix's columns go by index, unless they are named."""
+    """A Table of rows from `as_rows`. Sparse columns go by index, unless they are given names."""
     if not sparse.issparse(rows):
         return from_frame(rows)
     lines = np.arange(rows.shape[0])

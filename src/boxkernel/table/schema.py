@@ -67,6 +67,11 @@ class Schema:
         return self.columns.get(name, _PLAIN)
 
     @property
+    def given_names(self) -> list[str]:
+        """The columns of the X that an estimator was fitted on. Of a file, it gets those in use."""
+        return self.names if self.target else self.file_columns
+
+    @property
     def categories(self) -> dict[str, list[str]]:
         """The levels of each column of categories."""
         return {name: c.levels for name, c in self.columns.items() if isinstance(c, Category)}
@@ -187,7 +192,7 @@ class Schema:
         return set().union(*(set(MISSING).intersection(x) for x in self.categories.values()))
 
     def table_of(self, X: Any) -> Table:
-        """A Python caller's rows, aligned."""
+        """A Python caller's rows as a Table, under the training table's names."""
         rows = as_rows(X)
         names = [name for name in self.file_columns if name != self.target]
         rows = by_label(rows, self.names if self.has_header else None)

@@ -62,7 +62,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """In the file's order."""
+        """The columns' names, in the file's order."""
         return self.order or [*self.columns, *self.matrix_positions]
 
     @property

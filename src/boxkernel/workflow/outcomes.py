@@ -53,7 +53,7 @@ def pooled(folds: Sequence[Answers]) -> Answers:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`importance` is what shuffling each column loses, where that was asked for and possible."""
+    """One fold's results. `importance` is what shuffling each column loses, if it was measured."""
 
     answers: Answers
     seconds: float

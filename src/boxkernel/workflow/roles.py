@@ -44,7 +44,7 @@ class Roles:
 
     @classmethod
     def of_test_table(cls, table: Table, left_out: Mapping[str, str]) -> Self:
-        """Rows that are only scored are not split, so of all roles they have a use for weights."""
+        """The roles in a test table. Its rows are not split into folds, so only weights apply."""
         name = next((name for name, why in left_out.items() if why == "the weights"), None)
         return cls({"weight": found} if name and (found := table.find(name)) else {})
 
@@ -80,7 +80,7 @@ def _times(table: Table, name: str) -> np.ndarray:
 
 
 def _weights(table: Table, name: str) -> np.ndarray:
-    """The column's, times any that the file gives its rows."""
+    """The weights in a column, times any that the file itself gives its rows."""
     weights, words = parse_numbers(table, name, duration_unit(table, name))
     if (faults := words | ~(weights >= 0)).any():
         row = int(faults.argmax())

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators import intervals
+from boxkernel.estimators.display import Displayed, overview
 from boxkernel.export.registration import convertible
 from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
@@ -38,7 +39,7 @@ def _has_intervals(model: "TableModel") -> bool:
 
 @convertible
 @dataclass(kw_only=True, repr=False, eq=False)
-class TableModel(BaseEstimator):
+class TableModel(Displayed, BaseEstimator):
     """Predicts from a table with the training file's columns, as raw as that file was.
 
     X is a data frame, a dict or a list of dicts, whose columns are matched by name. An array or a
@@ -67,6 +68,14 @@ class TableModel(BaseEstimator):
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableModel(target={self.target.name!r}, machine={self.machine!r})"
+
+    def _overview(self) -> str | None:
+        is_fitted = hasattr(self.machine, "n_features_in_")
+        return (
+            overview(self.machine, self.schema)
+            if is_fitted and self.schema.form == "features"
+            else None
+        )
 
     @property
     def machine(self) -> Any:

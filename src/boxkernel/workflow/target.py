@@ -224,7 +224,10 @@ def _guess_task(table: Table, name: str, can_regress: bool) -> str:
 
 
 def _are_amounts(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """Many classes are numbered from 0 or 1 with none left out, and each has several rows."""
+    """Whether whole numbers are amounts, and not classes.
+
+    Many different numbers are still classes if they count from 0 or 1 and each has several rows.
+    """
     if len(distinct) <= _MANY_CLASSES:
         return len(distinct) > max(5, counts.sum() / 2)
     are_numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] + 1 == len(distinct)

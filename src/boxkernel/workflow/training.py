@@ -114,7 +114,7 @@ def _wants_errors(model: TableModel) -> bool:
 
 
 def _few_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
-    """Enough folds for intervals, at a bounded cost. Fits of fewer rows err on the wide side."""
+    """Just enough folds for intervals, on a bounded sample. A sample makes them a little wide."""
     rows = np.sort(np.random.default_rng(seed).permutation(rows)[:MOST_ROWS])
     folds = inner_folds(data, rows, seed)[: math.ceil(FOLDS * ENOUGH_ERRORS / len(rows))]
     return [(rows[train], rows[test]) for train, test in folds]
@@ -167,7 +167,7 @@ def make_recipe(
 
 
 def scale_for(data: Dataset) -> str:
-    """The scaling for a user who names none. Numbers beside categories must match their size."""
+    """The default scaling. Beside categories or text, numbers are always standardised."""
     is_plain = data.schema.form == "features" and not data.schema.categorical and not data.X.texts
     scale = usual_scale(data.X.matrix) if is_plain else "standard"
     if scale != "standard":
@@ -207,7 +207,7 @@ def can_learn_from(data: Dataset, rows: np.ndarray) -> bool:
 
 
 def inner_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
-    """For tuning and calibration, which follow the groups and times as the outer folds do."""
+    """Folds for tuning and calibration. They follow the groups and times, as the outer folds do."""
     if not has_structure(data):
         return folds_of(data, rows, FOLDS, seed)
     folds = []

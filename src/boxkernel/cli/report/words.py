@@ -100,7 +100,7 @@ def guess(result: Evaluation) -> str:
 
 
 def _performance(result: Evaluation) -> str:
-    """What the model does on new rows, beside a constant guess. It follows a subject."""
+    """The end of a sentence: how the model does on new rows, beside a constant guess."""
     scoring = result.measure.name
     value, constant = (figure(scoring, each.value) for each in (result.score, result.constant))
     if result.measure is not usual_measure(result.plan):
@@ -296,7 +296,7 @@ def _setting(setting: Setting) -> str:
 
 
 def without_advice(message: str) -> str:
-    """A note less its pointers to options, which the reader of a report cannot act on."""
+    """A note without its advice about options, which the reader of a report cannot act on."""
     marked = spelt(message, lambda setting: f"{_MARK}{_setting(setting)}")
     marked = re.sub(rf" \([^()]*{_MARK}[^()]*\)", "", " ".join(marked.splitlines()))
     first, *rest = re.split(r"(?<=\.) (?=[A-Z" + _MARK + "])", marked)

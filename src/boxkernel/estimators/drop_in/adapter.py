@@ -99,7 +99,7 @@ class Adapter(Machine):
 
     @property
     def _sign(self) -> float:
-        """What turns this library's scores into LIBSVM's."""
+        """The factor that turns this library's scores into LIBSVM's."""
         return 1.0
 
     @property
@@ -153,7 +153,7 @@ class Adapter(Machine):
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
 
     def _as_given(self, matrix: Rows) -> Rows:
-        """A fit on sparse rows has sparse attributes, of the kind that scikit-learn is set to."""
+        """A fitted matrix, made sparse if the training rows were, as scikit-learn does."""
         if callable(self.kernel) or not sparse.issparse(self.support_vectors_):
             return matrix
         as_array = get_config().get("sparse_interface") == "sparray"
@@ -185,7 +185,7 @@ def scale_gamma(X: Rows) -> float:
 
 
 def without_negatives(sample_weight: Any) -> Floats | None:
-    """LIBSVM leaves out a row of negative weight, as it does one of none."""
+    """The weights with negative ones set to 0, since LIBSVM leaves such rows out."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=float)

@@ -94,7 +94,7 @@ class Classifier(ClassifierMixin, Adapter):
 
     @property
     def _sign(self) -> float:
-        """LIBSVM is positive for a pair's first class, and scikit-learn turns a lone pair round."""
+        """LIBSVM's scores favour a pair's first class. scikit-learn flips them for two classes."""
         return 1.0 if len(self.classes_) == 2 else -1.0
 
     def _fitted_coding(self) -> OneAgainstOne:

@@ -20,7 +20,7 @@ def _pair_numbers(codes: Indices, classes: int) -> Indices:
 
 
 def packed(by_pairs: Rows, codes: Indices, classes: int) -> Floats:
-    """The layout, for support vectors of the classes `codes`."""
+    """From a row for each pair to LIBSVM's layout. `codes` are the support vectors' classes."""
     pairs, columns = np.broadcast_arrays(_pair_numbers(codes, classes), np.arange(len(codes)))
     if not len(codes):
         return np.empty(pairs.shape)
@@ -28,7 +28,7 @@ def packed(by_pairs: Rows, codes: Indices, classes: int) -> Floats:
 
 
 def unpacked(layout: Floats, counts: Indices) -> sparse.csr_array:
-    """The reverse, where each class has so many support vectors."""
+    """From LIBSVM's layout to a row for each pair. `counts` are each class's support vectors."""
     classes, (slots, columns) = len(counts), np.nonzero(layout)
     pairs = _pair_numbers(np.arange(classes).repeat(counts), classes)[slots, columns]
     shape = classes * (classes - 1) // 2, layout.shape[1]

@@ -49,7 +49,10 @@ class Reduced:
 
     @classmethod
     def of(cls, gram: LowRankGram, lift: Floats, machine: int, margin: float) -> "Reduced":
-        """It takes the sums over all rows, whichever of them may then have a coefficient."""
+        """Reduce one machine's problem.
+
+        The sums are over all rows, and not only the working set.
+        """
         sums = gram.moments
         d = solve_triangular(sums.root, sums.correlations[:, machine], lower=True)
         least = 0.5 * max(sums.target_squares[machine] - d @ d, 0.0)
@@ -62,7 +65,10 @@ class Reduced:
 
 
 class Iterate(NamedTuple):
-    """`total` is L.T b. `floor` is under the optimum over the rows that the path was given."""
+    """A point on the path. `total` is L.T b, and `floor` is a lower bound on the optimum.
+
+    The bound is for the rows that the path was given.
+    """
 
     total: Floats
     objective: float

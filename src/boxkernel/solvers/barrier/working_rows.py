@@ -76,7 +76,7 @@ class _Search:
 
     @classmethod
     def of(cls, problem: Reduced) -> "_Search":
-        """Early points may be far worse than no model, which is what a fit cut short then keeps."""
+        """A search that starts from no model, since the first points of a path may be far worse."""
         zeros, keys = np.zeros(len(problem.d)), np.empty(0, dtype=np.uint64)
         bounds = problem.unfitted, problem.least
         return cls(problem, zeros, *bounds, zeros, keys, Progress(_PATIENCE))
@@ -146,7 +146,7 @@ class _Search:
                 return
 
     def solution(self, gram: LowRankGram) -> Solution:
-        """A path that ends with no status has stalled."""
+        """The best point found. If the search ended with no status, it has stalled."""
         coef, status = gram.export(gram.basis.signs * self.total), self.status or Status.STALLED
         return Solution(coef, self.objective, self.gap, self.steps, status)
 
@@ -205,7 +205,10 @@ def _set_sizes(gram: LowRankGram, machines: int) -> tuple[int, int]:
 def _draw(
     gram: LowRankGram, searches: list[_Search], counts: list[int], prices: Floats | None
 ) -> list[_Drawn]:
-    """One pass. Before there are any prices, it draws as much from each side of a machine."""
+    """One pass over the rows, which draws candidates for each machine's working set.
+
+    The first pass has no prices, and draws equally from both sides of a machine.
+    """
     draws = [
         _Draw(s.problem.machine, s.problem.margin, s.keys, count)
         for s, count in zip(searches, counts, strict=True)

@@ -131,8 +131,11 @@ class _Search(ABC):
 
     @cached_property
     def ranks(self) -> Indices:
-        """Random draws pick the local maximum. They go by the columns' values, not their order, so
-        that shifted, sparse and precomputed forms of the same rows get the same model."""
+        """An order of the columns that depends only on their values.
+
+        Random draws follow it, so shifted, sparse and precomputed rows reach the same local
+        maximum.
+        """
         return np.argsort(np.argsort(self.gram.rmatmul(self.empty.root * self.empty.residual)))
 
     def run(self) -> tuple[Solution, Posterior]:
@@ -153,13 +156,14 @@ class _Search(ABC):
         return replace(solution, rows=post.index), post
 
     def _give_up(self) -> Status | None:
-        """A reason of the search's own to stop short."""
+        """A reason to stop short that only this kind of search has, or None."""
         return None
 
     def _toll(self, post: Posterior) -> float:
-        """What as many functions would gain from pure noise, with log n for the choice among n.
+        """The log evidence that a model of this size would gain from pure noise.
 
-        It is less on so few rows that no model could pay it.
+        It includes log n for the choice among n rows. On very few rows it is lowered, or else no
+        model could exceed it.
         """
         choice = math.log(self.gram.size + 1)
         share = min(1.0, self.likelihood.weights.sum() / (20 * choice))

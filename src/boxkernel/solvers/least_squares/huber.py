@@ -83,7 +83,7 @@ class _Problem:
         return self.penalty.certify(coef, g, noise, *self.loss(residual))
 
     def intercept(self, residual: Floats) -> float:
-        """The shift after which the pulls balance."""
+        """The shift of the scores at which the loss has no gradient in the intercept."""
         if not self.design.centred:
             return 0.0
         low, high = residual.min(), residual.max()

@@ -28,7 +28,10 @@ class L1:
     l1: float
 
     def piece(self, coef: Floats, g: Floats, index: Indices) -> tuple[Floats, Floats, Floats]:
-        """A variable at 0 may move to the side that g points to."""
+        """The half-line of each variable, and its slope.
+
+        One at 0 gets the side that g points to.
+        """
         up = np.where(coef == 0, g, coef) > 0
         lower, upper = np.where(up, 0.0, -np.inf), np.where(up, np.inf, 0.0)
         return lower, upper, np.where(up, self.l1, -self.l1)

@@ -71,7 +71,10 @@ def _with_panel(design: Design, panel: Panel | None) -> Design:
 
 
 def _hardest_first(gram: Gram, targets: Floats) -> list[int]:
-    """So that no core is left alone with a long fit. Fits are long where neighbours disagree."""
+    """The machines, slowest first, so that no core is left alone with a long fit.
+
+    A machine is slow if neighbouring rows often differ in its labels.
+    """
     rows = np.arange(0, gram.size, 1 + gram.size // _SAMPLE)
     block = gram.columns(rows)
     block[np.arange(len(rows)), rows] = -np.inf

@@ -188,7 +188,7 @@ class Rounds:
         return np.maximum(up, down), (lower < coef) & (coef < upper)
 
     def _round(self, priced: Indices) -> bool:
-        """Returns whether it could take in all the violators that it found."""
+        """Do one round, and return whether every violator found a place in the working set."""
         kept, new, violators = self._choose(priced)
         self._advance(kept, new, _EFFORT if violators > len(new) else _FULL_EFFORT)
         return violators <= len(new)

@@ -43,7 +43,7 @@ def _memory(rows: int, machines: int, rank: int) -> int:
 
 
 def _rank(gram: Gram, machines: int) -> int:
-    """At this rank the factor costs about as much as five products with K."""
+    """The preconditioner's rank. At most, its factor costs about five products with K."""
     ranks = range(_LEAST_RANK, int(8 * np.sqrt(gram.size)) + 1, 8)
     fitting = [rank for rank in ranks if _memory(gram.size, machines, rank) <= gram.spare]
     return min(max(fitting, default=_LEAST_RANK), gram.size)
@@ -156,5 +156,5 @@ def _steps(
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    """A machine that has come to rest has 0 below."""
+    """above / below, or 0 for a machine that has converged and so has 0 below."""
     return np.divide(above, below, out=np.zeros(len(above)), where=below != 0)

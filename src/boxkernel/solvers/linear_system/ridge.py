@@ -72,7 +72,7 @@ def invert(gram: Gram, weights: Floats, alpha: float) -> Inverse | None:
 
 
 def _cholesky(gram: Gram, ridge: Floats) -> Floats | None:
-    """In blocks, which uses all cores and lets Ctrl-C in."""
+    """The Cholesky factor, or None if there is none. Blocks let all cores and Ctrl-C in."""
     n = gram.size
     matrix, parts = np.zeros((n, n)), spans(n, _BLOCK)
 
@@ -150,7 +150,7 @@ def solve_ridge(
 
 
 def direct_status(gap: float) -> Status:
-    """A direct solve has no steps to add, so `tol` does not apply to it."""
+    """The status of a direct solve. It can take no more steps, so `tol` does not apply."""
     return Status.OPTIMAL if gap <= _TRUSTED else Status.STALLED
 
 
@@ -171,12 +171,12 @@ def certify(
 
 
 def relative_gaps(gaps: Floats, objectives: Floats, mean_squares: Floats) -> Floats:
-    """The floor under an objective is in the units of its targets."""
+    """Gaps over objectives. A tiny objective is raised to a share of its targets' mean square."""
     return gaps / np.maximum(np.abs(objectives), 1e-3 * mean_squares + np.finfo(float).tiny)
 
 
 def weighted_means(targets: Floats, weights: Floats) -> Floats:
-    """Targets far from 0 would cancel, and constant ones should leave exactly nothing."""
+    """Each machine's mean target. It is taken about the first, so a constant one is exact."""
     return targets[:, 0] + np.average(targets - targets[:, :1], axis=1, weights=weights)
 
 

@@ -23,7 +23,10 @@ _EPSILON = float(np.finfo(float).eps)
 
 
 def programme(gram: Gram, p: Floats, corner: Floats, b: Floats, *splits: int) -> Programme:
-    """It starts at b. Each variable lies between 0 and its `corner`; `splits` part the groups."""
+    """A Programme that starts at b.
+
+    Each variable lies between 0 and its `corner`. The groups are divided at `splits`.
+    """
     edges: Indices = np.array([0, *splits, len(b)])
     lower, upper = np.minimum(corner, 0.0), np.maximum(corner, 0.0)
     return Programme(gram, p, lower, upper, edges, b, p - _scores(gram, b))

@@ -36,7 +36,7 @@ class Tableau(Triangle):
         return int(np.count_nonzero(self.swept)) > _SMALL
 
     def keep(self, kept: Indices) -> None:
-        """If a member of F goes, the tableau is of no more use."""
+        """Keep only these variables. If that drops a member of F, the tableau is emptied."""
         sound = self.lasts and self.swept[kept].sum() == self.swept.sum()
         super().keep(kept := kept if sound else kept[:0])
         self.swept = self.swept[kept]

@@ -1,4 +1,4 @@
-"""Write the simulated tables that docs/decisions.md works on into the current folder."""
+"""Write the simulated tables of the manual's task pages into the current folder."""
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,24 @@ def houses(rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns | {"price": price.round(-2).astype(int)})
 
 
+def sales() -> pd.DataFrame:
+    """Daily sales that grow, and that peak on Saturdays."""
+    days = pd.date_range("2023-01-01", "2024-06-30")
+    amounts = 100 + 0.05 * np.arange(len(days)) + 30 * (days.day_of_week == 5)
+    return pd.DataFrame({"date": days, "amount": random.normal(amounts, 3).round(2)})
+
+
+def orders(rows: int) -> pd.DataFrame:
+    """An order is returned if its comment reports a fault."""
+    things = random.choice(["kettle", "lamp", "blue chair", "radio", "old clock"], rows)
+    states = random.choice(["works well", "looks lovely", "came broken", "stopped working"], rows)
+    ends = random.choice(["", " today", " last week", " at once", " as I said", " again"], rows)
+    comments = [f"The {a} {b}{c}" for a, b, c in zip(things, states, ends, strict=True)]
+    returned = np.where(np.isin(states, ["came broken", "stopped working"]), "yes", "no")
+    prices = random.uniform(10, 90, rows).round(2)
+    return pd.DataFrame({"comment": comments, "price": prices, "returned": returned})
+
+
 if __name__ == "__main__":
     loans(1500).to_csv("loans.csv", index=False)
     loans(200).drop(columns="default").to_csv("applications.csv", index=False)
@@ -44,3 +62,5 @@ if __name__ == "__main__":
     listings = {"sold": "2024-10-01", "area": [60, 120, 190], "built": [1975, 2010, 1990]}
     offers = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
     offers.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)
+    sales().to_csv("sales.csv", index=False)
+    orders(300).to_csv("orders.csv", index=False)
