@@ -50,7 +50,7 @@ def as_members(name: str) -> dict[str, float]:
         tuned = machine(**search.best_estimator_.get_params() | {"probability": True})
         own = tuned.fit(Z[train], y[train]).predict_log_proba(Z[~train])
         found[f"{key} alone"] = brier(own) / brier(logs)
-        found[f"{key} as a fifth member"] = brier(0.8 * logs + 0.2 * own) / brier(logs)
+        found[f"{key} as one more member"] = brier(0.8 * logs + 0.2 * own) / brier(logs)
         found[f"{key}, time"] = (time.perf_counter() - began) / seconds
     return found
 

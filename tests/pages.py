@@ -18,7 +18,7 @@ from boxkernel.cli import main
 
 TABLES = Path(__file__).parents[1] / "examples" / "simulated_tables.py"
 BLOCK = re.compile(r"^```(python|sh|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
-NUMBER = re.compile(r"-?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+NUMBER = re.compile(r"-?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?%?")
 
 
 class Example(NamedTuple):
@@ -47,12 +47,12 @@ def outputs(page):
         runpy.run_path(str(TABLES), run_name="__main__")
     names = {"__name__": "__main__"}
     for example in examples(page):
-        with redirect_stdout(out := io.TextIOWrapper(io.BytesIO(), "utf-8")):
-            with redirect_stderr(err := io.StringIO()):
-                if example.is_command:
-                    assert main(shlex.split(example.code, comments=True)) == 0, err.getvalue()
-                else:
-                    exec(example.code, names)
+        out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(err):
+            if example.is_command:
+                assert main(shlex.split(example.code, comments=True)) == 0, err.getvalue()
+            else:
+                exec(example.code, names)
         out.seek(0)
         yield example, (err.getvalue() + out.read()).splitlines()
 
@@ -65,10 +65,11 @@ def matches(shown, printed):
 
 
 def _is_near(shown, printed):
-    """Within 8%. A fraction may also be off by one in its last digit."""
-    a, b = (float(number.replace(",", "")) for number in (shown, printed))
+    """Within 8%. A small percentage may be off by a point, and a fraction by its last digit."""
+    a, b = (float(number.replace(",", "").rstrip("%")) for number in (shown, printed))
     digits = len(shown.partition(".")[2])
-    return abs(a - b) <= max(0.08 * abs(a), 1.01 * 10.0**-digits if digits else 0)
+    least = 1.0 if shown.endswith("%") else 10.0**-digits if digits else 0.0
+    return abs(a - b) <= max(0.08 * abs(a), 1.01 * least)
 
 
 def check(page):

@@ -9,17 +9,21 @@ import json
 import tempfile
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier, is_regressor
-from sklearn.model_selection import KFold
+from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import boxkernel
+from boxkernel.auto import members
 from boxkernel.cli import main
 from boxkernel.cli.options import MACHINES
 from boxkernel.persistence.records import RECORDS
@@ -67,33 +71,71 @@ def python_models():
     yield "search", boxkernel.KernelSearchCV(box(), {"margin": [0.1, 1]}, cv=folds).fit(X, LABELS)
 
 
+def orders(count):
+    """A table with every kind of column, and a target that depends on each."""
+    k = np.arange(count)
+    wave = np.sin(np.outer(k + 1.0, [1.1, 2.3, 3.7, 5.9, 7.3, 8.9]) ** 1.5)
+    user, shop = (np.arcsin(wave[:, 0]) * 45).astype(int), (np.arcsin(wave[:, 1]) * 1.9).astype(int)
+    words = np.array(["late", "broken", "fine", "lovely", "cheap", "heavy", "small", "blue"])
+    said = (4 + np.arcsin(wave[:, 2:5]) * 2.5).astype(int)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(k * 21, "h")
+    table = pd.DataFrame(
+        {
+            "day": days.strftime("%Y-%m-%d %H:%M"),
+            "user": [f"user {u}" for u in user],
+            "shop": [f"shop {s}" for s in shop],
+            "comment": ["it was " + " and ".join(words[row]) for row in said],
+            "weight": np.where(k % 17 == 0, np.nan, wave[:, 5].round(3)),
+        }
+    )
+    level = np.sin(user) + np.sin(user * shop) + (said == 1).any(axis=1) + 2 * (wave[:, 5] > 0.3)
+    return table, level + days.day_of_week.to_numpy() // 5
+
+
+def automatic_models():
+    """Small sizes send these down the paths of large tables: cells, landmarks and low rank."""
+    table, level = orders(700)
+    with patch.multiple(members, _EXACT=200, _CELL=100, _RANK=16):
+        yield "orders-forecast", boxkernel.AutoKernelRegressor(time="day").fit(table, np.exp(level))
+        yield "orders-blend", boxkernel.AutoKernelClassifier().fit(table, level > 1.5)
+        yield "orders-low-rank", boxkernel.AutoBoxClassifier().fit(table, level.round().clip(0, 2))
+    box = FixedThresholdClassifier(boxkernel.AutoBoxClassifier(), threshold=0.3)
+    yield "orders-threshold", box.fit(table[:100], level[:100] > 1.5)
+    encoded = make_pipeline(boxkernel.TableEncoder(), boxkernel.BoxKernelClassifier())
+    yield "orders-encoded", encoded.fit(table[:100], level[:100] > 1.5)
+
+
 def answers(name, model):
     """Everything that a model says about the rows that suit it."""
     frame = {"height": [-900, 700, None], "seeds": [5, 50_000, 7], "soil": ["clay", "peat", "löss"]}
     rows = {"precomputed": cdist(NEW, X)}.get(name, NEW)
     if name.startswith("table"):
         rows = plants(3).assign(**frame, kind="tall")
+    if name.startswith("orders"):
+        rows = orders(706)[0].iloc[[3, 17, 50, 700, 703, 705]]
     methods = ["predict"]
     if hasattr(model, "decision_function"):
         methods += ["decision_function"]
     if hasattr(getattr(model, "machine", model), "predict_proba"):
         methods += ["predict_proba"]
-    if name == "AutoKernelRegressor":
+    if name in ("AutoKernelRegressor", "orders-forecast", "table-intervals"):
         methods += ["predict_interval"]
     return {method: getattr(model, method)(rows).tolist() for method in methods}
 
 
 def write(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for name, model in python_models():
+    for name, model in chain(python_models(), automatic_models()):
         boxkernel.save(model, folder / f"{name}.model")
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch) / "plants"
         for name, form, options in [
-            ("table", "index from pandas", "--target kind --probability"),
-            ("table-regression", "units", "--target seeds --task regress"),
+            ("table", "index from pandas", "--target kind --model box --probability"),
+            ("table-regression", "units", "--target seeds --task regress --model ridge"),
+            ("table-intervals", "csv", "--target seeds --task regress --model svm"),
             ("table-sparse", "sparse arff", "--target kind --model svm --tune"),
             ("table-weighted", "csv", "--target kind --weight seeds --probability --threshold 0.3"),
+            ("table-auto-box", "csv", "--target kind"),
             ("table-auto", "csv", "--target kind --model auto"),
             ("table-text", "csv", "--target kind --keep soil --metric levenshtein"),
         ]:

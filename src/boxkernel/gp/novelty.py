@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from boxkernel.gp.blend import Blend
 from boxkernel.gp.features import columns_of
@@ -129,9 +128,8 @@ class Hedged(Scorer):
             variance = self.novelty.variance(rows[strip])
             if len(novel := np.flatnonzero(variance)):
                 given, variance = logits[strip][novel], variance[novel, None]
-                fallback = logsumexp(given, axis=1, keepdims=True) + np.log(
-                    variance * self.shares + 1e-300
-                )
+                total = np.logaddexp.reduce(given, axis=1, keepdims=True)
+                fallback = total + np.log(variance * self.shares + 1e-300)
                 logits[strip][novel] = np.logaddexp(given, fallback) - np.log1p(variance)
         return logits
 

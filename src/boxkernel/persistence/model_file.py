@@ -1,4 +1,7 @@
-"""`save` and `load`: a fitted model in a file that holds no code. See docs/reference/model-file.md."""
+"""`save` and `load`: a fitted model in a file that holds no code.
+
+docs/reference/model-file.md gives the format.
+"""
 
 import os
 import re

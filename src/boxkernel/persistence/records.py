@@ -1,4 +1,4 @@
-"""Everything that a model file can name, and what it holds of each. See docs/reference/model-file.md.
+"""What a model file can name, and what it holds of each. See docs/reference/model-file.md.
 
 The keys of RECORDS and the names of their fields belong to the file format. A class may move or be
 renamed if its record follows. Any other change needs a new format, and a migration.

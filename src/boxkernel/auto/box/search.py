@@ -40,7 +40,7 @@ _EXACT_TRIAL = 2500
 _ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
 #: An exact fit is worth its time up to this many rows, if no machine keeps over that many.
 _MOST_EXACT, _MOST_KEPT = 20_000, 8000
-_FIRST_EXACT, _FIRST_RANK = Choice(1.0, 1.0), 200
+_FIRST_EXACT, _FIRST_RANK = Choice(1.0, 1.0), 100
 #: Up to the first effort, several choices are fitted. Beyond the second, not even one is.
 _QUICK_EFFORT, _MOST_EFFORT = 2 * 400**3, 4 * 800**3
 #: Shares of the loss: a gain that is worth twice the rank, and a lag that is worth an exact fit.
