@@ -138,3 +138,17 @@ def test_a_time_limit_leaves_a_true_model_of_fewer_rows_and_says_so():
     assert model.score(*noisy(1000, 1)[:2]) > 0.7
     unhurried = (AutoBoxClassifier(max_time=t).fit(X[:200], y[:200]) for t in (None, 1e6))
     assert_array_equal(*(each.decision_function(X) for each in unhurried))
+
+
+@pytest.mark.slow
+def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(2100, 6))
+    y = np.linalg.norm(X[:, :3], axis=1) > 1.5
+
+    def dimensions(minor):
+        monkeypatch.setattr("boxkernel.auto.box.machine._MINOR", minor)
+        model = AutoBoxClassifier().fit(X, y)
+        return model.blend_.members[0].expansion.terms[0].mixing.shape[1]
+
+    # Without nine tenths of the variance, one dimension is left, and it cannot show a sphere.
+    assert 3 <= dimensions(0.003) < dimensions(0.9)

@@ -93,7 +93,7 @@ def squashed(values: Floats, medians: Floats, widths: Floats) -> Floats:
     """u, which is linear in the bulk of a column and logarithmic in its tails."""
     u = np.empty(values.shape)
     for i in range(len(u)):
-        for j in range(u.shape[1]):
+        for j in range(len(medians)):
             x = (values[i, j] - medians[j]) / widths[j]
             u[i, j] = 0.0 if np.isnan(x) else np.copysign(_asinh(min(abs(x), 1e30)), x)
     return u
