@@ -128,3 +128,26 @@ def test_a_score_on_the_training_rows_comes_with_a_warning(run):
     command = "evaluate train.csv --model box --target kind --quiet --test"
     assert "training data again" in run(command, "./train.csv").err
     assert run(command, "new.csv").err == ""
+
+
+@pytest.mark.parametrize("as_dates", [True, False])
+def test_a_forecast_names_the_periods_and_counts_the_rows_that_it_tests(run, as_dates):
+    years = np.arange(1960, 2020)
+    times = [f"{year}-01-01" for year in years] if as_dates else years
+    pd.DataFrame({"when": times, "y": np.sin(years / 5)}).to_csv("years.csv", index=False)
+    command = "evaluate years.csv --time when --cv 3 --model ridge"
+    found = run(command, "--json").json
+    assert (found["n_rows"], found["n_test_rows"]) == (60, 45)
+    assert found["periods"] == [[str(times[k]), str(times[k + 14])] for k in (15, 30, 45)]
+    assert f"{times[45]} to {times[59]}" in run(command).out
+
+
+@pytest.mark.parametrize(("noise", "is_remarked"), [(1.0, False), (3.0, True)])
+def test_intervals_that_hold_too_few_values_are_remarked_on(run, noise, is_remarked):
+    random = np.random.default_rng(0)
+    for name, size in {"past.csv": 1.0, "later.csv": noise}.items():
+        x = random.normal(size=300)
+        pd.DataFrame({"x": x, "y": x + random.normal(0, size, 300)}).to_csv(name, index=False)
+    assert (
+        "too narrow" in run("evaluate past.csv --test later.csv --model ridge").out
+    ) == is_remarked

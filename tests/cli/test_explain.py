@@ -54,7 +54,7 @@ def test_the_terminal_gets_tables_with_or_without_a_target(run, loans):
     assert "job\\x1b" in shown and "\x1b" not in shown
     loans[:1].to_csv("one.csv", index=False)
     shown = run("explain m.model one.csv").out
-    assert "Which columns" not in shown and "the score of some training rows" in shown
+    assert "Which columns" not in shown and "the mean score of some training rows" in shown
 
 
 def test_the_event_signs_the_reasons_and_the_curves(run, loans):

@@ -51,4 +51,5 @@ def test_export_of_free_text_is_refused_with_the_way_out(run, refused):
     X, y = reviews(60)
     X.assign(label=y, x=np.sin(range(60))).to_csv("a.csv", index=False)
     run("fit a.csv --text review -o m")
-    assert "free text in 'review'. Fit it again with --drop" in refused("export m -o m.onnx")
+    message = refused("export m -o m.onnx")
+    assert "free text in 'review'. Fit it again, and name the text in --drop" in message

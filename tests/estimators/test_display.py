@@ -44,6 +44,7 @@ def test_a_blend_shows_its_columns_and_members_as_text(kind, target):
     assert first_row[0] == model.feature_names_in_[heaviest]
     assert first_row[2] == f"{model.feature_importances_[heaviest]:.0%}"
     assert "script" not in tags
+    assert model.columns_["height"] == "number" and "same" not in model.columns_
     assert "blend_" not in "".join(texts)
 
 

@@ -108,6 +108,11 @@ class AutoKernelMachine(Displayed, BaseEstimator):
         return self
 
     @property
+    def columns_(self) -> dict[str, str]:
+        """How each column that is used was read, such as "number" or "date"."""
+        return {name: str(self.schema_.column(name)) for name in self.schema_.names}
+
+    @property
     def left_out_(self) -> dict[str, str]:
         """The reason for each column that is not used."""
         return self.schema_.left_out
@@ -244,8 +249,8 @@ class AutoKernelClassifier(_Blending, AutoClassifier):
         Each member's weight in the blend.
     feature_importances_ : ndarray
         A share for each column of X, in order. They sum to 1.
-    left_out_ : dict of str to str
-        The reason for each column that is not used.
+    columns_, left_out_ : dict of str to str
+        How each column was read, and the reason for each that is not used.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where X has named columns.
@@ -265,8 +270,8 @@ class AutoKernelRegressor(RegressorMixin, _Blending):
     """Predict a number from the rows of a raw table, with nothing to tune.
 
     It takes the same tables as `AutoKernelClassifier`, and has the same `members_`,
-    `feature_importances_` and `left_out_`. It has one predictive distribution, from which
-    `predict`, `predict_quantiles` and `predict_interval` all come.
+    `feature_importances_`, `columns_` and `left_out_`. It has one predictive distribution, from
+    which `predict`, `predict_quantiles` and `predict_interval` all come.
 
     Examples
     --------

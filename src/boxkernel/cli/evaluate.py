@@ -1,5 +1,6 @@
 """`boxkernel evaluate`: how well one machine predicts rows that it was not trained on."""
 
+import math
 from argparse import Namespace
 from typing import Any
 
@@ -48,6 +49,9 @@ def run(args: Namespace, console: Console) -> None:
     title = f"{name}{', tuned,' if args.tune else ''} on {plan}"
     remarks = unseen_remarks(result, unseen, "the model") + _cautions(result)
     sections = [Section(title, _overview(result, unseen, options_text(args)), remarks=remarks)]
+    if plan.periods:
+        rows = [[str(k), f"{first} to {last}"] for k, (first, last) in enumerate(plan.periods, 1)]
+        sections.append(Section("Each fold learnt from earlier rows, and was tested on", rows))
     if figures.get("thresholds"):
         sections.append(thresholds(result))
     if data.target.classify:
@@ -125,6 +129,10 @@ def _cautions(result: Evaluation) -> list[str]:
         lines.append(
             f"By {by}, this is not clearly better than always answering {guess_of(result)}."
         )
+    if (found := result.figures.get("intervals")) and _falls_short(found, plan.n_tested):
+        lines.append(
+            "The intervals held fewer true values than they should, so they are too narrow."
+        )
     if plan.test.weights is not None and plan.test.target.classify:
         lines.append("In what is caught, missed or confused, each row counts as its weight.")
     if plan.sought is not None and (plan.rare is not None or result.threshold is not None):
@@ -134,6 +142,13 @@ def _cautions(result: Evaluation) -> list[str]:
         if plan.event is not None and not result.figures["thresholds"]:
             lines[-1] += " --probability shows what each --threshold would catch."
     return lines
+
+
+def _falls_short(intervals: dict[str, float], rows: int) -> bool:
+    """Whether the coverage is low by more than chance explains, and by enough to matter."""
+    level = intervals["level"]
+    noise = math.sqrt(level * (1 - level) / rows)
+    return level - intervals["coverage"] > max(3 * noise, 0.03)
 
 
 def _by_class(figures: dict[str, Any]) -> list[Section]:

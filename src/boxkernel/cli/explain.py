@@ -143,7 +143,8 @@ def _reasons(reasons: Reasons, place: str, top: int) -> list[Section]:
         rows = [[name, _cell(v), _signed(e)] for name, v, e in reasons.columns[:top].itertuples()]
         rows += _rest(reasons.columns["effect"][top:], "other column")
         start = (
-            f"The effects start from {amount(reasons.baseline)}, the score of {reasons.background}."
+            f"The effects start from {amount(reasons.baseline)}. That is the mean score of "
+            f"{reasons.background}."
         )
         sections.append(Section(title, rows, ["column", "value", "effect"], [start]))
         if len(reasons.words):

@@ -10,6 +10,7 @@ from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.model_file import examine
 
+_HEADER = ["name", "type", "shape"]
 _SHOWN = 30  # inputs, on the terminal
 
 
@@ -29,8 +30,8 @@ def run(args: Namespace, console: Console) -> None:
     console.answer(
         {"output": args.output, "inputs": inputs, "outputs": outputs},
         [
-            Section(f"Saved {args.output}. Its inputs", _rows(inputs[:_SHOWN]), remarks=more),
-            Section("Its outputs", _rows(outputs)),
+            Section(f"Saved {args.output}. Its inputs", _rows(inputs[:_SHOWN]), _HEADER, more),
+            Section("Its outputs", _rows(outputs), _HEADER),
         ],
         as_json=args.json,
     )

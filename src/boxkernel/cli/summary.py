@@ -8,7 +8,7 @@ from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
-from boxkernel.runtime.wording import listed
+from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import Schema
 from boxkernel.table.strings import StringMetric
@@ -101,11 +101,11 @@ def model_section(model: Model, title: str) -> Section:
     }
     settings |= {name: figures[name] for name in ("sigma", "margin", "rank") if figures[name]}
     classes = None if figures["classes"] is None else listed(list(map(str, figures["classes"])), 30)
-    members = [f"{share:.0%} {name}" for name, share in figures.get("members", {}).items()]
+    members = [f"{share:.0%} {quoted(name)}" for name, share in figures.get("members", {}).items()]
     rows = [
         ("machine", " ".join(filter(None, [figures["model"], f"({figures['estimator']})"])), ""),
         ("parameters", settings_text(settings) or None, ""),
-        ("blend", "; ".join(members) or None, ""),
+        ("blend of the models", ", ".join(members) or None, ""),
         ("tuned", ", ".join(figures.get("tuned", ())) or None, ""),
         ("target", figures.get("target"), ""),
         ("classes", classes, ""),

@@ -99,11 +99,11 @@ def check_columns(schema: Schema) -> None:
             f"This model cannot be exported: ONNX cannot read the free text in {listed(texts)}."
         )
         advice = (
-            " Fit it again with ",
+            " Fit it again, and name the text in ",
             Setting("drop"),
             " or ",
             Setting("categorical"),
-            " for that.",
+            ".",
         )
         raise ValueError(Message(problem, *advice))
 

@@ -28,7 +28,8 @@ class Doubts:
         if self.unseen:
             note(
                 f"{source} has {counted(self.unseen.total(), 'cell')} with a category that "
-                f"training did not see: {_by_column(self.unseen)}. Each counts as none of the rest."
+                f"training did not see: {_by_column(self.unseen)}. "
+                "The model treats such a category as unknown."
             )
         if len(unknown := np.setdiff1d(self.indices_used, self.indices_known)):
             note(

@@ -225,9 +225,11 @@ class Schema:
         """The table's spelling of each of the names."""
         found = [table.find(name) for name in self.names]
         if absent := [name for name, spelt in zip(self.names, found, strict=True) if not spelt]:
+            is_one_row = len(table) == 1 and not table.is_file
+            advice = " For a missing cell, give None." if is_one_row else ""
             raise ValueError(
                 f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
-                f"{listed(absent, 30)}. It has {table.overview()}."
+                f"{listed(absent, 30)}. It has {table.overview()}.{advice}"
             )
         return list(filter(None, found))
 

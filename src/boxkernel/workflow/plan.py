@@ -40,6 +40,21 @@ class ValidationPlan:
         return len(self.folds) // self.repeats
 
     @property
+    def n_tested(self) -> int:
+        """The rows that some fold tests. A forecast never tests the earliest ones."""
+        return len(np.unique(np.concatenate([tested for _, tested in self.folds])))
+
+    @property
+    def periods(self) -> list[list[str]] | None:
+        """In a forecast, the first and the last time that each fold tests."""
+        schema = self.train.schema
+        if not schema.time or self.has_test_file:
+            return None
+        times, column = self.train.X.values(schema.time), schema.column(schema.time)
+        ends = ((times[tested].min(), times[tested].max()) for _, tested in self.folds)
+        return [[str(column.shown(float(end))).removesuffix(".0") for end in pair] for pair in ends]
+
+    @property
     def event(self) -> int | None:
         """The index of the class to be caught, if there are two classes."""
         return event_of(self.train, self.event_label) if len(self.test.labels) == 2 else None
@@ -71,7 +86,8 @@ class ValidationPlan:
             "n_rows": len(self.train.y),
             "n_features": len(self.train.schema.names),
             "test": self.test.source if self.has_test_file else None,
-            "n_test_rows": len(self.test.y),
+            "n_test_rows": self.n_tested,
+            "periods": self.periods,
             "folds": None if self.has_test_file else self.n_folds,
             "repeats": self.repeats,
             **{role: self.train.roles.get(role) for role in ("group", "time", "weight")},

@@ -51,8 +51,8 @@ class AutoBoxClassifier(AutoClassifier):
         The relative duality gap: a proof of how near the optimum the fit is.
     feature_importances_ : ndarray
         A share for each column of X, in order. They sum to 1.
-    left_out_ : dict of str to str
-        The reason for each column that is not used.
+    columns_, left_out_ : dict of str to str
+        How each column was read, and the reason for each that is not used.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only where X has named columns.

@@ -200,6 +200,6 @@ def stray_advice(table: Table, *, in_first_row: bool) -> Message:
 def _note_mixture(table: Table, name: str, row: int) -> None:
     problem = (
         f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is one of many cells that "
-        "are not numbers, so the column is read as text"
+        "are not numbers, so the column is read as text or categories"
     )
     note(Message(problem, " (", Setting("missing"), ").") if table.is_file else f"{problem}.")
