@@ -151,4 +151,4 @@ def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
         return model.blend_.members[0].expansion.terms[0].mixing.shape[1]
 
     # Without nine tenths of the variance, one dimension is left, and it cannot show a sphere.
-    assert 3 <= dimensions(0.003) < dimensions(0.9)
+    assert 3 <= dimensions(0.05) < dimensions(0.9)

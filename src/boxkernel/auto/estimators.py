@@ -24,7 +24,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.classifier import accuracy
 from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
 from boxkernel.estimators.declaration import estimator
-from boxkernel.estimators.display import Displayed, overview
+from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
@@ -52,7 +52,7 @@ _NEVER = -1e4
 
 
 @estimator
-class AutoKernelMachine(Displayed, BaseEstimator):
+class AutoKernelMachine(BaseEstimator):
     """What the automatic estimators share."""
 
     categorical: Columns = ()
@@ -163,6 +163,8 @@ class AutoKernelMachine(Displayed, BaseEstimator):
 
     def _overview(self) -> str | None:
         return overview(self, self.schema_) if hasattr(self, "blend_") else None
+
+    _repr_html_, _repr_mimebundle_ = notebook_methods(_overview)
 
     def __sklearn_tags__(self) -> Tags:
         return taking_tables(super().__sklearn_tags__())

@@ -1,5 +1,6 @@
 """How a fitted model of a table shows itself in a notebook: its columns, and what it chose."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -13,21 +14,22 @@ from boxkernel.table.schema import Schema
 _MOST_COLUMNS = 30
 
 
-class Displayed:
-    """Shows an overview, where scikit-learn's diagram would list the model's inner parts."""
+def notebook_methods(describe: Callable[[Any], str | None]) -> tuple[Any, Any]:
+    """`_repr_html_` and `_repr_mimebundle_`, which show the HTML that `describe` gives.
 
-    def _overview(self) -> str | None:
-        """HTML, or None for scikit-learn's diagram."""
-        raise NotImplementedError
+    If it gives None they show scikit-learn's diagram, which lists a fitted model's inner parts.
+    """
 
-    def _repr_html_(self) -> str | None:
+    def html(model: Any) -> str | None:
         if get_config()["display"] != "diagram":
             return None
-        return self._overview() or estimator_html_repr(self)
+        return describe(model) or estimator_html_repr(model)
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        html = self._repr_html_()
-        return {"text/plain": repr(self)} | ({"text/html": html} if html else {})
+    def bundle(model: Any, **_: Any) -> dict[str, str]:
+        page = html(model)
+        return {"text/plain": repr(model)} | ({"text/html": page} if page else {})
+
+    return html, bundle
 
 
 def overview(machine: Any, schema: Schema) -> str:

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators import intervals
-from boxkernel.estimators.display import Displayed, overview
+from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.export.registration import convertible
 from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
@@ -39,7 +39,7 @@ def _has_intervals(model: "TableModel") -> bool:
 
 @convertible
 @dataclass(kw_only=True, repr=False, eq=False)
-class TableModel(Displayed, BaseEstimator):
+class TableModel(BaseEstimator):
     """Predicts from a table with the training file's columns, as raw as that file was.
 
     X is a data frame, a dict or a list of dicts, whose columns are matched by name. An array or a
@@ -76,6 +76,8 @@ class TableModel(Displayed, BaseEstimator):
             if is_fitted and self.schema.form == "features"
             else None
         )
+
+    _repr_html_, _repr_mimebundle_ = notebook_methods(_overview)
 
     @property
     def machine(self) -> Any:
