@@ -142,13 +142,14 @@ def test_a_time_limit_leaves_a_true_model_of_fewer_rows_and_says_so():
 
 @pytest.mark.slow
 def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
-    X = np.random.default_rng(0).normal(size=(2100, 6))
-    y = np.linalg.norm(X[:, :3], axis=1) > 1.5
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2100, 8))
+    y = np.linalg.norm(X[:, :3], axis=1) + random.normal(0, 0.4, 2100) > 1.5
 
     def dimensions(minor):
         monkeypatch.setattr("boxkernel.auto.box.machine._MINOR", minor)
         model = AutoBoxClassifier().fit(X, y)
         return model.blend_.members[0].expansion.terms[0].mixing.shape[1]
 
-    # Without nine tenths of the variance, one dimension is left, and it cannot show a sphere.
-    assert 3 <= dimensions(0.05) < dimensions(0.9)
+    # Without nine tenths of the variance, one dimension is left. It cannot show a sphere, so all stay.
+    assert 3 <= dimensions(0.02) < dimensions(0.9)

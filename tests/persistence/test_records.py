@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 import boxkernel
 from boxkernel import BoxKernelClassifier, load, save
 from boxkernel.persistence.records import RECORDS
-from tests.persistence.make_stored_models import LABELS, NEW, X
+from tests.persistence.make_stored_models import LABELS, NEW, STORED, X
 from tests.persistence.test_model_file import edit, members_of
 
 LISTED = [name for name, own in RECORDS.items() if own.fields is not None]
@@ -46,3 +46,13 @@ def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, nam
     edit(path, '"novelty": false', '"novelty": true')
     with pytest.raises(ValueError, match=f"'novelty' of {name}.*Upgrade scikit-learn"):
         load(path)
+
+
+@pytest.mark.parametrize("part", ["medians", "widths", "known"])
+def test_arrays_that_compiled_code_would_read_past_are_refused(part, tmp_path):
+    model = boxkernel.load(STORED / "0.3.0" / "orders-blend.model")
+    owner = model.novelty_.levels[0] if part == "known" else model.blend_.features
+    object.__setattr__(owner, part, getattr(owner, part)[:0])
+    boxkernel.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="damaged model file.*do not agree"):
+        boxkernel.load(tmp_path / "model")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -81,6 +82,8 @@ def test_any_column_is_read_as_the_whole_reader_reads_it(column, monkeypatch):
     schema = schema_of(list({"size": 0, column: 0}))
     frames = [frame for cell in CELLS for frame in frames_with(column, cell)]
     frames += [TRAINING.drop(columns=column), TRAINING[[column, "size", column]], TRAINING[:0]]
+    lists = pd.Series([[1], [2]], dtype=pd.ArrowDtype(pa.list_(pa.int64())))
+    frames.append(pd.DataFrame({"size": 2.5} | {column: lists}))
     found = [outcome(schema, frame) for frame in frames]
     monkeypatch.setattr("boxkernel.table.schema.plain_columns", lambda schema, X: {})
     assert found == [outcome(schema, frame) for frame in frames]

@@ -115,8 +115,15 @@ def _check_features(f: Any) -> None:
     ramps, width = len(f.sources), len(f.sources) + len(f.levels) + len(f.incomplete)
     agree = f.lows.shape == f.highs.shape == (ramps,) and f.categories.shape == f.levels.shape
     agree &= f.scales.shape == f.shifts.shape == (width,)
+    agree &= f.medians.shape == f.widths.shape == f.numbers.shape
     if not (agree and np.isin(f.sources, np.arange(len(f.numbers))).all()):
         raise ValueError("the sizes of its features do not agree")
+
+
+def _check_levels(levels: Any) -> None:
+    """Compiled code trusts that there is an entry for a new level."""
+    if not levels.known.size:
+        raise ValueError("the sizes of its categories do not agree")
 
 
 def _check_grids(grids: Any) -> None:
@@ -212,7 +219,7 @@ RECORDS: dict[str, Record] = {
     "Novelty": _plain(
         "gp.novelty:Novelty", "numbers lows highs of_distance trends watched of_missing levels"
     ),
-    "UnseenLevels": _plain("gp.novelty:UnseenLevels", "column known variance"),
+    "UnseenLevels": _plain("gp.novelty:UnseenLevels", "column known variance", check=_check_levels),
     "Spread": _plain("auto.spread:Spread", "size errors widening floor"),
     "Size": _plain("auto.spread:Size", "knots coef limits"),
     "Widening": _plain("auto.spread:Widening", "remoteness usual novelty signal horizon"),

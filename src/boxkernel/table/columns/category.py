@@ -59,9 +59,12 @@ class Category(Column):
         return self.vocabulary.exact.get(str(cell)) if isinstance(cell, str | int) else None
 
     def plain_values(self, cells: pd.Series) -> Floats | None:
-        if cells.dtype == object:  # where 1 and True would count as one value
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            coded = cells.values
+        elif isinstance(cells.dtype, pd.StringDtype) or cells.dtype in (np.int64, np.float64, bool):
+            coded = pd.Categorical(cells)
+        else:  # such as objects, among which 1 and True would count as one value
             return None
-        coded = cells.values if cells.dtype == "category" else pd.Categorical(cells)
         if len(coded.categories) > len(self.levels):
             return None
         places = map(self.plain_value, coded.categories.tolist())
