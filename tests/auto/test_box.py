@@ -151,5 +151,5 @@ def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
         model = AutoBoxClassifier().fit(X, y)
         return model.blend_.members[0].expansion.terms[0].mixing.shape[1]
 
-    # Without nine tenths of the variance, one dimension is left. It cannot show a sphere, so all stay.
+    # One dimension has a tenth of the variance. It cannot show a sphere, so then all are kept.
     assert 3 <= dimensions(0.02) < dimensions(0.9)

@@ -294,3 +294,13 @@ def test_many_categorical_columns_need_no_indicator_for_every_level():
     X, y = pd.DataFrame(codes).astype("category"), random.normal(size=100)[codes[:, 50]]
     model = bk.AutoKernelRegressor(memory_limit="500MB").fit(X[:1200], y[:1200])
     assert model.score(X[1200:], y[1200:]) > 0.8
+
+
+def test_a_long_forecast_keeps_the_members_that_another_large_table_drops(
+    few_steps, small_cells, monkeypatch
+):
+    monkeypatch.setattr("boxkernel.auto.weighing._NEGLIGIBLE", -1.0)
+    X = pd.DataFrame({"year": np.linspace(1900, 2000, 120)})
+    y = np.sin(X["year"] / 5)
+    counts = [len(AutoKernelRegressor(time=time).fit(X, y).members_) for time in ("year", None)]
+    assert counts == [4, 2]

@@ -54,5 +54,5 @@ def test_arrays_that_compiled_code_would_read_past_are_refused(part, tmp_path):
     owner = model.novelty_.levels[0] if part == "known" else model.blend_.features
     object.__setattr__(owner, part, getattr(owner, part)[:0])
     boxkernel.save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="damaged model file.*do not agree"):
+    with pytest.raises(ValueError, match=r"damaged model file.*do not agree"):
         boxkernel.load(tmp_path / "model")

@@ -52,6 +52,7 @@ FOR_MANY_SKEWED_NUMBERS = (FOR_SKEWED_NUMBERS[1], FOR_NUMBERS[3])
 _STEPS, _BATCH, _POOL = 50, 352, 40_000
 _EXACT, _CELL, _RANK = 4000, 768, 256
 _LARGE = 0.75  # the share of `_EXACT` rows, past which a table gets the members for many rows
+_LONGEST_FORECAST = 200_000  # rows, up to which a forecast of numbers gets all the members
 _SMALLEST = 48
 _FEWEST_FOR_GRIDS, _MOST_FOR_GRIDS = 400, 200_000  # rows
 _MOST_AXES, _MOST_OUTPUTS = 300, 10
@@ -68,11 +69,16 @@ class Workload(NamedTuple):
     sizes: Sizes
 
 
-def choose_specs(rows: int, classes: int, *, is_skewed: bool) -> tuple[KernelSpec, ...]:
+def choose_specs(
+    rows: int, classes: int, *, is_skewed: bool, forecasts: bool
+) -> tuple[KernelSpec, ...]:
     """The members for that many distinct rows. A regression has no `classes`."""
     is_large = rows > _LARGE * _EXACT
     if classes:
         return FOR_MANY_LABELS if is_large else FOR_LABELS
+    # Beyond the training period the members differ most, so a forecast gains from having them all.
+    if forecasts and rows <= _LONGEST_FORECAST:
+        is_large = False
     if is_skewed:
         return FOR_MANY_SKEWED_NUMBERS if is_large else FOR_SKEWED_NUMBERS
     return FOR_MANY_NUMBERS if is_large else FOR_NUMBERS

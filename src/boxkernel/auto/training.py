@@ -100,7 +100,8 @@ def train(
     count, outputs = len(distinct.index), max(distinct.classes, 1)
     warp = None if distinct.classes else Warp.for_target(distinct.cases.targets)
     effects, features, rows = encode(table, distinct, seed, deadline, budget)
-    specs = choose_specs(count, distinct.classes, is_skewed=warp is not None)
+    forecasts = distinct.times is not None
+    specs = choose_specs(count, distinct.classes, is_skewed=warp is not None, forecasts=forecasts)
     shape = rows.shape[0], len(features.scales), outputs
     workload = fit_workload(specs, *shape, bytes_of(rows), budget)
     with_grids = with_grids and has_grids(count, len(axes_used(features)), outputs, budget)
