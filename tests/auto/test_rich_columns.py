@@ -302,5 +302,5 @@ def test_a_long_forecast_keeps_the_members_that_another_large_table_drops(
     monkeypatch.setattr("boxkernel.auto.weighing._NEGLIGIBLE", -1.0)
     X = pd.DataFrame({"year": np.linspace(1900, 2000, 120)})
     y = np.sin(X["year"] / 5)
-    counts = [len(AutoKernelRegressor(time=time).fit(X, y).members_) for time in ("year", None)]
+    counts = [len(bk.AutoKernelRegressor(time=time).fit(X, y).members_) for time in ("year", None)]
     assert counts == [4, 2]

@@ -13,7 +13,7 @@ CONDENSED = 2000  # rows, past which an embedding is cut to its principal compon
 #: A member may lose this share of the squared distance between near neighbours. A share of its
 #: whole variance would not do, since one direction may have nearly all of that.
 _LOST = 0.08
-_LEAST_LOST = 1e-3  # of the whole variance, for rows that repeat
+_LEAST_LOST = 1e-5  # of the whole variance, for rows that repeat
 _PROBES, _NEIGHBOUR = 200, 5
 _FEW, _MOST = 16, 160  # dimensions: few enough as they are, and the most that are looked for
 
