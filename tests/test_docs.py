@@ -17,7 +17,7 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", filter(pages.examples, results.PAGES), ids=name_of)
+@pytest.mark.parametrize("page", [*filter(pages.examples, results.PAGES)], ids=name_of)
 @pytest.mark.slow
 def test_the_examples_of_a_page_run_and_print_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
