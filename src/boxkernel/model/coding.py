@@ -340,7 +340,7 @@ class OneAgainstOne(Classes):
         return votes, sums, worst
 
     def combine(self, scores: Floats) -> Floats:
-        """Each class's votes. As in SVC, its summed scores add up to a third, which breaks ties."""
+        """Each class's votes. As in SVC, its scores break ties with a fraction of a vote."""
         votes, sums, _ = self.tally(scores)
         return votes + sums / (3 * (np.abs(sums) + 1))
 
