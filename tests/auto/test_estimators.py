@@ -266,7 +266,7 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
 @quick
 def test_max_time_keeps_a_model_and_changes_none_that_ends_in_time(capsys):
     X, y = problem(AutoKernelRegressor, 600)
-    with pytest.warns(ConvergenceWarning, match="max_time, with 1 of 5 members on 500 of 600"):
+    with pytest.warns(ConvergenceWarning, match="max_time.* with 1 of 5 members on 500 of 600"):
         assert AutoKernelRegressor(max_time=1e-9).fit(X, y).score(X, y) > 0.9
     timed = AutoKernelRegressor(max_time=1e6, verbose=1).fit(X, y)
     assert "28/28" in capsys.readouterr().err

@@ -56,7 +56,8 @@ def encode(
 
     def features_of(rows: Rows) -> Features:
         seen = np.r_[numbers, given.shape[1] : rows.shape[1]]
-        return learn_features(rows[sample], distinct.draws[sample], seen, categories, codes, ramps)
+        copies = distinct.draws[: rows.shape[0]]  # a time limit may leave only the first rows
+        return learn_features(rows[sample], copies[sample], seen, categories, codes, ramps)
 
     plain = features_of(given)
     if not (len(codes) or len(rare) or table.texts):

@@ -119,7 +119,8 @@ def train(
     wanted = len(specs) + with_grids
     is_learnt = sum(member.steps for member in learnt) == len(specs) * workload.steps
     if used < min(count, most) or finished < wanted or not is_learnt:
-        _warn_of_time(f"{finished} of {wanted} members on {used:,} of {count:,} rows")
+        reached = f"{finished} of {wanted} members on {used:,} of {count:,} rows"
+        warn_of_time(f"It keeps the best model so far, with {reached}.")
     numbers = distinct.cases.numbers[distinct.usual_cases[:used]]
     blend = replace(blend, rows=rows[:used], numbers=numbers)
     candidates = [
@@ -132,10 +133,10 @@ def train(
     return Trained(effects, blend, rows, held, results, expected, covariance, optimism, sizes)
 
 
-def _warn_of_time(reached: str) -> None:
-    reason = "The fit stopped because it reached ", Setting("max_time")
-    stopped = f", with {reached}. It keeps the best model so far."
-    warn(Message(*reason, stopped), ConvergenceWarning)
+def warn_of_time(kept: str) -> None:
+    """Say that the time ran out, and then what the fit has to show for it."""
+    reason = Message("The fit stopped because it reached ", Setting("max_time"), ". ")
+    warn(Message(reason, kept), ConvergenceWarning)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Which rows train and which are tested: the folds of one table, or a second table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class ValidationPlan:
         """The rows that some fold tests. A forecast never tests the earliest ones."""
         return len(np.unique(np.concatenate([tested for _, tested in self.folds])))
 
-    @property
+    @cached_property
     def periods(self) -> list[list[str]] | None:
         """In a forecast, the first and the last time that each fold tests."""
         schema = self.train.schema

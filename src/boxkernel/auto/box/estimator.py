@@ -11,13 +11,12 @@ from boxkernel.auto.box.metric import joint_mixing
 from boxkernel.auto.box.search import Search, Trial
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.estimators import AutoClassifier
-from boxkernel.auto.training import Job, Trained, train
+from boxkernel.auto.training import Job, Trained, train, warn_of_time
 from boxkernel.estimators.declaration import estimator
 from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import CellExpansion
 from boxkernel.runtime.arrays import bytes_of
-from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 from boxkernel.table.schema import TypedTable
@@ -139,7 +138,6 @@ def _warn_if_short(solved: Solved, search: Search, job: Job) -> None:
         f"The box machine has {used:,} of {count:,} rows, and a relative gap of {solved.gap:.3g}."
     )
     if job.deadline < math.inf and (used < count or search.is_cut_short or solved.gap > _TOL):
-        reason = "The fit stopped because it reached ", Setting("max_time")
-        warn(Message(*reason, ". ", left), ConvergenceWarning)
+        warn_of_time(left)
     elif not solved.gap <= _TOL:
         warn(f"The fit did not converge. {left}", ConvergenceWarning)
