@@ -18,9 +18,10 @@ def headlines(rows: list[Row]) -> list[Row]:
 
     lines = [
         (
-            f"[Automatic models, 24 classifications]({ACCURACY}#the-suite)",
+            f"[Automatic models, 36 small tables]({ACCURACY}#the-suite)",
             "CatBoost",
-            figure("suite-means", "automatic", "error"),
+            f"{figure('suite-means', 'automatic', 'error')} for classes, "
+            f"{figure('suite-means', 'automatic', 'RMSE')} for numbers",
             figure("suite-means", "automatic", "time to fit"),
             figure("suite-means", "automatic", "time to predict"),
         ),

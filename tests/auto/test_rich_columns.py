@@ -251,6 +251,21 @@ def test_weights_decide_what_a_word_means():
         assert model.score(*reviews(100, 1)) == pytest.approx(expected, abs=0.1)
 
 
+@quick
+@pytest.mark.parametrize(
+    "kind", [bk.AutoKernelClassifier, bk.AutoKernelRegressor, bk.AutoBoxClassifier]
+)
+def test_time_may_run_out_while_text_is_read_beside_every_other_kind_of_column(kind):
+    def table(rows, seed):
+        (text, y), others = reviews(rows, seed), orders(rows, seed)[0]
+        colour = np.resize(["red", "blue", None], rows)
+        return text.join(others).assign(colour=colour), (y == "liked").astype(int)
+
+    with pytest.warns(ConvergenceWarning, match="max_time.* of 1,500 rows"):
+        model = kind(max_time=1e-9).fit(*table(1500, 0))
+    assert model.score(*table(200, 1)) > 0.8
+
+
 @pytest.mark.slow
 @quick
 def test_limits_on_time_and_memory_hold_with_text():

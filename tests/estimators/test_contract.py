@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import is_regressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from boxkernel import BoxKernelClassifier, SupportVectorClassifier
@@ -82,6 +83,7 @@ def test_bad_data_is_named_and_leaves_the_model_as_it_was(machine):
         ((X[:0], y[:0]), "0 sample"),
         ((X[:, :0], y), "0 feature"),
         ((X, y[1:]), "inconsistent numbers"),
+        ((X, "price"), r"not its name: X\['price'\]"),
         ((X, y, -ones), "Negative values in sample_weight"),
         ((X, y, 0 * ones), "sample_weight is zero"),
         ((X, y, ones[1:]), "sample_weight must have shape"),
@@ -89,6 +91,22 @@ def test_bad_data_is_named_and_leaves_the_model_as_it_was(machine):
         with pytest.raises(ValueError, match=cause):
             model.fit(*arguments)
     assert_array_equal(scores(model, X), before)
+
+
+@pytest.mark.parametrize("machine", [m for m in MACHINES + AUTOMATIC if is_regressor(m())])
+def test_words_as_amounts_are_named(machine):
+    X, y = problem(machine)
+    with pytest.raises(ValueError, match="y holds 'high', not a number"):
+        machine().fit(X, [*y[1:], "high"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("red", "not numbers in 'b'"), (np.nan, "contains NaN in 'b'")]
+)
+def test_a_raw_frame_is_sent_to_the_encoder(cell, cause):
+    X = pd.DataFrame({"a": [1, 2, 3, 4], "b": [cell] * 4})
+    with pytest.raises(ValueError, match=f"{cause}. Put a TableEncoder"):
+        BoxKernelClassifier().fit(X, [0, 1, 0, 1])
 
 
 @each_machine(classifiers=True)

@@ -161,6 +161,9 @@ def test_many_whole_numbers_are_classes_if_numbered_so_or_if_need_be(dataset):
 def test_a_copy_of_the_target_gets_a_warning(dataset):
     with pytest.warns(UserWarning, match="straight off 'z'\\. "):
         dataset(csv(z=["yes", "no"] * 20, nearly=replaced([0, 1] * 20, 9, 0)))
+    amounts = [i % 7 + i / 8 for i in range(N)]
+    with pytest.warns(UserWarning, match="straight off 'z'\\. "):
+        dataset(csv(y=amounts, z=amounts, nearly=replaced(amounts, 9, 0)))
 
 
 def test_limits_on_classes_and_categories(dataset, monkeypatch):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from boxkernel.gp.prior import KernelSpec, TermSpec
 from boxkernel.gp.solving import DIRECTIONS, SHARES, Sizes
 from boxkernel.runtime.memory import Budget
+from boxkernel.runtime.messages import Message, Setting
 
 _ROUGH = TermSpec("exponential", start=1.5, amplitude=-1.5)
 _SOFTMAX: dict[str, Any] = {"softmax": True, "least_noise": 1e-3}
@@ -119,7 +120,8 @@ def fit_workload(
         if needed <= budget.allowed or batch == _SMALLEST:
             break
         share *= 0.8
-    budget.require(needed, "The automatic fit")
+    advice = Message("Raise ", Setting("memory_limit"), ", or use fewer rows or columns.")
+    budget.require(needed, "The automatic fit", advice)
     return workload._replace(
         sizes=workload.sizes._replace(spare=min(budget.allowed - needed, _MOST_KEPT))
     )

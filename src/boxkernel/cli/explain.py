@@ -103,6 +103,7 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
     count = counted(sample_size(subject), "row")
     about = f"Each column was shuffled five times over {count}, and the answers scored against "
     about += "the model's own, as there is no target." if y is None else f"{quoted(str(name))}."
+    about += " On training rows, a column that the model has memorised looks too important."
     return Explanation(subject, y, weights, args.scoring, args.random_state), about
 
 

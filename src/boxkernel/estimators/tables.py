@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,6 +14,8 @@ from boxkernel.distributed import is_dask
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
+from boxkernel.table.giveaways import warn_of_giveaways
+from boxkernel.table.identifiers import Outcomes
 from boxkernel.table.inputs import as_rows, as_table, has_names, names_of, renamed
 from boxkernel.table.notes import notes_as_warnings
 from boxkernel.table.recognition import Choices, make_schema
@@ -38,6 +41,8 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
         )
     rows, doubts = as_rows(X), Doubts()
     table = _named_table(rows)
+    if target := _column_of_target(rows, table, y):
+        table = replace(table, flaws={**table.flaws, target: "the target"})
     choices = Choices(
         **{
             name: _resolve(table, getattr(estimator, name, ()), Setting(name))
@@ -61,6 +66,7 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
         typed = schema.parse_training(table, doubts)
         if tells_missing:
             doubts.note("X")
+    warn_of_giveaways(typed, Outcomes.of(y, len(typed)))
     estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
     # scikit-learn records names only if all of them are text.
     if has_names(rows) and all(isinstance(name, str) for name in names_of(rows)):
@@ -89,6 +95,18 @@ def taking_tables(tags: Tags) -> Tags:
     given = tags.input_tags
     given.allow_nan = given.categorical = given.string = given.sparse = True
     return tags
+
+
+def _column_of_target(rows: Any, table: Table, y: Any) -> str | None:
+    """The column of X that y was taken from, as in `fit(frame, frame["price"])`.
+
+    The name is not enough: `frame["sales"].shift(-1)` has it too, and is another column.
+    """
+    name = getattr(y, "name", None)
+    if not (isinstance(name, str) and has_names(rows) and names_of(rows).count(name) == 1):
+        return None
+    cells, answers = (pd.Series(np.asarray(column), dtype=object) for column in (rows[name], y))
+    return table.names[names_of(rows).index(name)] if cells.equals(answers) else None
 
 
 def _named_table(rows: Any) -> Table:

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
@@ -15,6 +16,7 @@ from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
+from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.missing_codes import warn_of_codes
 
 _MISTAKES = {
@@ -49,7 +51,7 @@ def check_rows(estimator: Any, X: Any, kernel: Kernel, *, fitting: bool) -> Rows
                 estimator=estimator,
             )
     except ValueError:
-        if fitting and (cause := _why_no_table(X, kernel)):
+        if fitting and (cause := _why_no_table(X, kernel) or _why_raw(X, kernel)):
             raise ValueError(cause) from None
         raise
     if X.dtype.kind not in "biuf":  # a list that holds None arrives as objects
@@ -89,6 +91,19 @@ def _why_no_table(X: Any, kernel: Kernel) -> str | None:
         f"X holds {'strings' if strings else 'rows of unequal length'}, not a table of numbers. "
         "To compare such items, give metric= a function of two of them."
     )
+
+
+def _why_raw(X: Any, kernel: Kernel) -> str | None:
+    """The cause, where a frame needs preparing. scikit-learn would name no column, nor our cure."""
+    if not isinstance(X, pd.DataFrame) or kernel.comparison.precomputed:
+        return None
+    if len(words := X.select_dtypes(exclude=["number", "bool"]).columns):
+        problem = f"X has cells that are not numbers in {listed(list(map(str, words)))}."
+    elif len(gaps := X.columns[X.isna().any()]):
+        problem = f"X contains NaN in {listed(list(map(str, gaps)))}."
+    else:
+        return None
+    return f"{problem} Put a TableEncoder before this machine, or use an automatic model."
 
 
 def _is_flat(X: Any) -> bool:
@@ -201,7 +216,11 @@ def check_targets(estimator: Any, y: Any, rows: int, *, numeric: bool, several: 
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+    if isinstance(y, str):
+        raise ValueError(f"y must be the column itself, and not its name: X[{quoted(y)}].")
     y = plain_targets(y)
+    if numeric:
+        _refuse_words(y)
     # Plain labels need neither check, and on small data those take as long as the solver.
     if numeric or type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuU":
         y = check_array(y, ensure_2d=False, dtype=float if numeric else None, input_name="y")
@@ -216,6 +235,15 @@ def check_targets(estimator: Any, y: Any, rows: int, *, numeric: bool, several: 
     if numeric and estimator is not None:
         warn_of_codes(y)
     return y
+
+
+def _refuse_words(y: Any) -> None:
+    """Numbers that are written as text may pass, as they do in scikit-learn."""
+    cells = np.ravel(y) if isinstance(y, np.ndarray | pd.Series | list) else np.empty(0)
+    if cells.dtype.kind in "OU":
+        unread = cells[pd.isna(pd.to_numeric(cells, errors="coerce"))]
+        if word := next((str(cell) for cell in unread if isinstance(cell, str)), None):
+            raise ValueError(f"y holds {quoted(word)}, not a number. Classes need a classifier.")
 
 
 def plain_targets(y: Any) -> Any:

@@ -7,9 +7,10 @@ import numpy as np
 
 from boxkernel.runtime.limits import MAX_SPARSE_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
+from boxkernel.table.giveaways import warn_of_giveaways
+from boxkernel.table.identifiers import Outcomes
 from boxkernel.table.notes import note
 from boxkernel.table.parsing import parse_numbers
 from boxkernel.table.recognition import Choices, make_schema
@@ -120,12 +121,8 @@ def make_dataset(
             name for name in table.columns if name not in (target, *roles.columns.values())
         ]
         suggest_group(labelled, candidates, left_out)
-    if form == "features" and (copies := _copies_of_target(data)):
-        problem = (
-            f"The classes can be read straight off {listed(copies)}. If that is known only with "
-            "the answer, the scores mislead: leave it out with "
-        )
-        warn(Message(problem, _DROP, "."))
+    if form == "features":
+        warn_of_giveaways(X, Outcomes(data.y, bool(data.labels)))
     return data
 
 
@@ -156,19 +153,6 @@ def _schema(
     taken = {*unused, *names}
     plain = dict.fromkeys(name for name in _sparse_names(labelled) if name not in taken)
     return make_schema(labelled, [*names, *plain], choices, y, plain)
-
-
-def _copies_of_target(data: Dataset) -> list[str]:
-    """The columns that have one value for each class, in too many rows for that to be chance."""
-    if not data.labels or data.schema.sparse or len(data.y) < 10 * len(data.labels):
-        return []
-    matrix = data.X.matrix
-    samples = matrix[np.unique(data.y, return_index=True)[1]]
-    return [
-        name
-        for name, values, by_class in zip(data.schema.names, matrix.T, samples.T, strict=True)
-        if np.array_equal(values, by_class[data.y]) and len(set(by_class)) == len(by_class)
-    ]
 
 
 def _dataset(
