@@ -1,7 +1,9 @@
-"""The cache of machine code only ever saves time."""
+"""Compiled code: its cache only ever saves time, and Ctrl-C passes through it."""
 
 import importlib
+import signal
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from numba.core import caching
 from numba.extending import intrinsic
 
 from boxkernel.runtime import compiler
+from boxkernel.runtime.arrays import Floats
 
 HELPER = "from boxkernel.runtime.compiler import inlined\n@inlined\ndef step(x): return x + {}\n"
 MAIN = """from boxkernel.runtime.compiler import compiled
@@ -75,3 +78,18 @@ def test_a_full_disk_does_no_harm(load, monkeypatch):
 
     monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", no_room)
     assert load()(0) == 2
+
+
+def test_ctrl_c_in_a_call_that_returns_arrays_in_a_tuple_stays_ctrl_c():
+    @compiler.compiled
+    def sines(count: int) -> tuple[Floats, Floats, float]:
+        total = 0.0
+        for k in range(count):
+            total += np.sin(k)
+        return np.ones(2), np.ones(3), total
+
+    assert sines(2)[2] == pytest.approx(np.sin(1))
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        while True:
+            sines(10**6)

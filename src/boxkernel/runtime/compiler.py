@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
-from typing import Any
+from typing import Any, get_origin
 
 import numba
 import numpy as np
@@ -29,13 +29,33 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return _interpreted(function)
     with suppress(RuntimeError, OSError):  # no cache folder is writable
         dispatcher._cache = _Cache(function)
-    return dispatcher
+    returns_tuple = get_origin(function.__annotations__.get("return")) is tuple
+    return _keeping_interrupts(dispatcher) if returns_tuple else dispatcher
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a step that only other compiled functions call, which is quicker to build."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return numba.njit(**options)(function)
+
+
+def _keeping_interrupts(dispatcher: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba turns Ctrl-C into a SystemError if it comes in a call that returns arrays in a tuple.
+
+    The result is a Python function, so other compiled code cannot call it.
+    """
+
+    @wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        try:
+            return dispatcher(*arguments)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    return call
 
 
 def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -32,7 +32,15 @@ _THRIFT = 0.999
 
 
 @compiled
-def best_moves(
+def best_gains(
+    diagonal: Floats, border: Floats, precisions: Floats, floors: Floats, beta: float
+) -> Floats:
+    """The log evidence that each function's best move would add."""
+    return _best_moves(diagonal, border, precisions, floors, beta)[1]
+
+
+@inlined
+def _best_moves(
     diagonal: Floats, border: Floats, precisions: Floats, floors: Floats, beta: float
 ) -> tuple[Floats, Floats]:
     """Each function's best precision, and its gain in log evidence, from its entries in T.
@@ -103,7 +111,7 @@ def _move(
     """
     for made in range(len(held)):
         beta = 1 / max(edges[0, -1] / noise[0], noise[1])
-        best, gains = best_moves(edges[0], edges[1], precisions, floors, beta)
+        best, gains = _best_moves(edges[0], edges[1], precisions, floors, beta)
         j, most = -1, 0.0
         for i in range(len(gains)):
             gain = gains[i] if precisions[i] < np.inf else _THRIFT * gains[i]

@@ -28,7 +28,7 @@ from boxkernel.gram import Gram
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.runtime.memory import Budget
-from boxkernel.solvers.evidence.evidence_moves import best_moves, make_moves
+from boxkernel.solvers.evidence.evidence_moves import best_gains, make_moves
 from boxkernel.solvers.evidence.posterior import (
     Bernoulli,
     Gaussian,
@@ -191,7 +191,7 @@ class _Search(ABC):
         diagonal, border, floors = np.hstack([own, *others])
         precisions = np.r_[post.precisions, np.full(len(self.priced), np.inf)]
         beta = 1 / noise_variance(self.likelihood, post.misfit)
-        _, gains = best_moves(diagonal, border, precisions, floors, beta)
+        gains = best_gains(diagonal, border, precisions, floors, beta)
         self.gains[np.r_[post.index, self.priced]] = gains
         # q^2 / s, which has to pass 1 for a column to gain anything
         ratios = beta * border**2 / np.where(diagonal > floors, diagonal, np.inf)
