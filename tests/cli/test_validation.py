@@ -88,6 +88,20 @@ def test_the_automatic_estimator_is_told_of_groups_times_and_weights(run, monkey
     assert time == "visit"
 
 
+@pytest.mark.parametrize("model", ["auto", "ridge --sigma 2 --tune"])
+@pytest.mark.parametrize(
+    "roles", ["--time year --cv 2", "--group shift --cv 2", "--group year --time day --cv 2"]
+)
+@pytest.mark.slow
+def test_a_fold_that_trains_on_one_group_or_one_time_is_scored(run, roles, model):
+    day, (size, noise) = np.arange(120), np.random.default_rng(0).normal(size=(2, 120))
+    columns = {"day": day, "year": 2020 + day // 40, "shift": day % 2, "size": size}
+    saved(pd.DataFrame(columns).assign(y=3 * size + 0.3 * noise))
+    figures = run(f"evaluate t.csv {roles} --model {model} --json").json
+    assert len(figures["fold_scores"]) == 2
+    assert max(figures["fold_scores"]) < 0.6 * figures["baseline_rmse"]
+
+
 def test_probabilities_by_group_are_as_unsure_as_they_should_be(run):
     saved(visits())
     line = "evaluate t.csv --model box --test new.csv --probability --json"
@@ -226,7 +240,7 @@ def test_a_threshold_on_the_rare_class_is_stored_applied_and_tabulated(run, even
         ("evaluate t.csv --group site", "'site' is the same in every row"),
         ("evaluate t.csv --group arm", "--group names 3 groups, too few for 5 folds. Give --cv 3."),
         ("compare t.csv --time arm_number --cv 3", "3 times, too few for 3 folds. Give --cv 2."),
-        ("evaluate t.csv --group side --cv 2 --tune", "too few groups"),
+        ("fit t.csv --time arm_number --group side --tune -o m", "too few groups and times"),
         ("evaluate t.csv --group status --cv 2", "two groups in each of two classes"),
         ("evaluate t.csv --time arm_number --cv 2 --repeats 2", "--repeats does not apply"),
         ("evaluate t.csv --time arm_number --cv 2 --group side", "in other groups"),

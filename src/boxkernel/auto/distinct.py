@@ -123,7 +123,7 @@ class DistinctRows:
         """The fold in which each row gets its effects. A group or a period is never split."""
         if self.groups is not None:
             return self.groups % _EFFECT_FOLDS
-        if self.times is not None:
+        if self.times is not None and np.ptp(self.times) > 0:
             cuts = np.quantile(self.times, np.arange(1, _EFFECT_FOLDS) / _EFFECT_FOLDS)
             return np.searchsorted(cuts, self.times)
         return np.arange(len(self.index)) % _EFFECT_FOLDS

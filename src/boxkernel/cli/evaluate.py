@@ -50,7 +50,8 @@ def run(args: Namespace, console: Console) -> None:
     remarks = unseen_remarks(result, unseen, "the model") + _cautions(result)
     sections = [Section(title, _overview(result, unseen, options_text(args)), remarks=remarks)]
     if plan.periods:
-        rows = [[str(k), f"{first} to {last}"] for k, (first, last) in enumerate(plan.periods, 1)]
+        spans = [first if first == last else f"{first} to {last}" for first, last in plan.periods]
+        rows = [[str(k), span] for k, span in enumerate(spans, 1)]
         sections.append(Section("Each fold learnt from earlier rows, and was tested on", rows))
     if figures.get("thresholds"):
         sections.append(thresholds(result))

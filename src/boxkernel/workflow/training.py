@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,7 @@ class Recipe:
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
         table = data.features(rows, rows)
         X, y = table.as_input(), data.answers(rows)
+        data = _with_roles_that_vary(data, rows)
         pipeline, given, tuned = clone(self.pipeline), self._by_row(data, rows), {}
         if self.search:
             folds = inner_folds(data, rows, self.seed)
@@ -76,9 +77,9 @@ class Recipe:
         takes_groups = has_fit_parameter(machine, "groups")
         if data.groups is not None and takes_groups:
             given["machine__groups"] = data.groups[rows]
-        # An automatic model makes its own folds, unless the time is not among its columns.
-        is_unseen = data.times is not None and not data.schema.time
-        needs_folds = is_unseen if takes_groups else has_structure(data)
+        # An automatic model makes its own folds. They follow the time, if that is a column.
+        makes_right_folds = (data.times is not None) == bool(data.schema.time)
+        needs_folds = not makes_right_folds if takes_groups else has_structure(data)
         if needs_folds and _holds_out(machine):
             given["machine__folds"] = inner_folds(data, rows, self.seed)
         if data.weights is not None:
@@ -183,6 +184,18 @@ def prepares_itself(machine: Any) -> bool:
 
 def has_structure(data: Dataset) -> bool:
     return data.groups is not None or data.times is not None
+
+
+def _with_roles_that_vary(data: Dataset, rows: np.ndarray) -> Dataset:
+    """A fold may train on just one of the table's groups or times, and so cannot hold one out.
+
+    Its model then holds out single rows. The fold's score stays honest, since it is of other rows.
+    """
+
+    def kept(role: np.ndarray | None) -> np.ndarray | None:
+        return None if role is None or np.ptp(role[rows]) == 0 else role
+
+    return replace(data, groups=kept(data.groups), times=kept(data.times))
 
 
 def _holds_out(machine: Any) -> bool:
