@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -17,11 +16,12 @@ def table():
 
 
 @pytest.mark.usefixtures("few_steps")
-@pytest.mark.parametrize("frame", [table(), pl.from_pandas(table())], ids=["pandas", "polars"])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
 @pytest.mark.parametrize(
     ("machine", "target"), [(AutoKernelClassifier, "kind"), (AutoKernelRegressor, "price")]
 )
-def test_the_column_that_y_was_taken_from_is_left_out(machine, target, frame):
+def test_the_column_that_y_was_taken_from_is_left_out(machine, target, library):
+    frame = pytest.importorskip(library).DataFrame(table())
     with pytest.warns(TableWarning, match=f"Left out as the target: '{target}'"):
         model = machine().fit(frame, frame[target])
     others = table().drop(columns=target)
