@@ -160,6 +160,15 @@ def test_rounds_that_are_cut_short_say_so_and_keep_a_true_gap(limit):
     assert short.n_iter_[0] <= limit.get("max_iter", 100)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_groups_that_reach_the_optimum_before_tol_stop_there(seed, grouped):
+    X, y = make_moons(3000, noise=0.4, random_state=seed)
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        model = BoxKernelClassifier(rank=20, margin=300.0, tol=1e-300).fit(X, y)
+    assert grouped
+    assert model.gap_[0] <= 1e-12
+
+
 @pytest.mark.parametrize("count", [0, 1, 2, 700])
 def test_among_is_isin(count):
     keys = np.random.default_rng(0).integers(0, 2**64, 5000, dtype=np.uint64)

@@ -63,6 +63,10 @@ class Reduced:
         """The objective at x = 0."""
         return self.least + 0.5 * float(self.d @ self.d)
 
+    def at_least_rounding(self, gap: float) -> float:
+        """The gap, or the objective's rounding error if that is more. It is always above 0."""
+        return max(gap, np.spacing(self.unfitted))
+
 
 class Iterate(NamedTuple):
     """A point on the path. `total` is L.T b, and `floor` is a lower bound on the optimum.

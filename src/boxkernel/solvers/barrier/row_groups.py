@@ -102,7 +102,8 @@ class Groups:
         labels = np.r_[self.labels, self.labels[parents]]
         x = np.zeros(count)
         x[self.weights > 0] = point.x
-        gap = point.objective - point.floor + gains.sum()
+        # With a gap of 0, the next path would start on a bound, where it cannot take a step.
+        gap = self.problem.at_least_rounding(point.objective - point.floor + gains.sum())
         start = Start(np.r_[x, x[parents]], point.y, min(gap / (2 * weights.sum()), 1.0))
         return Groups(self.gram, self.problem, of_rows, labels, weights, sums, start)
 

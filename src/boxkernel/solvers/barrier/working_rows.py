@@ -83,8 +83,8 @@ class _Search:
 
     @property
     def gap(self) -> float:
-        least = np.spacing(self.problem.unfitted)
-        return relative_gap(max(self.objective - self.floor, least), self.objective)
+        gap = self.problem.at_least_rounding(self.objective - self.floor)
+        return relative_gap(gap, self.objective)
 
     def offer(self, point: Iterate) -> None:
         """Keep the point if it is the best."""
