@@ -144,7 +144,7 @@ _FORMS = {
     "stray spaces": lambda f: _csv(f).replace(",", " , ").replace("\n", " \n"),
     "all quoted": lambda f: _csv(f, quoting=1),
     "trailing separator": lambda f: _csv(f).replace("\n", ",\n"),
-    "totals": lambda f: _csv(f) + "Total,12345,,40\n",
+    "totals": lambda f: _csv(f) + f"Total,{f.seeds.sum()},,{len(f)}\n",
     "footnotes": lambda f: _csv(f) + "(40 rows)\n\nSource: our survey,,,\n",
     "row of units": lambda f: _csv(f).replace("\n", "\nmm,count,,(name)\n", 1),
     "joined files": lambda f: _csv(f[:3]) + "\ufeff" + _csv(f[3:]),

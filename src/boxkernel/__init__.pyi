@@ -25,7 +25,7 @@ from .kernels.callables import BatchMetric as BatchMetric
 from .kernels.diagnosis import diagnose as diagnose
 from .persistence.model_file import load as load
 from .persistence.model_file import save as save
+from .readers.notes import TableWarning as TableWarning
 from .selection.search import KernelSearchCV as KernelSearchCV
-from .table.notes import TableWarning as TableWarning
 
 __version__: str

@@ -221,7 +221,7 @@ def test_truncated_and_foreign_files(path):
 @pytest.mark.parametrize(
     ("old", "new", "checksum", "message"),
     [
-        ('"format": 2', '"format": 3', False, "newer version of boxkernel.*Upgrade"),
+        ('"format": 3', '"format": 4', False, "newer version of boxkernel.*Upgrade"),
         ('"margin": 0.5', '"margin": 0.6', False, "checksum does not match"),
         ('"BoxKernelClassifier"', '"os.system"', True, "unknown class 'os.system'"),
         ('"BoxKernelClassifier"', '"save"', True, "unknown class 'save'"),

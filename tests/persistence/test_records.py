@@ -41,7 +41,7 @@ def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, nam
     assert name != "MaxAbsScaler" or b"clip" not in members_of(path)["boxkernel.json"]
 
     edit(path, '"copy": true', '"copy": true, "novelty": false')
-    edit(path, '"format": 2', '"format": 1')  # which also held the options that were off
+    edit(path, '"format": 3', '"format": 1')  # which also held the options that were off
     assert np.array_equal(load(path).decision_function(new), model.decision_function(new))
     edit(path, '"novelty": false', '"novelty": true')
     with pytest.raises(ValueError, match=f"'novelty' of {name}.*Upgrade scikit-learn"):

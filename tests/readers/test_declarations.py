@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from boxkernel.readers import batches
-from boxkernel.table.frames import from_frame
-from boxkernel.table.notes import TableWarning
+from boxkernel.readers.frames import as_table
+from boxkernel.readers.notes import TableWarning
 from boxkernel.table.schema import Schema
 from boxkernel.workflow.dataset import make_dataset
 from tests.forms import as_bytes
@@ -50,7 +50,7 @@ def test_declared_values_are_distinct_and_are_no_gaps(table, values):
 def test_a_declared_value_may_be_spelt_loosely_or_be_missing(table):
     text = arff(["z {1, 2} {0.5} % a {remark}", "c {a b}"], ["1.0,a", "<null>,B", "lost,b", "2,?"])
     read = table(text, missing=("lost",))
-    assert (read.typed("z"), read.typed("c")) == (["1", "", "", "2"], ["a", "b", "b", ""])
+    assert (read["z"].texts(), read["c"].texts()) == (["1", "", "", "2"], ["a", "b", "b", ""])
 
 
 @pytest.mark.parametrize("rows", [["1,0", "2,1", "3,1"], ["{0 1}", "{0 2, 1 1}", "{0 3, 1 1}"]])
@@ -111,24 +111,22 @@ def waits(unit):
 @pytest.mark.parametrize("trained", ["ns", "s", "text"])
 @pytest.mark.parametrize("later", ["ns", "us", "ms", "s"])
 def test_a_duration_is_the_same_in_any_unit(table, trained, later):
-    first = (
-        table(waits("s").to_csv(index=False)) if trained == "text" else from_frame(waits(trained))
-    )
+    first = table(waits("s").to_csv(index=False)) if trained == "text" else as_table(waits(trained))
     schema, frame = make_dataset(first).schema, waits(later)
-    for new in (from_frame(frame), table(as_bytes(frame.to_parquet)), table(frame.to_csv())):
+    for new in (as_table(frame), table(as_bytes(frame.to_parquet)), table(frame.to_csv())):
         np.testing.assert_array_equal(schema.parse(new).matrix[:, 0], SECONDS)
 
 
 @pytest.mark.parametrize("unit", ["ns", "ms"])
 def test_a_duration_as_the_target_is_in_seconds(unit):
-    data = make_dataset(from_frame(waits(unit)), target="wait")
+    data = make_dataset(as_table(waits(unit)), target="wait")
     assert data.y.tolist() == [value for value in SECONDS if not np.isnan(value)]
 
 
 def test_a_model_that_knows_no_unit_counts_as_stored_and_warns():
     schema = Schema(names=["wait"], file_columns=["wait"], has_header=True, target="")
     with pytest.warns(TableWarning, match="'wait' .*counted in ms"):
-        assert schema.parse(from_frame(waits("ms"))).matrix[0, 0] == 30_000
+        assert schema.parse(as_table(waits("ms"))).matrix[0, 0] == 30_000
 
 
 def test_a_time_as_a_category_is_the_same_in_any_unit():
@@ -136,10 +134,10 @@ def test_a_time_as_a_category_is_the_same_in_any_unit():
         wait=pd.to_datetime(["2024-01-31 09:30:00.5", "2024-02-01 00:00:00.0"] * 3)
     )
     first, later = (frame.assign(wait=frame.wait.dt.as_unit(unit)) for unit in ("ns", "ms"))
-    schema = make_dataset(from_frame(first), categorical=["wait"]).schema
-    assert schema.parse(from_frame(later)).matrix[:, 0].tolist() == [0, 1] * 3
+    schema = make_dataset(as_table(first), categorical=["wait"]).schema
+    assert schema.parse(as_table(later)).matrix[:, 0].tolist() == [0, 1] * 3
 
 
 def test_a_frames_categories_are_categories():
     frame = waits("s").assign(wait=pd.Categorical([1, 2, 3] * 2))
-    assert make_dataset(from_frame(frame)).schema.categories == {"wait": ["1", "2", "3"]}
+    assert make_dataset(as_table(frame)).schema.categories == {"wait": ["1", "2", "3"]}

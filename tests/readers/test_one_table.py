@@ -7,11 +7,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from boxkernel import TableEncoder
-from boxkernel.table.preparation import Preparation
+from boxkernel.features.preparation import Preparation
 from tests.forms import as_bytes, workbook
+from tests.readers.test_reading import seeded
 from tests.tables import reviews
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
@@ -32,6 +35,11 @@ def random_table(seed, rows=60):
         "day": times.date,
         "moment": times,
         "clock": times.time,
+        "local": times.tz_localize("UTC").tz_convert(random.choice(["Europe/Rome", "Asia/Tokyo"])),
+        "month": times.to_period(random.choice(["M", "Q", "W"])),
+        "band": pd.cut(random.integers(1, 90, rows), [0, 18, 65, 99]),
+        "region": random.choice(["NA", "EMEA", "APAC"], rows),
+        "gene": random.choice(["AABB", "AaBb", "aabb"], rows),
         "wait": pd.to_timedelta(random.integers(80_000, size=rows), "s"),
         "review": reviews(rows, seed)[0].review,
     }
@@ -51,6 +59,13 @@ FILES = {
     "workbook": lambda frame: workbook(as_objects(frame)),
     "parquet": lambda frame: as_bytes(frame.to_parquet),
 }
+WRITERS = {
+    "csv": FILES["csv"],
+    "decimal commas": FILES["decimal commas"],
+    "tabs": lambda frame: frame.to_csv(index=False, sep="\t"),
+    "xlsx": lambda frame: as_bytes(lambda file: frame.to_excel(file, index=False)),
+    "parquet": FILES["parquet"],
+}
 FRAMES = {
     "dicts": lambda frame: frame.to_dict("records"),
     "objects": as_objects,
@@ -69,6 +84,8 @@ SLOW = {"dask"}  # to import
 )
 def test_every_form_gives_the_same_features(dataset, table, form, seed):
     (frame, y), (later, _) = random_table(seed), random_table(seed + 10, 5)
+    only_in_pandas = ["local", "month", "band"] if form not in ("dicts", "objects") else []
+    frame, later = (rows.drop(columns=only_in_pandas) for rows in (frame, later))
     oracle = TableEncoder().fit(frame, y)
     assert not oracle.left_out_
     if form in FILES:
@@ -83,6 +100,19 @@ def test_every_form_gives_the_same_features(dataset, table, form, seed):
     expected = oracle.transform(later)
     assert_allclose(preparation.transform(schema.read(later)), expected, atol=1e-6)
     assert_allclose(crossed, expected, atol=1e-6)
+
+
+@pytest.mark.slow
+@settings(seeded, max_examples=25)
+@given(st.integers(0, 2**31), st.integers(40, 200), st.sampled_from(sorted(WRITERS)))
+def test_a_frame_and_the_files_that_pandas_writes_give_one_model(dataset, seed, rows, form):
+    frame, y = random_table(seed, rows)
+    # pandas cannot write these to the format, or writes them there as plain numbers.
+    frame = frame.drop(columns={"xlsx": ["local", "wait"], "parquet": ["band"]}.get(form, []))
+    data, encoder = dataset(WRITERS[form](frame.assign(y=y))), TableEncoder().fit(frame, y)
+    assert data.schema.names == encoder.schema_.names
+    found = Preparation().fit(data.X, y).transform(data.X)
+    assert_allclose(found, encoder.transform(frame), atol=1e-6)
 
 
 @pytest.mark.slow

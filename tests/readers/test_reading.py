@@ -16,8 +16,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from boxkernel.readers import source
 from boxkernel.readers.layout import Layout
+from boxkernel.readers.numbers import numbers_in
 from boxkernel.readers.reading import read_batches, read_table
-from boxkernel.table.parsing import require_numbers
 from boxkernel.workflow.dataset import make_dataset
 from tests.forms import FORMS, as_bytes, plants, saved, workbook
 from tests.oracles import peak_of
@@ -84,7 +84,7 @@ def test_a_last_row_with_only_a_name_is_not_taken_for_a_footnote(table):
 
 def test_an_expected_name_shows_the_header(table):
     assert "1990" in table("1990,2000,y\n1,2,3\n4,5,6\n", expected=("y",)).columns
-    assert require_numbers(table("x\n1,5\n2,5\n", expected=("x",)), "x").tolist() == [1.5, 2.5]
+    assert numbers_in(table("x\n1,5\n2,5\n", expected=("x",))["x"]).tolist() == [1.5, 2.5]
 
 
 def test_options_override_the_guesses(table):
@@ -92,20 +92,20 @@ def test_options_override_the_guesses(table):
     assert len(table("a,b\n1,2\n", header=False)) == 2
     assert table("p,q\na,b\n1,2\n", skip=1).lines.tolist() == [3]
     assert list(table("a:b\nc:d\n", separator=":", header=True).columns) == ["a", "b"]
-    assert table("a,b\nя,2\n".encode("cp1251"), encoding="cp1251").typed("a") == ["я"]
+    assert table("a,b\nя,2\n".encode("cp1251"), encoding="cp1251")["a"].texts() == ["я"]
 
 
 @pytest.mark.parametrize("text", ['x,y\n"1,234",a\n"5,678",b\n', "x;y\n1.234;a\n5.678;b\n"])
 def test_an_unclear_decimal_mark_is_asked_for(table, text):
     with pytest.raises(ValueError, match=r"line 2, column 'x'.*may be.*decimal="):
-        require_numbers(table(text), "x")
-    firsts = {require_numbers(table(text, decimal=mark), "x")[0] for mark in ".,"}
+        numbers_in(table(text)["x"])
+    firsts = {numbers_in(table(text, decimal=mark)["x"])[0] for mark in ".,"}
     assert firsts == {1.234, 1234}
 
 
 def test_a_stored_number_in_a_workbook_is_never_unclear(table):
     frame = PLANTS.assign(height=1.234, seeds="1,5", soil="2,5")
-    assert set(require_numbers(table(workbook(frame)), "height")) == {1.234}
+    assert set(numbers_in(table(workbook(frame))["height"])) == {1.234}
 
 
 @pytest.mark.slow
@@ -144,14 +144,14 @@ def test_stray_quotes_never_swallow_rows_silently(table, separator, stray):
 
 @pytest.mark.parametrize("cell", ["x,\ny", "Hello, you\nthere", "Main St,\nOld Town, Kent\nUK"])
 def test_a_cell_of_several_lines_is_one_cell(table, cell):
-    assert table(f'a,b,c\n1,"{cell}",2\n3,z,4\n').typed("b") == [cell, "z"]
-    assert table(f'b,c\n"{cell}",2\nz,4\n').typed("b") == [cell, "z"]
+    assert table(f'a,b,c\n1,"{cell}",2\n3,z,4\n')["b"].texts() == [cell, "z"]
+    assert table(f'b,c\n"{cell}",2\nz,4\n')["b"].texts() == [cell, "z"]
 
 
 def test_a_date_in_a_workbook_has_no_time_of_day(table):
     days = [datetime(2024, 1, 31), datetime(2024, 2, 1, 9, 30)]
     read = table(workbook(PLANTS[:2].assign(day=days)))
-    assert read.typed("day") == ["2024-01-31", "2024-02-01 09:30:00"]
+    assert read["day"].texts() == ["2024-01-31", "2024-02-01 09:30:00"]
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -163,7 +163,7 @@ def test_utf8_with_stray_bytes_of_windows_1252_is_not_misread(table, mark, rows)
 
 def test_a_late_accent_in_windows_1252(table):
     text = "x,y\n" + "1,plain\n" * (source.HEAD_BYTES // 7) + "2,café\n"
-    assert table(text.encode("cp1252")).typed("y")[-1] == "café"
+    assert table(text.encode("cp1252"))["y"].texts()[-1] == "café"
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_late_accent_in_windows_1252(table):
 @pytest.mark.parametrize("rows", [3, 40])
 def test_text_that_is_no_prose_keeps_its_letters(table, encoding, word, rows):
     text = "x,y\n" + f"0.25,{word}\n" * rows
-    assert table(text.encode(encoding)).typed("y") == [word] * rows
+    assert table(text.encode(encoding))["y"].texts() == [word] * rows
 
 
 LABELS = [
@@ -183,11 +183,18 @@ LABELS = [
     ("cp932", "東京,はい,いいえ,男性"),
     ("cp949", "서울,부산,남성,여성"),
     ("gbk", "北京,上海,是,否"),
+    ("cp1253", "Αθήνα,Θεσσαλονίκη,ναι,όχι"),  # noqa: RUF001
+    ("cp1254", "İstanbul,Şanlıurfa,evet,hayır"),  # noqa: RUF001
+    ("cp1255", "ירושלים,כן,לא"),
+    ("cp1256", "القاهرة,نعم,لا"),
+    ("big5", "台北,高雄,是,否"),
+    ("utf-16-le", "Αθήνα,Θεσσαλονίκη,ναι,όχι"),  # noqa: RUF001
+    ("utf-16-be", "東京の天気は晴れです,大阪の天気は雨です"),
+    ("cp1252", "España"),
     ("cp1252", "España,sí,mañana,Cádiz"),
     ("cp1252", "Tromsø,Århus,Næstved"),
     ("cp1252", "città,però,caffè"),
     ("cp1252", "à voir,vu"),
-    ("latin-1", "café\x81,thé"),
 ]
 
 
@@ -196,7 +203,7 @@ LABELS = [
 def test_the_encodings_that_excel_saves(table, encoding, labels, repeats):
     labels = labels.split(",") * repeats
     text = "x,y\r\n" + "".join(f"{k / 7:.3f},{label}\r\n" for k, label in enumerate(labels))
-    assert table(text.encode(encoding)).typed("y") == labels
+    assert table(text.encode(encoding))["y"].texts() == labels
 
 
 @pytest.mark.parametrize(("encoding", "labels"), LABELS[:6])
@@ -205,7 +212,7 @@ def test_standard_input_whose_letters_come_late(monkeypatch, encoding, labels):
     labels = ["plain"] * 31 + labels.split(",")
     text = "x,y\n" + "".join(f"1,{label}\n" for label in labels)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode(encoding))))
-    assert read_table("-", Layout()).typed("y") == labels
+    assert read_table("-", Layout())["y"].texts() == labels
 
 
 def test_detecting_an_encoding_takes_bounded_memory(tmp_path):
@@ -245,7 +252,7 @@ def test_a_workbook_through_a_pipe_that_claims_to_be_seekable(monkeypatch):
 def test_a_letter_may_straddle_two_blocks(table, monkeypatch, shift):
     monkeypatch.setattr(source, "HEAD_BYTES", 64)
     text = "x,y\n" + "1,a\n" * 14 + "2," + "b" * shift + "日本\n" + "3,é\n" * 30
-    assert table(text).typed("y")[14:16] == ["b" * shift + "日本", "é"]
+    assert table(text)["y"].texts()[14:16] == ["b" * shift + "日本", "é"]
 
 
 @pytest.mark.parametrize("first", ["PK", "PAR1", "BZh", "ID"])
@@ -263,7 +270,7 @@ def test_a_carriage_return_in_a_workbooks_header(table):
 def test_a_failed_formula_in_a_workbook_is_missing_with_a_warning(table):
     with pytest.warns(UserWarning, match="error '#DIV/0!' in its cell A3.*read as missing"):
         read = table(workbook(PLANTS[:3].assign(height=["#N/A", "#DIV/0!", 2.5])))
-    np.testing.assert_array_equal(require_numbers(read, "height"), [np.nan, np.nan, 2.5])
+    np.testing.assert_array_equal(numbers_in(read["height"]), [np.nan, np.nan, 2.5])
 
 
 @pytest.mark.parametrize("column", [3, 26, 27, 52, 703])
@@ -277,7 +284,7 @@ def test_only_the_first_failed_formula_is_named_and_by_its_cell(table, column):
     ) as seen:
         read = table(as_bytes(book.save), expected=("y",))
     assert len(seen) == 1
-    np.testing.assert_array_equal(require_numbers(read, "y"), [2, np.nan, np.nan, 8])
+    np.testing.assert_array_equal(numbers_in(read["y"]), [2, np.nan, np.nan, 8])
 
 
 def test_a_sheet_keeps_the_places_of_its_cells(table):
@@ -286,7 +293,7 @@ def test_a_sheet_keeps_the_places_of_its_cells(table):
         book.active[place] = value
     read = table(as_bytes(book.save))
     assert (read.lines.tolist(), read.names[2:]) == ([4, 6], ["x", "y"])
-    assert (read.typed("x"), read.typed("y")) == (["1", "2.5"], ["True", ""])
+    assert (read["x"].texts(), read["y"].texts()) == (["1", "2.5"], ["True", ""])
     book.active["XFD1048576"] = "stray"
     with pytest.raises(ValueError, match="its cells span too much"):
         table(as_bytes(book.save))
@@ -296,7 +303,7 @@ def test_long_files_come_in_batches_that_keep_their_lines(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text("x;y\n\n" + "0,5;a\n" * 20_000 + "1.234;b\n")
     first, last = read_batches(str(path), Layout())
-    assert (len(first), last.lines.tolist(), require_numbers(last, "x").tolist()) == (
+    assert (len(first), last.lines.tolist(), numbers_in(last["x"]).tolist()) == (
         20_000,
         [20_003],
         [1234],

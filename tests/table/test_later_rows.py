@@ -84,7 +84,7 @@ def test_a_cell_has_one_value_in_any_batch_or_is_refused(table, kind, entrance):
         ("decimal commas", ["1,234", "1.234"], [1.234, 1234]),
         ("decimal commas", [1.234, "1,5"], [1.234, 1.5]),
         ("percentages", ["12%", "0.12", "0"], [0.12, 0.12, 0]),
-        ("padded codes", [1234, 12, 5], [1, 0, -1]),
+        ("padded codes", [1234, "00012", 5], [1234, 12, 5]),
         ("truth values", [1, 0], [1, 0]),
         ("truth values", ["TRUE", "no", "1.0", "F"], [1, 0, 1, 0]),
         ("flags", [True, False], [1, 0]),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from boxkernel.table.numbers import readings
+from boxkernel.readers.numerals import readings
 
 NONE = np.nan
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 import boxkernel as bk
-from boxkernel.table.scaling import fences
+from boxkernel.features.scaling import fences
 from tests.export.runtime import assert_same
 
 SHAPES = {

@@ -51,7 +51,7 @@ def test_levels_with_a_word_among_them_are_categories_with_a_note(dataset, caplo
     assert "line 5, column 'z': '5more'" in caplog.text
 
 
-@pytest.mark.parametrize("gap", ["", "?", "NA", " n/a "])
+@pytest.mark.parametrize("gap", ["", "?", "null", " n/a "])
 def test_missing_cells(dataset, caplog, gap):
     data = dataset(csv(z=replaced(np.arange(N) / 7, 3, gap), c=replaced("uv" * 20, 5, gap)))
     assert np.argwhere(np.isnan(data.X.matrix)).tolist() == [[3, 1], [5, 2]]
@@ -217,7 +217,7 @@ def test_a_wrong_row_number_in_a_libsvm_matrix(dataset, serials, message):
 
 @pytest.mark.parametrize("margin", ["", ","])
 @pytest.mark.parametrize(
-    "ending", [["Total,9,3"], ["Total,9,3", "Average,2,1"], ["Sum,9,3", "checked,,"]]
+    "ending", [["Total,32,4"], ["Total,32,4", "Average,4,0.5"], ["Sum,32,4", "checked,,"]]
 )
 def test_closing_rows_of_totals_are_not_learnt_from(dataset, margin, ending):
     lines = ["name,x,y", *(f"n{k},{k}.5,{k % 2}" for k in range(8)), *ending]
@@ -240,9 +240,9 @@ def test_a_number_for_a_missing_cell_is_known_in_any_spelling(dataset, task, mar
 
 
 def test_numbers_that_are_merged_or_read_as_text_get_a_note(dataset, caplog):
-    dataset("pay,y\n" + "1k,1.1\n2k,1.1\n3m,1.10\n900,2\n" * 5, task="classify")
-    assert "read '1.10' as '1.1'" in caplog.text
-    assert "'1k' is one of many cells that are not numbers" in caplog.text
+    dataset("pay,y\n" + "1x,1\n2y,1\n3z,1.0\n900,2\n" * 5, task="classify")
+    assert "read '1.0' as '1'" in caplog.text
+    assert "'1x' is one of many cells that are not numbers" in caplog.text
 
 
 def test_a_forgotten_percent_sign_is_refused(dataset):

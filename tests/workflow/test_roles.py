@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boxkernel.table.frames import from_frame
+from boxkernel.readers.frames import as_table
 from boxkernel.workflow.dataset import make_dataset
 from tests.forms import workbook
 from tests.readers.test_declarations import arff
@@ -52,9 +52,9 @@ def test_times_that_are_typed_or_declared(table):
     frame = pd.DataFrame({"x": np.sin(range(N)), "when": DAYS, "y": ["a", "b"] * 20})
     rows = [f"{x},{when:%d%m%Y},{y}" for x, when, y in frame.to_numpy()]
     for read in (
-        from_frame(frame),
-        from_frame(frame.assign(when=DAYS.tz_localize("UTC"))),
-        from_frame(frame.assign(when=DAYS - DAYS[0])),
+        as_table(frame),
+        as_table(frame.assign(when=DAYS.tz_localize("UTC"))),
+        as_table(frame.assign(when=DAYS - DAYS[0])),
         table(workbook(frame)),
         table(arff(["x real", 'when date "ddMMyyyy"', "y {a,b}"], rows)),
     ):

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from boxkernel.features.effects import Effects, LevelEffects, PairEffects, RareEffects, codes_of
+from boxkernel.features.words import Terms, TextMap, count_terms, leading_directions
 from boxkernel.gp.likelihood import Observations
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
-from boxkernel.table.effects import Effects, LevelEffects, PairEffects, RareEffects, codes_of
 from boxkernel.table.schema import Schema, TypedTable
-from boxkernel.table.words import Terms, TextMap, count_terms, leading_directions
 
 _MOST_TERMS, _DIRECTIONS = 2**18, 12
 _STRIP = 1000  # rows whose texts are read at a time, and the fewest that the ridge is given

@@ -13,11 +13,11 @@ from scipy import sparse
 
 from boxkernel.auto.blocks import Block
 from boxkernel.auto.distinct import DistinctRows
+from boxkernel.features.effects import Effects
 from boxkernel.gp.likelihood import Observations
 from boxkernel.gp.random_effects import SparseRidge
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import in_parallel
-from boxkernel.table.effects import Effects
 
 _MOST_OUTPUTS = 24  # the commonest classes
 _EVIDENCE = 2.0  # the t statistic from which an effect is kept

@@ -14,10 +14,10 @@ from boxkernel.auto.blocks import read_blocks
 from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.effects import learn_effects
 from boxkernel.auto.features import learn_features
+from boxkernel.features.effects import Effects, beside
 from boxkernel.gp.features import Features, columns_of
 from boxkernel.runtime.arrays import Indices, Rows, spans
 from boxkernel.runtime.memory import Budget
-from boxkernel.table.effects import Effects, beside
 from boxkernel.table.schema import Schema, TypedTable
 
 #: The kernels see a category of up to this many levels as indicators, and this many in all.

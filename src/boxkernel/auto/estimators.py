@@ -28,6 +28,7 @@ from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.features.scaling import fences
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, KeptRows, Model
 from boxkernel.fitting.folds import Folds
@@ -39,12 +40,11 @@ from boxkernel.gp.novelty import Continued, Hedged, Novelty
 from boxkernel.model.coding import Coding, Logits, Regression
 from boxkernel.model.predictive import Uncertainty
 from boxkernel.model.scorer import Scorer
+from boxkernel.readers.notes import TableWarning
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted
-from boxkernel.table.notes import TableWarning
-from boxkernel.table.scaling import fences
 from boxkernel.table.schema import Schema, TypedTable
 
 #: Added to a logit, this makes a probability exactly 0.

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from boxkernel.features.scaling import bulk, deviations, limits
 from boxkernel.gp.features import Features, columns_of, squashed
 from boxkernel.model.linear_map import within
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.scaling import bulk, deviations, limits
 
 _RAMPS, _ALL_RAMPS = 8, 1000  # for a column, and for the table
 _FINE_RAMPS = 300  # for the table, up to which a column may get more than the usual

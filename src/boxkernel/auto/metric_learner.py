@@ -16,6 +16,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.features.scaling import deviations, limits
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.fitting.inputs import check_targets, check_weights
@@ -32,7 +33,6 @@ from boxkernel.model.scorer import Identity
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
-from boxkernel.table.scaling import deviations, limits
 
 _MOST_ROWS, _MOST_READ, _MOST_COLUMNS = 4000, 50_000, 2000
 _STEPS, _BATCH = 60, 352

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.auto.held_out import HeldOut
+from boxkernel.features.effects import codes_of
+from boxkernel.features.scaling import fences
 from boxkernel.gp.blend import Blend
 from boxkernel.gp.features import Features, columns_of, squashed
 from boxkernel.gp.novelty import Novelty, UnseenLevels
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.effects import codes_of
-from boxkernel.table.scaling import fences
 from boxkernel.table.schema import Schema
 
 #: A column that seems idle may still matter where training has not been. Such columns share this.
@@ -30,12 +30,18 @@ def learn_novelty(features: Features, rows: Rows, schema: Schema, importances: F
     firsts = np.unique(schema.origins, return_index=True)[1]
     if sparse.issparse(rows):  # most columns of a wide matrix may be empty
         firsts = firsts[np.isin(firsts, [*features.origins, *schema.categorical])]
+    categories_of = schema.categories
     shares = importances + _IDLE_SHARE / max(len(firsts), 1)
     numbers = np.intersect1d(features.numbers[features.sources], firsts)
+    # A new code is a new level, however far its number lies from the others.
+    coded = [k for k, name in enumerate(schema.names) if name in categories_of]
+    numbers = numbers[~np.isin(schema.origins[numbers], coded)]
     numbers = np.array([j for j in numbers if not schema.features[j].role], dtype=np.intp)
     lows, highs = np.reshape([_range(_column(rows, j)) for j in numbers], (-1, 2)).T.copy()
     missing = np.array([np.isnan(_column(rows, j)).sum() for j in firsts])
-    categories = np.intersect1d(schema.categorical, firsts)
+    categories = np.array(schema.categorical, dtype=np.intp)
+    owners, places = np.unique(schema.origins[categories], return_index=True)
+    categories = categories[places[np.isin(owners, coded)]]
     return Novelty(
         numbers,
         lows,

@@ -19,6 +19,7 @@ from boxkernel.auto.held_out import HeldOut, held_out_cases
 from boxkernel.auto.members import Workload, choose_specs, fit_workload, has_grids
 from boxkernel.auto.partitioning import axes_used, grow_grids
 from boxkernel.auto.weighing import candidate, weighed
+from boxkernel.features.effects import Effects
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Covariance
@@ -34,7 +35,6 @@ from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
-from boxkernel.table.effects import Effects
 from boxkernel.table.schema import TypedTable
 
 _ENOUGH_IN_FOLDS = 5000

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TextIO
 
 from boxkernel.cli.options import in_option_words
+from boxkernel.readers.notes import CodedTargetWarning
 from boxkernel.runtime.messages import text_of
 from boxkernel.runtime.warning import redirected
-from boxkernel.table.notes import CodedTargetWarning
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)

@@ -19,9 +19,9 @@ from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.readers.reading import read_table
+from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.table import Table
 from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
 
@@ -93,7 +93,7 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
     )
     if name in model.schema.names:
         raise ValueError(f"--target names {quoted(name)}, which the model predicts from.")
-    if name and (args.target or (table.levels(name)[1] >= 0).any()):
+    if name and (args.target or (table[name].levels()[1] >= 0).any()):
         rows = labelled_rows(table, name)
         table, subject = table.take(rows), replace(subject, matrix=subject.matrix[rows])
         y, labels = Target(name, model.labels).read(table)

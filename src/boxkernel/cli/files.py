@@ -8,15 +8,17 @@ from dataclasses import replace
 
 from boxkernel.cli.options import MACHINES
 from boxkernel.fitting.fitted import Model, model_of
+from boxkernel.kernels.strings import STRING_METRICS
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_table
+from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
+from boxkernel.table.columns.category import Category
+from boxkernel.table.columns.text import Text
 from boxkernel.table.schema import Schema
-from boxkernel.table.strings import STRING_METRICS
-from boxkernel.table.table import Table
 from boxkernel.workflow.dataset import Dataset, make_dataset
 from boxkernel.workflow.scorers import named_event
 from boxkernel.workflow.target import Target
@@ -49,6 +51,14 @@ def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
         missing=tuple(word.strip() for word in args.missing),
         usually_header=schema is None or schema.has_header,
         expected=expected,
+        worded=() if schema is None else _worded(schema),
+    )
+
+
+def _worded(schema: Schema) -> tuple[str, ...]:
+    kinds = ((name, schema.column(name)) for name in schema.names)
+    return tuple(
+        n for n, kind in kinds if schema.form == "text" or isinstance(kind, Category | Text)
     )
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from boxkernel.cli.console import Console, printable
 from boxkernel.cli.files import is_same_file, layout_of
 from boxkernel.readers.reading import read_table
+from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, text_of
 from boxkernel.runtime.wording import counted, quoted
-from boxkernel.table.table import Table
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.individuals import for_new_individuals

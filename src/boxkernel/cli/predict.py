@@ -4,9 +4,11 @@ import csv
 import io
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
+from os.path import isfile
 from typing import Any
 
 import numpy as np
@@ -23,11 +25,15 @@ from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.atomic import replacing
-from boxkernel.readers.reading import read_batches
+from boxkernel.readers.batches import batch_rows
+from boxkernel.readers.numerals import is_number
+from boxkernel.readers.reading import read_batches, read_table
+from boxkernel.readers.table import Table
+from boxkernel.readers.totals import summing_rows
+from boxkernel.runtime.arrays import Indices
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.numbers import is_number
-from boxkernel.table.table import Table
+from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.table_model import check_threshold
 from boxkernel.workflow.target import Target
 
@@ -88,15 +94,26 @@ def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[A
     on_screen = args.output is None and sys.stdout.isatty()
     with console.progress("Predicting", "rows", show=not on_screen) as bar:
         layout = replace(layout_of(args, schema), keeps_empty_rows=True)
+
+        @cache
+        def totals() -> Indices:
+            # Sums need the whole file, and only a pipe cannot be read again.
+            is_whole = (not n_rows and len(table) < batch_rows(len(table.columns))) or not isfile(
+                args.data
+            )
+            whole = table if is_whole else read_table(args.data, layout)
+            whole = whole.take(np.delete(np.arange(len(whole)), whole.empty_rows()))
+            return whole.lines[summing_rows(whole)]
+
         for table in read_batches(args.data, layout):
             aligned = schema.align(table)
             if list(aligned.columns) != list(table.columns):
                 console.note("With no header to go by, columns were matched by position.")
             named = table if table.has_header else aligned
             ids = named.require_all(args.id, "--id")
-            columns = [(name, list(map(as_text, named.typed(name)))) for name in ids]
+            columns = [(name, list(map(as_text, named[name].texts()))) for name in ids]
             with _trusting(args.model_file):
-                answers = _row_for_row(model, aligned, columns, doubts, args)
+                answers = _row_for_row(model, aligned, columns, doubts, totals, args)
             if clash := [name for name, _ in answers if name in ids]:
                 raise ValueError(f"--id names {listed(clash)}, which the output has already.")
             columns += answers
@@ -108,21 +125,34 @@ def _batches(model: Model, args: Namespace, console: Console) -> Iterator[list[A
 
 
 def _row_for_row(
-    model: Model, table: Table, ids: list[tuple[str, list[str]]], doubts: Doubts, args: Namespace
+    model: Model,
+    table: Table,
+    ids: list[tuple[str, list[str]]],
+    doubts: Doubts,
+    totals: Callable[[], Indices],
+    args: Namespace,
 ) -> list[tuple[str, list[str]]]:
-    """A row whose cells are all missing keeps its place, and gets empty answers."""
+    """A row whose cells are all missing keeps its place, and gets empty answers.
+
+    So does a row of `totals` that cannot be read, as where the word Total stands among dates.
+    """
     schema = model.schema
     # An id is copied as it was typed, so there NA is a value.
-    empty = np.array([k for k in schema.empty_rows(table) if not any(cells[k] for _, cells in ids)])
-    if not len(empty):
-        return _predictions(model, schema.parse(table, doubts), args)
+    empty = [k for k in schema.empty_rows(table) if not any(cells[k] for _, cells in ids)]
     filled = np.delete(np.arange(len(table)), empty)
-    # If no row is filled, one is predicted all the same, for the names of the columns.
-    X = (
-        schema.parse(table.take(filled), doubts)
-        if len(filled)
-        else schema.parse(table.take(empty[:1]))
-    )
+
+    def parsed() -> TypedTable:
+        if not len(filled):  # one row is predicted all the same, for the names of the columns
+            return schema.parse(table.take(np.array(empty[:1] or [0])))
+        return schema.parse(table if len(filled) == len(table) else table.take(filled), doubts)
+
+    try:
+        X = parsed()
+    except ValueError:
+        filled = filled[~np.isin(table.lines[filled], totals())]
+        X = parsed()
+    if len(filled) == len(table):
+        return _predictions(model, X, args)
     answers = []
     for name, cells in _predictions(model, X, args):
         spread = np.full(len(table), "", dtype=object)

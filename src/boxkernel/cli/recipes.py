@@ -6,8 +6,8 @@ from typing import Any
 import boxkernel
 from boxkernel.cli.options import AUTOMATIC_MACHINE, MACHINES, PARAMETERS, PLAIN_MACHINE, flag
 from boxkernel.cli.summary import settings_text
+from boxkernel.kernels.strings import StringMetric
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.strings import StringMetric
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.training import Recipe, make_recipe, prepares_itself, scale_for
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
+from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.fitted import Model
+from boxkernel.kernels.strings import StringMetric
 from boxkernel.model.coding import Classes
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import Schema
-from boxkernel.table.strings import StringMetric
 from boxkernel.workflow.table_model import support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")

@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.export.registration import convertible
+from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.model.coding import Transformed
 from boxkernel.model.scorer import Identity
-from boxkernel.table.preparation import Preparation
+from boxkernel.readers.table import distinct_names
 from boxkernel.table.schema import TypedTable
-from boxkernel.table.table import distinct_names
 
 
 @convertible

@@ -11,16 +11,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.distributed import is_dask
+from boxkernel.readers.frames import as_rows, as_table, has_names, row_table
+from boxkernel.readers.notes import notes_as_warnings
+from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.giveaways import warn_of_giveaways
-from boxkernel.table.identifiers import Outcomes
-from boxkernel.table.inputs import as_rows, as_table, has_names, names_of, renamed
-from boxkernel.table.notes import notes_as_warnings
-from boxkernel.table.recognition import Choices, make_schema
+from boxkernel.table.outcomes import Outcomes
+from boxkernel.table.recognition import Choices, make_schema, warn_of_giveaways
 from boxkernel.table.schema import TypedTable
-from boxkernel.table.table import Table
 
 Columns = Sequence[str | int] | str
 
@@ -39,10 +38,10 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
             "X and y are Dask collections, whose rows may fall out of step if they are computed "
             "apart. Compute them together first: X, y = dask.compute(X, y)."
         )
-    rows, doubts = as_rows(X), Doubts()
+    rows, doubts = as_rows(X, [getattr(estimator, "time", None)]), Doubts()
     table = _named_table(rows)
     if target := _column_of_target(rows, table, y):
-        table = replace(table, flaws={**table.flaws, target: "the target"})
+        table = replace(table, declared=Declarations(flaws={target: "the target"}))
     choices = Choices(
         **{
             name: _resolve(table, getattr(estimator, name, ()), Setting(name))
@@ -69,25 +68,27 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
     warn_of_giveaways(typed, Outcomes.of(y, len(typed)))
     estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
     # scikit-learn records names only if all of them are text.
-    if has_names(rows) and all(isinstance(name, str) for name in names_of(rows)):
-        estimator.feature_names_in_ = np.array(names_of(rows), object)
+    if has_names(rows) and all(isinstance(name, str) for name in list(rows.columns)):
+        estimator.feature_names_in_ = np.array(list(rows.columns), object)
     return typed
 
 
 def read_rows(estimator: Any, X: Any) -> TypedTable:
     """New rows, for an estimator that `read_training` has served."""
-    check_is_fitted(estimator, "schema_")
+    if not hasattr(estimator, "schema_"):  # which is far quicker than scikit-learn's own check
+        check_is_fitted(estimator, "schema_")
     if isinstance(X, TypedTable):
         return X
-    if (row := estimator.schema_.read_plain_row(X)) is not None:
-        return row
-    rows, schema, width = as_rows(X), estimator.schema_, estimator.n_features_in_
+    schema, width = estimator.schema_, estimator.n_features_in_
+    if schema.has_header and (row := row_table(X)) is not None:
+        return schema.read_table(schema.align(row))
+    rows = as_rows(X, [schema.time])
     if not (has_names(rows) and schema.has_header) and rows.shape[1] != width:
         raise ValueError(
             f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting {width} "
             "features as input."
         )
-    return schema.read_batch(rows)
+    return schema.read(rows)
 
 
 def taking_tables(tags: Tags) -> Tags:
@@ -98,15 +99,30 @@ def taking_tables(tags: Tags) -> Tags:
 
 
 def _column_of_target(rows: Any, table: Table, y: Any) -> str | None:
-    """The column of X that y was taken from, as in `fit(frame, frame["price"])`.
+    """The column of X that y was made from, as in `fit(frame, np.log(frame["price"]))`.
 
-    The name is not enough: `frame["sales"].shift(-1)` has it too, and is another column.
+    It has y's name, and alone decides y. `frame["sales"].shift(-1)` has the name too, but holds the
+    column's values in other rows. In a table of one column, y can only be learnt from that one.
     """
-    name = getattr(y, "name", None)
-    if not (isinstance(name, str) and has_names(rows) and names_of(rows).count(name) == 1):
+    name, labels = getattr(y, "name", None), list(getattr(rows, "columns", ()))
+    is_named = isinstance(name, str) and labels.count(name) == 1 and len(labels) > 1
+    if not (is_named and np.shape(y) == (len(table),)):
         return None
-    cells, answers = (pd.Series(np.asarray(column), dtype=object) for column in (rows[name], y))
-    return table.names[names_of(rows).index(name)] if cells.equals(answers) else None
+    x, y = pd.Series(np.asarray(rows[name])), pd.Series(np.asarray(y))
+    return table.names[labels.index(name)] if _decides(x[x.notna()], y[x.notna()]) else None
+
+
+def _decides(x: pd.Series, y: pd.Series) -> bool:
+    """Whether y is x itself, a new name for each of its levels, or a rising or falling function."""
+    if x.nunique() < len(x) / 2:
+        return len(pd.DataFrame({"x": x, "y": y}).drop_duplicates()) == x.nunique()
+    if (x.astype(object) == y.astype(object)).mean() > 0.5:
+        return True
+    if x.dtype.kind not in "iufmM" or (y.nunique() > len(y) / 2 and y.isin(x).mean() > 0.5):
+        return False
+    ordered = y.iloc[np.argsort(x.to_numpy())]
+    ordered = ordered if y.dtype.kind in "biuf" else pd.Series(pd.factorize(ordered)[0])
+    return ordered.is_monotonic_increasing or ordered.is_monotonic_decreasing
 
 
 def _named_table(rows: Any) -> Table:
@@ -115,7 +131,7 @@ def _named_table(rows: Any) -> Table:
         return as_table(rows)
     names = [f"x{j}" for j in range(rows.shape[1])]
     table = as_table(rows, names)
-    return table if table.matrix is not None else replace(renamed(table, names), has_header=True)
+    return table if table.matrix is not None else replace(table.renamed(names), has_header=True)
 
 
 def _resolve(table: Table, given: Any, setting: Setting) -> list[str]:

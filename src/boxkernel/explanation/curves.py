@@ -140,7 +140,7 @@ def _shown(column: Column | None, grid: pd.Series) -> pd.Index:
     if not isinstance(column, Date):
         return pd.Index(grid.tolist())
     texts = [column.shown(value) for value in grid]
-    if column.spelling == "clock":
+    if column.format.is_clock:
         return pd.to_timedelta(texts)
     return pd.to_datetime(texts, format="ISO8601")
 

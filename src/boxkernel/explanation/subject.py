@@ -19,7 +19,7 @@ from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
 from boxkernel.table.schema import TypedTable
-from boxkernel.table.words import Texts
+from boxkernel.table.texts import Texts
 
 _GIVEN = "the background rows"
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table.schema import TypedTable
-from boxkernel.table.words import Texts, words_of
+from boxkernel.table.texts import SYMBOLS, Texts, words_of
 
 _MOST_WORDS = 500  # distinct ones, from the start of a text
 
@@ -20,7 +20,7 @@ def word_effects(score: Callable[[TypedTable], Floats], row: TypedTable | None) 
         assert row is not None
         if np.isnan(place := row.values(name)[0]):
             continue
-        words = words_of(texts.strings[int(place)])
+        words = words_of(texts.strings[int(place)], SYMBOLS)
         distinct = list(dict.fromkeys(words))[:_MOST_WORDS]
         # The whole text is spelt as its variants are, so that they differ by the word alone.
         variants = [" ".join(w for w in words if w != word) for word in [None, *distinct]]

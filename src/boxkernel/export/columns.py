@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 
 from boxkernel.export.graph import ML, Tensor, beside, picked, where
+from boxkernel.readers import counts
+from boxkernel.readers.cells import MISSING
+from boxkernel.readers.frames import as_table
+from boxkernel.readers.numerals import is_number, readings
+from boxkernel.readers.spelling import TRUTHS
+from boxkernel.readers.zones import Zone
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
-from boxkernel.table import calendar
-from boxkernel.table.calendar import Operations
-from boxkernel.table.columns.base import Column
-from boxkernel.table.columns.category import UNSEEN, Category
+from boxkernel.table.columns.base import UNSEEN, Column
+from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.date import Date
 from boxkernel.table.columns.number import Number
 from boxkernel.table.columns.text import Text
-from boxkernel.table.doubts import Doubts
-from boxkernel.table.frames import from_frame
-from boxkernel.table.numbers import MISSING, is_number, readings
+from boxkernel.table.operations import Operations
 from boxkernel.table.schema import Schema
-from boxkernel.table.spelling import TRUTHS
 
 #: The first that can take the spaces off a string.
 TEXT_OPSET = 20
@@ -31,9 +32,14 @@ _SPACES = ("\t", "\r", "\n", "\r\n", "\xa0", " \xa0", "\xa0\xa0", "\u2009", "\u2
 
 def is_matrix(schema: Schema) -> bool:
     """Whether the columns were those of an array of numbers, and so come as one input."""
-    texts = (text for known in schema.categories.values() for text in known)
+    texts = (text for known in levels_of(schema).values() for text in known)
     has_dates = any(isinstance(column, Date) for column in schema.columns.values())
     return not (schema.has_header or schema.target or has_dates) and all(map(is_number, texts))
+
+
+def levels_of(schema: Schema) -> dict[str, list[str]]:
+    """The levels of each column whose value is a place among them."""
+    return {name: c.levels for name, c in schema.columns.items() if isinstance(c, Category)}
 
 
 def input_dtype(column: Column) -> type:
@@ -60,34 +66,58 @@ def read_columns(
         else:
             for word in filter(is_number, schema.missing):
                 column = where(column.equals(readings(word)[0]), np.nan, column)
-        parts.append(_without_codes(kind, column))
+        parts.append(_values(kind, column))
     return beside(parts)
 
 
-def _without_codes(column: Column, values: Tensor) -> Tensor:
-    for code in column.missing_values if isinstance(column, Number) else ():
-        values = where(values.equals(code), np.nan, values)
-    return values
+def _values(column: Column, given: Tensor) -> Tensor:
+    """A date that training had as a number may be given so too."""
+    for code in column.numerals.missing if isinstance(column, Number) else ():
+        given = where(given.equals(code), np.nan, given)
+    if isinstance(column, Date) and (count := column.format.count):
+        for code in counts.NO_DATES:
+            given = where(given.equals(code), np.nan, given)
+        inside = _clipped(given, *counts.bounds(count))
+        return where(inside.equals(given), counts.seconds_of(inside, count, _taken), given)
+    return given
 
 
 def features_of(schema: Schema, values: Tensor) -> Tensor:
-    """`TypedTable.features`. Only a date has features other than its value."""
-    if not any(isinstance(column, Date) for column in schema.columns.values()):
-        return values
-    ops = Operations(lambda x: x.then("Sin"), _taken)
-    parts = []
-    for j, name in enumerate(schema.names):
-        column, value = schema.column(name), values.columns([j])
-        if isinstance(column, Date):
-            parts += calendar.features_of(column.local(value, ops), column.parts, ops)
-        else:
-            parts.append(value)
-    return beside(parts)
+    """`TypedTable.features`."""
+    ops = Operations(lambda x: x.then("Sin"), _clipped, _taken, _found, _offset)
+    parts, done = [], 0
+    for j in schema.expanding:
+        parts += [values.columns(range(done, j))] if done < j else []
+        parts += schema.column(schema.names[j]).expand(values.columns([j]), None, ops)
+        done = j + 1
+    parts += [values.columns(range(done, len(schema.names)))] if done < len(schema.names) else []
+    return beside(parts) if schema.expanding else values
+
+
+def _clipped(values: Tensor, low: float, high: float) -> Tensor:
+    return where(values < low, low, where(values > high, high, values))
 
 
 def _taken(table: np.ndarray, places: Tensor) -> Tensor:
-    found = picked(table[:, None], places.filled(0).cast(np.int64))
+    found = picked(table[:, None], _clipped(places.filled(0), 0, len(table) - 1).cast(np.int64))
     return where(places.then("IsNaN"), np.nan, found)
+
+
+def _found(places: dict[float, int], values: Tensor, default: float) -> Tensor:
+    """A search by halves, since the runtime's own tables take no doubles."""
+    keys = np.array(sorted(places))
+    at = 0 * values
+    for power in reversed(range(len(keys).bit_length())):
+        further = _clipped(at + 2**power, 0, len(keys) - 1)
+        at = where(_taken(keys, further) > values, at, further)
+    found = _taken(np.array([places[key] for key in keys], float), at)
+    return where(_taken(keys, at).equals(values), found, default + 0 * values)
+
+
+def _offset(zone: Zone, moments: Tensor) -> Tensor | float:
+    if not zone.changes:
+        return zone.offsets[0]
+    return (moments >= zone.changes).cast() @ np.diff(zone.offsets)[:, None] + zone.offsets[0]
 
 
 def check_columns(schema: Schema) -> None:
@@ -110,10 +140,10 @@ def check_columns(schema: Schema) -> None:
 
 def read_numbers(schema: Schema, X: Tensor) -> Tensor:
     """From a matrix of all the columns that training was given."""
-    categories = schema.categories
+    categories = levels_of(schema)
     position = {name: j for j, name in enumerate(schema.file_columns)}
     if not categories and not any(
-        isinstance(c, Number) and c.codes for c in schema.columns.values()
+        isinstance(c, Number) and c.numerals.missing for c in schema.columns.values()
     ):
         return X.columns([position[name] for name in schema.names])
     parts = []
@@ -127,16 +157,15 @@ def read_numbers(schema: Schema, X: Tensor) -> Tensor:
             matches = column.equals([readings(text)[0] for text in known]).cast()
             places = matches @ (np.arange(len(known))[:, None] - UNSEEN) + UNSEEN
             column = where(column.then("IsNaN"), np.nan, places)
-        parts.append(_without_codes(schema.column(name), column))
+        parts.append(_values(schema.column(name), column))
     return beside(parts)
 
 
 def _places(column: Category, missing: tuple[str, ...], texts: Tensor) -> Tensor:
     """ONNX matches strings exactly, so the column is asked how it reads the likely spellings."""
-    seen = [*column.levels, *column.spellings, *TRUTHS]
+    seen = [*column.levels, *column.aliases, *TRUTHS]
     spellings = sorted({"", *MISSING, *missing}.union(*map(_spellings, seen)))
-    table = replace(from_frame(pd.DataFrame({"cell": spellings})), missing=missing)
-    places = column.parse(table, "cell", Doubts()).numbers
+    places = _asked(column, spellings, missing)
     codes = (
         _trimmed(texts)
         .then(
@@ -161,10 +190,16 @@ def _places_of_values(
         *(readings(text)[0] for text in (*column.levels, *missing) if is_number(text)),
     ]
     likely: np.ndarray = np.unique(np.array(numbers).astype(dtype))
-    table = replace(from_frame(pd.DataFrame({"cell": likely})), missing=missing)
-    places = np.nan_to_num(column.parse(table, "cell", Doubts()).numbers, nan=_MISSING)
+    places = np.nan_to_num(_asked(column, likely, missing), nan=_MISSING)
     codes = values.equals(likely).cast() @ (places[:, None] - UNSEEN) + UNSEEN
     return where(values.then("IsNaN").then("Or", codes.equals(_MISSING)), np.nan, codes)
+
+
+def _asked(
+    column: Category, cells: Sequence[str] | np.ndarray, missing: tuple[str, ...]
+) -> np.ndarray:
+    table = replace(as_table(pd.DataFrame({"cell": cells})), missing=missing)
+    return np.asarray(column.parse(table["cell"]))
 
 
 def _trimmed(texts: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ from skl2onnx.common import data_types
 from boxkernel.export.columns import input_dtype, read_columns, read_numbers
 from boxkernel.export.graph import Graph, Tensor, beside
 from boxkernel.export.model import Chain
+from boxkernel.readers.table import fold
 from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.schema import Schema
-from boxkernel.table.table import fold
 
 
 def rows_of(chain: Chain, inputs: list[Any], graph: Graph) -> Tensor:

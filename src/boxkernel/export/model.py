@@ -15,6 +15,7 @@ from boxkernel.export.columns import (
     features_of,
     input_dtype,
     is_matrix,
+    levels_of,
     read_columns,
     read_numbers,
 )
@@ -115,7 +116,7 @@ def exported(model: Any) -> onnx.ModelProto:
         X, width = Tensor(graph, "X"), chain.model.encoder.width
         inputs, X = [Port(X, float, width)], read_numbers(schema, X) if schema else X
     else:
-        graph.opset = TEXT_OPSET if schema.categories else OPSET
+        graph.opset = TEXT_OPSET if levels_of(schema) else OPSET
         kinds = (input_dtype(schema.column(name)) for name in schema.names)
         inputs = [Port(Tensor(graph, n), k, None) for n, k in zip(schema.names, kinds, strict=True)]
         X = read_columns(schema, [port.tensor.layer() for port in inputs])

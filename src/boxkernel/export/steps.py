@@ -9,9 +9,9 @@ from sklearn import preprocessing
 
 from boxkernel.export.columns import read_numbers
 from boxkernel.export.graph import ML, Tensor, beside, picked, where
+from boxkernel.features.effects import LEVELS, Effects, PairEffects
+from boxkernel.features.preparation import MISSING_CATEGORY, Preparation
 from boxkernel.model.linear_map import LinearMap
-from boxkernel.table.effects import LEVELS, Effects, PairEffects
-from boxkernel.table.preparation import MISSING_CATEGORY, Preparation
 from boxkernel.table.schema import Schema
 
 

@@ -17,7 +17,7 @@ from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.table.missing_codes import warn_of_codes
+from boxkernel.table.far_values import warn_of_codes
 
 _MISTAKES = {
     (False, "distance"): Message(

@@ -14,7 +14,7 @@ import numpy as np
 from boxkernel.persistence.codec import ARRAY_KINDS
 from boxkernel.runtime.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES, check_limit
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, CHECKSUM = "boxkernel.json", "sha256"
 _FIRST_NAME = slice(30, 30 + len(MANIFEST))  # where ZIP puts the name of its first member
 

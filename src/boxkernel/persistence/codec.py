@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from boxkernel.persistence.migrations import from_format_1
+from boxkernel.persistence.format_1 import from_format_1
+from boxkernel.persistence.format_2 import from_format_2
 from boxkernel.persistence.objects import put_together, take_apart
 from boxkernel.persistence.records import RECORDS, Unsaved, record_name
 
@@ -148,6 +149,8 @@ class Unpacker:
         )
         if self.version == 1 and (value := from_format_1(name, fields, state)) is not None:
             return value
+        if self.version <= 2:
+            from_format_2(name, fields)
         if name not in RECORDS:
             raise ValueError(f"it names the unknown class {name!r}")
         value = put_together(RECORDS[name], fields, state)

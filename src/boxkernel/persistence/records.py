@@ -193,7 +193,7 @@ RECORDS: dict[str, Record] = {
         },
     ),
     "BatchMetric": Record("boxkernel:BatchMetric", {"function": Any}),
-    "StringMetric": Record("boxkernel.table.strings:StringMetric", {"name": str}),
+    "StringMetric": Record("boxkernel.kernels.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
     # The automatic estimators' parts
     "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept grids"),
@@ -210,12 +210,12 @@ RECORDS: dict[str, Record] = {
         "origins",
         check=_check_features,
     ),
-    "Effects": _plain("table.effects:Effects", "levels rare texts pairs"),
-    "PairEffects": _plain("table.effects:PairEffects", "feature partners keys coef"),
-    "RareEffects": _plain("table.effects:RareEffects", "features limits coef"),
-    "TextMap": _plain("table.words:TextMap", "column terms coef"),
-    "Terms": _plain("table.words:Terms", "buckets idf"),
-    "LevelEffects": _plain("table.effects:LevelEffects", "feature table"),
+    "Effects": _plain("features.effects:Effects", "levels rare texts pairs"),
+    "PairEffects": _plain("features.effects:PairEffects", "feature partners keys coef"),
+    "RareEffects": _plain("features.effects:RareEffects", "features limits coef"),
+    "TextMap": _plain("features.words:TextMap", "column terms coef symbols"),
+    "Terms": _plain("features.words:Terms", "buckets idf"),
+    "LevelEffects": _plain("features.effects:LevelEffects", "feature table"),
     "Novelty": _plain(
         "gp.novelty:Novelty", "numbers lows highs of_distance trends watched of_missing levels"
     ),
@@ -271,31 +271,44 @@ RECORDS: dict[str, Record] = {
     ),
     "Number": Record(
         "boxkernel.table.columns.number:Number",
+        {"numerals": Any, "levels": dict[str, float], "is_code": bool, "usual": tuple[float, ...]},
+    ),
+    "Numerals": Record(
+        "boxkernel.readers.numbers:Numerals",
         {
             "unit": str,
             "decimal": str,
             "percent": bool,
             "largest": float,
-            "codes": tuple[float, ...],
+            "missing": tuple[float, ...],
+            "ordinals": bool,
         },
     ),
     "Category": Record(
-        "boxkernel.table.columns.category:Category", {"levels": list[str], "spellings": list[str]}
+        "boxkernel.table.columns.category:Category",
+        {"levels": list[str], "aliases": dict[str, str], "is_folded": bool},
     ),
     "Date": Record(
         "boxkernel.table.columns.date:Date",
+        {"format": Any, "parts": tuple[str, ...], "zones": tuple},
+    ),
+    "DateFormat": Record(
+        "boxkernel.readers.dates:DateFormat",
         {
-            "spelling": str,
-            "offset": float | None,
-            "parts": tuple[str, ...],
-            "summer_time": str,
+            "is_clock": bool,
+            "orders": tuple[str, ...],
             "last_year": int,
+            "count": str,
+            "pattern": str,
         },
+    ),
+    "Zone": Record(
+        "boxkernel.readers.zones:Zone", {"offsets": tuple[float, ...], "changes": tuple[float, ...]}
     ),
     "Text": Record("boxkernel.table.columns.text:Text", {"phrases": list[str]}),
     "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),
     "Preparation": Record(
-        "boxkernel.table.preparation:Preparation",
+        "boxkernel.features.preparation:Preparation",
         {"scale": str},
         state=(
             "categorical_",

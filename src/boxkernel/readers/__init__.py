@@ -1,1 +1,1 @@
-"""Users' files, as people save them, read into Tables."""
+"""From users' files and frames to Tables of Arrow columns, and from text to typed values."""

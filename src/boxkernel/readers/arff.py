@@ -20,13 +20,13 @@ from boxkernel.readers.arff_header import (
     tokens,
     values_in,
 )
+from boxkernel.readers.arrays import TEXT
 from boxkernel.readers.batches import batches
+from boxkernel.readers.cells import MISSING, DecimalMark
+from boxkernel.readers.spelling import Vocabulary
+from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.cells import text_cells
-from boxkernel.table.numbers import MISSING
-from boxkernel.table.spelling import Vocabulary
-from boxkernel.table.table import Table
 
 _KEEL_MISSING = "<null>"
 
@@ -44,7 +44,8 @@ def read_arff(lines: Iterator[str], source: str, missing: Collection[str]) -> It
     for batch in batches(rows, min(len(names), 200)):
         if packed is None:
             is_sparse = batch[0][1].startswith("{")
-            plain = declarations["amounts"] - declarations["flaws"].keys() if is_sparse else ()
+            numeric = {name for name, a in header.attributes.items() if a.kind == "numeric"}
+            plain = numeric - declarations.flaws.keys() if is_sparse else ()
             packed = {j: name for j, name in enumerate(names) if name in plain}
         places = [f"{source}, line {line}" for line, _ in batch]
         parsed = [_row(text, len(names), at) for (_, text), at in zip(batch, places, strict=True)]
@@ -55,15 +56,15 @@ def read_arff(lines: Iterator[str], source: str, missing: Collection[str]) -> It
             if j not in packed
         }
         yield Table(
-            source,
-            columns,
-            np.array([line for line, _ in batch]),
+            source=source,
+            lines=np.array([line for line, _ in batch]),
+            line_word="line",
+            columns=columns,
             matrix=_matrix(cells, list(packed), places) if is_sparse else None,
             matrix_names=list(packed.values()) if is_sparse else None,
-            order=names,
-            point_lead=math.inf,  # the format has a decimal point
+            decimal=DecimalMark(math.inf),  # the format has a decimal point
             weights=weights if np.any(weights != 1) else None,
-            **declarations,
+            declared=declarations,
         )
 
 
@@ -92,8 +93,8 @@ def _column(
 ) -> pa.Array:
     """A nominal attribute's cells are spelt as it declares them, and may be nothing else."""
     if attribute.kind != "nominal":
-        return text_cells([None if text == _KEEL_MISSING else text for text in texts])
-    vocabulary, markers = Vocabulary(attribute.values), (*MISSING, *missing, _KEEL_MISSING)
+        return pa.array([None if text == _KEEL_MISSING else text for text in texts], TEXT)
+    vocabulary, markers = Vocabulary(attribute.values), ("", *MISSING, *missing, _KEEL_MISSING)
     spelling: dict[str, str | None] = {}
     for text in dict.fromkeys(texts):
         if text in markers and text not in attribute.values:
@@ -106,7 +107,7 @@ def _column(
                 f"{quoted(attribute.name)}, {listed(attribute.values)}. Correct it, or name it "
             )
             raise ValueError(Message(problem, "with ", Setting("missing"), "."))
-    return text_cells([spelling[text] for text in texts])
+    return pa.array([spelling[text] for text in texts], TEXT).dictionary_encode()
 
 
 def _matrix(rows: list[dict[int, str]], packed: list[int], places: list[str]) -> sparse.csr_matrix:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from boxkernel.readers.dates import DateFormat
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.table import USUAL_NAMES, WORDS, Declarations, distinct_names, fold
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.table import USUAL_NAMES, distinct_names, fold
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
@@ -16,7 +18,7 @@ _TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,%{{}}]+")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS = dict.fromkeys(("numeric", "real", "integer"), "numeric")
 _KINDS |= {kind: kind for kind in ("string", "date", "unknown")}
-_FLAWS = {"unknown": "of an unknown type"}
+_NOTATIONS: dict[str, Any] = {"numeric": Numerals(), "string": WORDS}
 # The letters of Java's SimpleDateFormat, as strptime has them.
 _DATE_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
     letter: f"%{code}" for letter, code in zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True)
@@ -111,24 +113,15 @@ class Header:
                 check_limit(len(attributes), MAX_COLUMNS, owner=source, unit="columns or more")
         raise ValueError(f"{source} has no @data line.")
 
-    def declarations(self) -> dict[str, Any]:
-        """As the fields of a Table."""
+    def declarations(self) -> Declarations:
         attributes, target = self.attributes.items(), self._target()
-        flaws = {name: _FLAWS[a.kind] for name, a in attributes if a.kind in _FLAWS}
+        flaws = {name: "of an unknown type" for name, a in attributes if a.kind == "unknown"}
         if inputs := set(self.inputs):
             others = (name for name in self.attributes if fold(name) not in inputs)
             flaws |= {name: "not among the inputs" for name in others if name != target}
-        return {
-            "nominal": self._of_kind("nominal"),
-            "amounts": self._of_kind("numeric"),
-            "texts": self._of_kind("string"),
-            "flaws": flaws,
-            "date_formats": {name: a.date_format for name, a in attributes if a.date_format},
-            "target": target,
-        }
-
-    def _of_kind(self, kind: str) -> frozenset[str]:
-        return frozenset(name for name, a in self.attributes.items() if a.kind == kind)
+        notations = {name: _NOTATIONS[a.kind] for name, a in attributes if a.kind in _NOTATIONS}
+        notations |= {n: DateFormat(pattern=a.date_format) for n, a in attributes if a.date_format}
+        return Declarations(notations, flaws, target, list(self.attributes))
 
     def _target(self) -> str | None:
         """The default target: KEEL's output, or a name such as "class", or the last attribute."""

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
-from boxkernel.table.table import Table
+from boxkernel.readers.arrays import joined
+from boxkernel.readers.table import Table
 
 BATCH_CELLS = 200_000
 Row = TypeVar("Row")
@@ -34,9 +34,7 @@ def concatenate(parts: list[Table]) -> Table:
     matrices = [part.matrix for part in parts]
     return replace(
         first,
-        columns={
-            name: pa.concat_arrays([part.columns[name] for part in parts]) for name in first.columns
-        },
+        columns={name: joined([part.columns[name] for part in parts]) for name in first.columns},
         lines=np.concatenate([part.lines for part in parts]),
         weights=np.concatenate(weights) if is_weighted else None,
         decimal=parts[-1].decimal,

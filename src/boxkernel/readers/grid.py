@@ -1,24 +1,26 @@
-"""From numbered rows of cells to Tables: what delimited text and workbooks have in common."""
+"""The table among numbered rows of cells: what delimited text and workbooks have in common."""
 
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
 
 from boxkernel.readers.batches import batch_rows
-from boxkernel.readers.header import MOST_TITLE_ROWS, Cells, find_start, has_units, usual_width
+from boxkernel.readers.cells import DecimalMark
+from boxkernel.readers.header import MOST_TITLE_ROWS, Row, count_subheaders, find_start, usual_width
 from boxkernel.readers.layout import Layout
+from boxkernel.readers.notes import note
+from boxkernel.readers.numerals import is_number, point_lead, readings
+from boxkernel.readers.table import Table, distinct_names, fold
 from boxkernel.runtime.limits import MAX_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted
-from boxkernel.table.cells import text_cells
-from boxkernel.table.notes import note
-from boxkernel.table.numbers import is_number, point_lead, readings, shown_mark
-from boxkernel.table.table import Table, distinct_names
 
-Numbered = tuple[int, Cells]
+Numbered = tuple[int, Row]
 SAMPLE_ROWS = 200
+_USUAL_MARKS = {",": ".", ";": ","}
 _UNEVEN_TEXT = Message(
     "Look for a missing cell, a separator outside quotes or a footnote; ",
     *(Setting("separator"), " and ", Setting("skip"), " settle the layout."),
@@ -28,8 +30,11 @@ _UNEVEN_SHEET = "Clear the cells to the right of the table, or give their column
 
 def read_grid(
     rows: Iterable[Numbered], source: str, layout: Layout, *, separator: str | None
-) -> Iterator[Table]:
-    """Tables from the rows of a text file, or of a sheet where `separator` is None."""
+) -> Iterator[tuple[Table, list[str], Row]]:
+    """Batches of the rows of a text file, or of a sheet where `separator` is None.
+
+    Each is a Table that is still to get its columns, their names, and its cells row by row.
+    """
     line_word = "line" if separator else "row"
     empty: deque[Numbered] = deque()
     if layout.keeps_empty_rows:
@@ -39,22 +44,19 @@ def read_grid(
     sample = _sample(filled, source)
     if separator is None:
         sample = _squared(sample)
-    start, has_header = find_start([cells for _, cells in sample], layout)
-    if start:
-        skipped = f"Skipped {counted(start, line_word)} above the table in {source}"
-        where = f", which starts at {line_word} {sample[start][0]} ("
-        note(Message(skipped, where, Setting("skip"), ")."))
-    top = [cells for _, cells in sample[start:]]
-    names = _names(top, has_header)
-    if has_header and separator and _has_row_names(top, separator):
-        note(f"The header of {source} is one name short, so each row's first cell is its name.")
-        names.insert(0, "")
-    if has_header and layout.header is None and all(map(is_number, names)):
-        guess = f"Took the first row of {source} for a header, although of numbers ("
-        note(Message(guess, Setting("header", False), ")."))
-    names, width = distinct_names(names, source), len(names)
+    names, header, start = _heading(sample, source, layout, separator)
+    width, top = len(names), [cells for _, cells in sample[start:]]
+    body: Iterator[Numbered] = chain(sample[start:], filled)
+    if header is not None and width > 1 and not any(map(is_number, header)):
+        body = _without_repeats(body, header, source, line_word)
+    if width > 2 and separator != " ":
+        is_footnote = _footnote_test(names[0], top, layout, is_sheet=not separator)
+        body = _without_footnotes(body, is_footnote, source, line_word)
+    if layout.keeps_empty_rows:
+        above = sample[start - 1][0] if start else 0
+        body = _with_empty(body, empty, above, width, blank_is_row=width == 1 or not separator)
 
-    def fitted(line: int, cells: Cells) -> Cells:
+    def fitted(line: int, cells: Row) -> Row:
         if (len(cells) < width and separator) or any(map(str.strip, cells[width:])):
             problem = (
                 f"{source}, {line_word} {line}: {counted(len(cells), 'cell')}, where the table has "
@@ -63,21 +65,7 @@ def read_grid(
             raise ValueError(Message(problem, _UNEVEN_TEXT if separator else _UNEVEN_SHEET))
         return (cells + [""] * width)[:width]
 
-    header = sample[start][1] if has_header else None
-    start += has_header
-    if has_header and has_units([cells for _, cells in sample[start:]], layout.missing):
-        note(f"Skipped {line_word} {sample[start][0]} of {source}, a row of units.")
-        start += 1
-    decimal = layout.decimal
-    lead = 0.0 if decimal is None else np.inf if decimal == "." else -np.inf
-    body: Iterator[Numbered] = chain(sample[start:], filled)
-    if header is not None and width > 1 and not any(map(is_number, header)):
-        body = _without_repeats(body, header, source, line_word)
-    if width > 2 and separator != " ":
-        body = _without_footnotes(body, source, line_word)
-    if layout.keeps_empty_rows:
-        above = sample[start - 1][0] if start else 0
-        body = _with_empty(body, empty, above, width, blank_is_row=width == 1 or not separator)
+    lead = {".": np.inf, ",": -np.inf}.get(layout.decimal or "", 0)
     while True:
         # One flat list: thousands of row lists would keep the garbage collector busy.
         lines, flat = [], []
@@ -86,20 +74,38 @@ def read_grid(
             flat += cells if len(cells) == width else fitted(line, cells)
         if not lines:
             return
-        if decimal is None:
-            decimal, lead = _decimal_mark(flat, separator)
-        n = len(lines)
-        by_column = text_cells(flat).take(np.arange(n * width).reshape(n, width).T.ravel())
-        yield Table(
-            source,
-            {name: by_column.slice(j * n, n) for j, name in enumerate(names)},
-            np.array(lines),
-            line_word=line_word,
-            has_header=has_header,
-            decimal=decimal,
-            point_lead=lead,
-            separator=separator,
-        )
+        if abs(lead) <= 1:
+            marked = (cell for cell in flat if "." in cell or "," in cell)
+            lead += point_lead(map(readings, islice(marked, 5000)))
+        decimal = DecimalMark(lead, _USUAL_MARKS.get(separator or "", ""))
+        table = Table(source=source, lines=np.array(lines), line_word=line_word, decimal=decimal)
+        table.has_header = header is not None
+        yield table, names, flat
+
+
+def _heading(
+    sample: list[Numbered], source: str, layout: Layout, separator: str | None
+) -> tuple[list[str], Row | None, int]:
+    """The columns' names, the header if there is one, and the number of rows above the data."""
+    line_word, rows = "line" if separator else "row", [cells for _, cells in sample]
+    start, has_header = find_start(rows, layout)
+    if start:
+        skipped = f"Skipped {counted(start, line_word)} above the table in {source}"
+        where = f", which starts at {line_word} {sample[start][0]} ("
+        note(Message(skipped, where, Setting("skip"), ")."))
+    names = _names(rows[start:], has_header)
+    if not has_header:
+        return names, None, start
+    if separator and _has_row_names(rows[start:], separator):
+        note(f"The header of {source} is one name short, so each row's first cell is its name.")
+        names.insert(0, "")
+    if layout.header is None and all(map(is_number, names)):
+        guess = f"Took the first row of {source} for a header, although of numbers ("
+        note(Message(guess, Setting("header", False), ")."))
+    count = count_subheaders(names, rows[start + 1 :], layout)
+    for line, _ in sample[start + 1 :][:count]:
+        note(f"Skipped {line_word} {line} of {source}, which gives units or more of the header.")
+    return distinct_names(names, source), rows[start], start + 1 + count
 
 
 def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
@@ -144,13 +150,13 @@ def _with_empty(
     yield from ((line, [""] * width) for line, cells in empty if _is_written(cells, width))
 
 
-def _is_written(cells: Cells, width: int) -> bool:
+def _is_written(cells: Row, width: int) -> bool:
     """Whether an empty row was written as a row: as bare separators, or as "" in one column."""
-    return len(cells) > 1 or (width == 1 and cells == [""])
+    return len(cells) > 1 or (width == 1 and len(cells) == 1)
 
 
 def _without_repeats(
-    rows: Iterable[Numbered], header: Cells, source: str, line_word: str
+    rows: Iterable[Numbered], header: Row, source: str, line_word: str
 ) -> Iterator[Numbered]:
     """The rows without any repeat of the header, which files joined end to end have."""
     repeats = 0
@@ -163,28 +169,52 @@ def _without_repeats(
         note(f"Skipped {counted(repeats, line_word)} of {source} where the header is repeated.")
 
 
-def _without_footnotes(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
-    """Footnotes end the file, and are each a phrase that stands alone: in its line, or else in
-    the first cell of a row below an empty one."""
+def _footnote_test(
+    name: str, top: list[Row], layout: Layout, *, is_sheet: bool
+) -> Callable[[Row, bool], bool]:
+    """Whether a last row is a footnote, given whether an empty row stands above it.
+
+    A footnote is a phrase in the first column alone. A row with only its text filled looks the
+    same, so where that column holds phrases, a file to predict keeps it.
+    """
+    firsts = [cells[0] for cells in top if cells[0] and any(cells[1:])]
+    is_worded = fold(name) in map(fold, layout.worded)
+    has_phrases = any(map(_is_phrase, firsts)) or (is_worded and not firsts)
+    has_values = not is_worded and all(re.match(r"\W*\d", cell) for cell in firsts)
+
+    def test(cells: Row, stands_apart: bool) -> bool:
+        if not _is_phrase(cells[0].strip()) or any(map(str.strip, cells[1:])):
+            return False
+        if (len(cells) == 1 and not is_sheet) or (firsts and has_values and not has_phrases):
+            return True
+        return stands_apart and not (has_phrases and layout.keeps_empty_rows)
+
+    return test
+
+
+def _is_phrase(text: str) -> bool:
+    return " " in text and any(map(str.isalpha, text))
+
+
+def _without_footnotes(
+    rows: Iterable[Numbered], is_footnote: Callable[[Row, bool], bool], source: str, line_word: str
+) -> Iterator[Numbered]:
     held: list[Numbered] = []
-    last = 0
+    last, before = 0, list[str]()
     for line, cells in rows:
-        stands_apart = last and (held or len(cells) == 1 or line > last + 1)
-        if stands_apart and len(held) < MOST_TITLE_ROWS and _is_phrase(cells):
-            held.append((line, cells))
-            continue
+        # The first test spares nearly every row the others.
+        if last and not (len(cells) > 1 and cells[1]) and len(held) < MOST_TITLE_ROWS:
+            end = last + sum(cell.count("\n") for cell in before) * (line_word == "line")
+            if is_footnote(cells, bool(held) or line > end + 1):
+                held.append((line, cells))
+                continue
         if held:
             yield from held
             held.clear()
-        last = line
+        last, before = line, cells
         yield line, cells
     if held:
         note(f"Skipped the footnotes of {source}, from {line_word} {held[0][0]}.")
-
-
-def _is_phrase(cells: Cells) -> bool:
-    first, *others = map(str.strip, cells)
-    return " " in first and any(map(str.isalpha, first)) and not any(others)
 
 
 def _sample(rows: Iterator[Numbered], source: str) -> list[Numbered]:
@@ -203,12 +233,12 @@ def _squared(rows: list[Numbered]) -> list[Numbered]:
     return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
 
 
-def _used_width(rows: list[Cells]) -> int:
+def _used_width(rows: list[Row]) -> int:
     """The table's width, without the empty columns that spreadsheets leave on the right."""
     return max(next(j for j in range(len(cells), 0, -1) if cells[j - 1]) for cells in rows)
 
 
-def _names(rows: list[Cells], has_header: bool) -> Cells:
+def _names(rows: list[Row], has_header: bool) -> Row:
     used = _used_width(rows)
     if not has_header:
         width = min(usual_width(rows), used) if len(rows) >= 5 else usual_width(rows)
@@ -217,7 +247,7 @@ def _names(rows: list[Cells], has_header: bool) -> Cells:
     return [first.removeprefix("# "), *others]  # NumPy writes its header as a comment
 
 
-def _has_row_names(rows: list[Cells], separator: str) -> bool:
+def _has_row_names(rows: list[Row], separator: str) -> bool:
     """Whether the first column holds row names, to which R gives no header.
 
     A header that has lost a name, or a stray separator, must not be taken for that.
@@ -228,15 +258,3 @@ def _has_row_names(rows: list[Cells], separator: str) -> bool:
     firsts = [cells[0] for cells in body if len(cells) > len(header)]
     has_fractions = any(is_number(cell) and not cell.isdigit() for cell in firsts)
     return separator in " \t" or (len(set(firsts)) == len(firsts) and not has_fractions)
-
-
-def _decimal_mark(cells: Cells, separator: str | None) -> tuple[str | None, float]:
-    """The mark that most cells show, and their `point_lead`.
-
-    Failing that the mark is a point, unless a comma is as likely.
-    """
-    marked = (cell for cell in cells if "." in cell or "," in cell)
-    pairs = [readings(cell) for cell in islice(marked, 5000)]
-    has_commas = any(abs(point) > abs(comma) for point, comma in pairs)
-    lead = point_lead(pairs)
-    return shown_mark(lead) or (None if has_commas or separator == ";" else "."), lead

@@ -1,18 +1,23 @@
 """Where a table begins among rows of cells, and whether its first row names the columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
+from boxkernel.readers.cells import MISSING
 from boxkernel.readers.layout import Layout
-from boxkernel.table.numbers import MISSING, is_number
-from boxkernel.table.table import fold
+from boxkernel.readers.numerals import is_number
+from boxkernel.readers.table import fold
 
-Cells = list[str]
+Row = list[str]
 MOST_TITLE_ROWS = 50
+_EMPTY = {"", *MISSING}
+# What the exports of surveys write below their questions.
+_SURVEY_MARK = re.compile(r'(Open-Ended )?Response|\{"ImportId".*')
 
 
-def usual_width(rows: Sequence[Cells]) -> int:
+def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells, weighted by itself so that short titles do not prevail."""
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: counts[width] * min(width, 4))
@@ -23,15 +28,15 @@ def wanted_names(layout: Layout) -> set[str]:
     return {fold(name) for name in layout.expected[:1000] if name and not is_number(name)}
 
 
-def count_wanted(row: Cells, wanted: set[str]) -> int:
+def count_wanted(row: Row, wanted: set[str]) -> int:
     return len(wanted.intersection(map(fold, row[:1000] + row[1000:][-1000:])))
 
 
-def find_start(rows: Sequence[Cells], layout: Layout) -> tuple[int, bool]:
+def find_start(rows: Sequence[Row], layout: Layout) -> tuple[int, bool]:
     """The number of title rows, and whether a header follows them."""
     lower = rows[len(rows) // 2 :]
     width = usual_width(lower)
-    numeric = _numeric_columns([row for row in lower if len(row) == width][-20:])
+    numeric = numeric_columns([row for row in lower if len(row) == width][-20:])
     start = 0
     if layout.skip is None:
         top = rows[:MOST_TITLE_ROWS]
@@ -43,31 +48,32 @@ def find_start(rows: Sequence[Cells], layout: Layout) -> tuple[int, bool]:
     return start, _is_header(rows[start:], width, numeric, layout)
 
 
-def _numeric_columns(rows: Sequence[Cells]) -> list[int]:
+def numeric_columns(rows: Sequence[Row]) -> list[int]:
     def lead(cells: Sequence[str]) -> int:
-        return sum(1 if is_number(cell) else -1 for cell in cells if cell not in MISSING)
+        return sum(1 if is_number(cell) else -1 for cell in cells if cell not in _EMPTY)
 
     columns = islice(zip(*rows, strict=True), 500)
     return [j for j, cells in enumerate(columns) if lead(cells) > 0]
 
 
-def _filled(row: Cells) -> int:
+def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _named_row(rows: Sequence[Cells], width: int, layout: Layout) -> int | None:
+def _named_row(rows: Sequence[Row], width: int, layout: Layout) -> int | None:
     """The row with most of the expected names; of several, the fullest, and then the first."""
     wanted = wanted_names(layout)
     found = [(count_wanted(row, wanted), _filled(row)) for row in rows]
     best = max(range(len(rows)), key=found.__getitem__)
     names, filled = found[best]
     # A name such as "a" can also be a value, but then it comes again and again.
-    if names == 0 or sum(count == names for count, _ in found) > 2:
+    is_value = sum(count == names for count, _ in found) > 2 and not (best == 0 and layout.worded)
+    if names == 0 or is_value:
         return None
-    return best if filled > width / 2 or names > 1 or width <= 2 else None
+    return best if filled > min(1, width / 2) or len(rows[best]) == width <= 2 else None
 
 
-def _first_full_row(rows: Sequence[Cells], width: int, numeric: list[int]) -> int:
+def _first_full_row(rows: Sequence[Row], width: int, numeric: list[int]) -> int:
     """The first row that is not a title. A title has words, and leaves most columns empty."""
     usual = sorted(map(_filled, rows))[len(rows) // 2]
     for i, row in enumerate(rows):
@@ -83,30 +89,39 @@ def _first_full_row(rows: Sequence[Cells], width: int, numeric: list[int]) -> in
     return 0
 
 
-def _is_word_row(row: Cells, numeric: list[int]) -> bool:
-    cells = [row[j] for j in numeric if j < len(row) and row[j] not in MISSING]
+def _is_word_row(row: Row, numeric: list[int]) -> bool:
+    cells = [row[j] for j in numeric if j < len(row) and row[j] not in _EMPTY]
     return sum(map(is_number, cells)) < len(cells) / 2
 
 
-def has_units(rows: Sequence[Cells], missing: Sequence[str]) -> bool:
-    """Whether the first of these rows gives units, such as mm and kg, above columns of numbers.
+def count_subheaders(names: Row, rows: Sequence[Row], layout: Layout) -> int:
+    """How many of the first rows go on with the header: with units, or with a survey's answers."""
+    worded, empty = set(map(fold, layout.worded)), _EMPTY.union(layout.missing)
+    for count in (2, 1):
+        body = [row for row in rows[count:] if len(row) == len(names)]
+        numeric = [j for j in numeric_columns(body[:20]) if fold(names[j]) not in worded]
+        if body and all(_is_subheader(row, body, numeric, empty) for row in rows[:count]):
+            return count
+    return 0
 
-    One word alone may be a slip in a row of data, and so may words beside a filled text cell.
-    """
-    if len(rows) < 4:
+
+def _is_subheader(row: Row, body: list[Row], numeric: list[int], empty: set[str]) -> bool:
+    """One word alone may be a slip in a row of data, and so may words beside a usual category."""
+    cells = {j: cell for j, cell in enumerate(row[: len(body[0])]) if cell not in empty}
+    if any(is_number(cells.get(j, "")) for j in numeric):
         return False
-    first, *body = rows
-    numeric = _numeric_columns([row for row in body if len(row) == len(first)][:20])
-    words = {j: cell for j, cell in enumerate(first) if cell not in (*MISSING, *missing)}
+    unique = {j for j, cell in cells.items() if all(other[j] != cell for other in body)}
+    if marks := [j for j in unique if _SURVEY_MARK.fullmatch(cells[j])]:
+        return len(marks) > 1 or bool(numeric)
     return (
-        len(words.keys() & numeric) >= 2
-        and not any(map(is_number, words.values()))
-        and all(j in numeric or cell[0] in "-([" for j, cell in words.items())
-        and not any(_is_word_row(row, numeric) for row in body)
+        len(body) >= 3
+        and len(cells.keys() & numeric) >= 2
+        and unique == cells.keys()
+        and not any(_is_word_row(other, numeric) for other in body)
     )
 
 
-def _is_header(rows: Sequence[Cells], width: int, numeric: list[int], layout: Layout) -> bool:
+def _is_header(rows: Sequence[Row], width: int, numeric: list[int], layout: Layout) -> bool:
     first, body = rows[0], [row for row in rows[1:] if len(row) == width]
     if _is_word_row(first, numeric) or count_wanted(first, wanted_names(layout)):
         return True
@@ -123,7 +138,7 @@ def _is_header(rows: Sequence[Cells], width: int, numeric: list[int], layout: La
     return not any(cell in values for cell, values in columns if len(values) <= len(body) / 2)
 
 
-def _counts_up(row: Cells) -> bool:
+def _counts_up(row: Row) -> bool:
     """Whether a row is 0, 1, 2, ... with perhaps one name, as pandas heads an array."""
     numbers = [cell for cell in row if cell.isdigit()]
     counting = numbers == [str(j) for j in range(len(numbers))]

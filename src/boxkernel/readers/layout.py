@@ -17,3 +17,4 @@ class Layout:
     keeps_empty_rows: bool = False  # so that predictions stay row for row
     usually_header: bool = True  # what to assume where the rows show little
     expected: tuple[str, ...] = ()  # column names that are wanted, and so point to the header
+    worded: tuple[str, ...] = ()  # those of them that hold words, whatever their cells look like

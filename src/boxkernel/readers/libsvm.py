@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+from boxkernel.readers.arrays import to_arrow
 from boxkernel.readers.batches import batches
+from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.cells import text_cells
-from boxkernel.table.table import Table
 
 LABEL = "label"
 _WIDTH = 2**31 - 1  # of every batch, so that they stack; a CSR matrix pays nothing for width
@@ -43,7 +43,8 @@ def read_libsvm(lines: Iterator[str], source: str) -> Iterator[Table]:
             matrix = _parse(rows)
         except (ValueError, OverflowError):
             raise _first_fault(rows, numbers, source) from None
-        yield Table(source, {LABEL: text_cells(labels)}, numbers, matrix=matrix)
+        columns = {LABEL: to_arrow(list(labels))}
+        yield Table(source=source, lines=numbers, line_word="line", columns=columns, matrix=matrix)
 
 
 def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -1,50 +1,49 @@
 """Parquet files, read in batches with Arrow."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
+import pandas.core.arrays.arrow.extension_types  # noqa: F401  # so that periods and intervals are known
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from boxkernel.readers.arrays import plain, to_arrow
 from boxkernel.readers.batches import batch_rows
-from boxkernel.table.cells import typed_cells
-from boxkernel.table.table import Table, distinct_names
+from boxkernel.readers.table import Declarations, Table, distinct_names
 
 
 def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
     try:
-        # A buffer keeps Arrow from reading a whole row group, which may be the whole file.
-        file = ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
-        names = distinct_names(file.schema_arrow.names, source)
-        declared = _declarations(file.schema_arrow, names)
-        start = 1
-        for batch in file.iter_batches(batch_rows(len(names)), use_threads=False):
+        # A buffer keeps Arrow from reading a whole row group, which may be the whole file. In
+        # nanoseconds, the year 9999 of an old timestamp would wrap around.
+        file = ParquetFile(
+            stream, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
+        fields = dict(
+            zip(
+                distinct_names(file.schema_arrow.names, source),
+                file.schema_arrow.names,
+                strict=True,
+            )
+        )
+        categories, index = _from_pandas(file.schema_arrow)
+        flaws = {name: "the frame's index" for name, field in fields.items() if field in index}
+        declared, start = Declarations(flaws=flaws, has_nulls=True), 1
+        for batch in file.iter_batches(batch_rows(len(fields)), use_threads=False):
             batch.validate(full=True)
-            columns = dict(zip(names, map(typed_cells, batch.columns), strict=True))
-            rows = np.arange(start, start + len(batch))
-            yield Table(source, columns, rows, line_word="row", has_nulls=True, **declared)
+            columns = dict(zip(fields, map(to_arrow, batch.columns), strict=True))
+            for name in (name for name, field in fields.items() if field in categories):
+                columns[name] = plain(columns[name]).dictionary_encode()
+            lines = np.arange(start, start + len(batch))
+            yield Table(source=source, lines=lines, columns=columns, declared=declared)
             start += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{source} is a damaged or unsupported Parquet file: {error}") from None
 
 
-def _declarations(schema: pa.Schema, names: list[str]) -> dict[str, Any]:
-    """The categories and the index of the frame that was saved, as the fields of a Table."""
-    categories, index = _from_pandas(schema)
-    fields = dict(zip(names, schema, strict=True))
-    return {
-        "nominal": frozenset(
-            name
-            for name, f in fields.items()
-            if pa.types.is_dictionary(f.type) or f.name in categories
-        ),
-        "flaws": {name: "the frame's index" for name, f in fields.items() if f.name in index},
-    }
-
-
 def _from_pandas(schema: pa.Schema) -> tuple[set[str], set[str]]:
-    """Only pandas' own record shows its index, and which columns of numbers were categories."""
+    """Only pandas' own record shows which columns of numbers were categories, and its index."""
     try:
         record = schema.pandas_metadata
         categories = {

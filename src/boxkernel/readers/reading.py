@@ -8,11 +8,12 @@ from itertools import chain, islice
 from boxkernel.readers.arff import is_arff, read_arff
 from boxkernel.readers.batches import concatenate
 from boxkernel.readers.delimited import read_delimited
+from boxkernel.readers.header import count_wanted, wanted_names
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.libsvm import is_libsvm, read_libsvm
 from boxkernel.readers.samples import read_sample
 from boxkernel.readers.source import Source, open_source
-from boxkernel.table.table import Table
+from boxkernel.readers.table import Table
 
 # Files that get passed by mistake, by how they begin.
 _NOT_TABLES = {
@@ -70,11 +71,13 @@ def _read_text(lines: Iterator[str], source: str, layout: Layout) -> Iterator[Ta
         if content == 20:
             break
     start = "".join(head)[:100_000]
-    if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
+    # Below a header with a wanted name, the cells may hold anything.
+    is_named = count_wanted(re.split(r'[\t;,|"\n]', start.partition("\n")[0]), wanted_names(layout))
+    if not is_named and len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
         raise ValueError(f"{source} is not text, a workbook or a Parquet file. Save it as CSV.")
     lines = chain(head, lines)
     if is_arff(head):
         return read_arff(lines, source, layout.missing)
-    if layout.separator is None and is_libsvm(head):
+    if layout.separator is None and not is_named and is_libsvm(head):
         return read_libsvm(lines, source)
     return read_delimited(lines, source, layout)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from sklearn import datasets
 
+from boxkernel.readers.frames import as_table
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.frames import from_frame
-from boxkernel.table.table import Table
 
 SAMPLES = {
     "wdbc": datasets.load_breast_cancer,
@@ -24,6 +25,7 @@ def read_sample(name: str) -> Table:
         raise ValueError(f"There is no sample {quoted(name)}. Choose from {known}.")
     sample = SAMPLES[name](as_frame=True)
     if "target_names" not in sample:
-        return replace(from_frame(sample.frame, f"sample:{name}"), amounts=frozenset({"target"}))
+        table = as_table(sample.frame, source=f"sample:{name}")
+        return replace(table, declared=Declarations({"target": Numerals()}))
     labels = np.asarray(sample.target_names)[sample.target]
-    return from_frame(sample.data.assign(target=labels), f"sample:{name}")
+    return as_table(sample.data.assign(target=labels), source=f"sample:{name}")

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
 
+from boxkernel.readers.notes import note
 from boxkernel.runtime.limits import MAX_LINE_CHARACTERS
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.table.notes import note
 
 HEAD_BYTES = 2**18
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
@@ -28,11 +28,11 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS += ["cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030"]
-# On a few Western words chardet's scores are near a tie, so another encoding must lead by this.
-_WESTERN_MARGIN = 0.03
-_NOT_CP1252 = rb"[\x81\x8d\x8f\x90\x9d]"
+# Unicode, and the code pages in which Windows saves text.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932"]
+_ENCODINGS += ["cp949", "gb18030", "big5", *(f"cp{page}" for page in range(1250, 1258))]
+#: Below this confidence chardet has no opinion, as on a few Western words.
+_NO_OPINION = 0.03
 
 
 class _Joined(io.RawIOBase):
@@ -111,7 +111,7 @@ class Source:
             "".encode(encoding)  # which refuses the codecs that are not for text
             yield from map(str.encode, codecs.iterdecode(chain([block], blocks), encoding))
         except (LookupError, UnicodeError) as error:
-            raise self._refusal(f"cannot be read as {encoding} ({error})") from None
+            raise self._refusal(f"is not text, or cannot be read as {encoding} ({error})") from None
 
     def _detect_encoding(self, block: bytes) -> str:
         import chardet  # which ASCII files never need
@@ -119,19 +119,11 @@ class Source:
         # Numbers and repeated labels drown the evidence, so chardet sees each non-ASCII word once.
         words = dict.fromkeys(re.findall(rb"[@-\xff]+", block))
         sample = b"".join(word + b"\n" for word in words if not word.isascii())
-        if re.search(rb"\0[\r\n]|[\r\n]\0", block):  # UTF-16 and UTF-32 cannot be cut that way
-            sample = block
-        guesses = chardet.detect_all(
-            sample,
-            ignore_threshold=True,
-            compat_names=False,
-            include_encodings=_ENCODINGS,
-            no_match_encoding=None,
+        is_wide = re.search(rb"\0[\r\n]|[\r\n]\0", block)  # UTF-16 cannot be cut that way
+        guess = chardet.detect(
+            block if is_wide else sample, compat_names=False, include_encodings=_ENCODINGS
         )
-        scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
-        western = "latin-1" if re.search(_NOT_CP1252, block) else "cp1252"
-        scores[western] = scores.get(western, 0) + _WESTERN_MARGIN
-        encoding = max(scores, key=scores.__getitem__)
+        encoding = str(guess["encoding"]) if guess["confidence"] > _NO_OPINION else "cp1252"
         if encoding.startswith("utf"):
             return encoding
         # Stray bytes in UTF-8 would have every other accent misread, and classes split.

@@ -3,11 +3,13 @@
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import date, datetime, time
 from itertools import islice
 from string import ascii_uppercase
 from typing import IO, Any
 
+import pyarrow as pa
 from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
@@ -17,16 +19,18 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from boxkernel.readers.arrays import to_arrow
 from boxkernel.readers.grid import Numbered, read_grid
 from boxkernel.readers.header import count_wanted, wanted_names
 from boxkernel.readers.layout import Layout
+from boxkernel.readers.notes import TableWarning, note
+from boxkernel.readers.table import Table, fold
 from boxkernel.runtime.limits import MAX_UNPACKED_BYTES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.table.notes import TableWarning, note
-from boxkernel.table.numbers import clear_text
-from boxkernel.table.table import Table, fold
+
+_NO_DATES = 0, time(), date(1899, 12, 30), date(1899, 12, 31)
 
 
 def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Table]:
@@ -45,8 +49,37 @@ def read_workbook(stream: IO[bytes], source: str, layout: Layout) -> Iterator[Ta
         sheet = _sheet(book, named[0], source)
     else:
         raise ValueError(f"{source} has no sheet {quoted(layout.sheet)}, only {listed(titles)}.")
-    rows = _rows(sheet, _values(sheet, source))
-    yield from read_grid(islice(rows, layout.skip, None), source, layout, separator=None)
+    yield from _tables(
+        islice(_rows(sheet, _values(sheet, source)), layout.skip, None), source, layout
+    )
+
+
+def _tables(rows: Iterable[tuple[int, list[Any]]], source: str, layout: Layout) -> Iterator[Table]:
+    """The table is found from what the cells show, and its columns are made of what they hold."""
+    held: dict[int, list[Any]] = {}
+
+    def shown() -> Iterator[Numbered]:
+        for line, values in rows:
+            if values:
+                held[line] = values
+            yield line, _shown(values)
+
+    for table, names, _ in read_grid(shown(), source, layout, separator=None):
+        blank = [None] * len(names)
+        columns = zip(*(held.pop(line, []) + blank for line in table.lines.tolist()), strict=False)
+        yield replace(table, columns=dict(zip(names, map(_column, columns), strict=False)))
+
+
+def _column(values: tuple[Any, ...]) -> pa.Array:
+    """Among dates, the day 0 stands for none. Calamine gives it as the time of day 00:00."""
+    if any(isinstance(value, date) for value in values):
+        return to_arrow([None if value in _NO_DATES else value for value in values])
+    return to_arrow(list(values))
+
+
+def _shown(values: list[Any]) -> list[str]:
+    """A stored fraction has an exponent, so that it says nothing of the decimal mark of text."""
+    return ["" if x is None else f"{x:.0e}" if isinstance(x, float) else str(x) for x in values]
 
 
 @contextmanager
@@ -116,7 +149,7 @@ def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet
     wanted = wanted_names(layout)
 
     def merit(sheet: CalamineSheet) -> tuple[bool, bool]:
-        rows = list(islice((cells for _, cells in _rows(sheet, sheet.iter_rows()) if cells), 50))
+        rows = list(islice((_shown(row) for _, row in _rows(sheet, sheet.iter_rows()) if row), 50))
         is_table = sum(sum(map(bool, cells)) > 1 for cells in rows) > 1
         return is_table, any(count_wanted(cells, wanted) for cells in rows)
 
@@ -127,17 +160,17 @@ def _likeliest(sheets: Iterator[CalamineSheet], layout: Layout) -> CalamineSheet
     return best
 
 
-def _rows(sheet: CalamineSheet, rows: Iterable[list[Any]]) -> Iterator[Numbered]:
+def _rows(sheet: CalamineSheet, rows: Iterable[list[Any]]) -> Iterator[tuple[int, list[Any]]]:
     """From the first row and column, each to its last filled cell.
 
     A cell that is merged down several rows gives its value to each of them.
     """
-    margin = [""] * (sheet.start or (0, 0))[1]
+    margin = [None] * (sheet.start or (0, 0))[1]
     tall = sorted(_tall_cells(sheet), reverse=True)
     # For each column, the last row of its latest merged cell, and that cell's value.
-    merged: dict[int, tuple[int, str]] = {}
+    merged: dict[int, tuple[int, Any]] = {}
     for line, values in enumerate(rows, 1):
-        cells = [*margin, *map(_text, values)]
+        cells = [*margin, *map(_value, values)]
         for j, (bottom, value) in merged.items():
             if line - 1 <= bottom:
                 cells[j] = value
@@ -145,7 +178,7 @@ def _rows(sheet: CalamineSheet, rows: Iterable[list[Any]]) -> Iterator[Numbered]
             _, j, bottom = tall.pop()
             if j < len(cells):
                 merged[j] = bottom, cells[j]
-        while cells and not cells[-1]:
+        while cells and cells[-1] is None:
             cells.pop()
         yield line, cells
 
@@ -158,13 +191,12 @@ def _tall_cells(sheet: CalamineSheet) -> Iterator[tuple[int, int, int]]:
                 yield top, left, bottom
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, CellError):
-        return ""
-    if isinstance(value, datetime):  # a sheet stores a date as its midnight
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e20:
-        return str(int(value))
-    if isinstance(value, timedelta) and not value.days:  # or else it would pass for a time of day
-        return f"0 days {value}"
-    return clear_text(value).replace("\r\n", "\n")
+def _value(value: Any) -> Any:
+    """A sheet stores a whole number as a float, and a date as its midnight."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e20 else value
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n") or None
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date()
+    return None if isinstance(value, CellError) else value

@@ -1,1 +1,1 @@
-"""Tables: their cells, the kinds of column, and the features that those give."""
+"""What each column is, and the Schema that checks later rows and gives their values."""

@@ -1,62 +1,26 @@
-"""The features of a moment in time: its trend, time of day, weekday, season and recurring day.
-
-They are written once, in arithmetic that both NumPy's arrays and export's tensors can do.
-"""
+"""The features of a moment in time: its trend, time of day, weekday, season and recurring day."""
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from boxkernel.readers.zones import DAY
 from boxkernel.runtime.arrays import Floats
-from boxkernel.table.columns.base import Feature
-from boxkernel.table.dates import DAY
+from boxkernel.table.operations import NUMPY, Operations
 
 _YEAR = 365.2425  # days
 # From 1901 to 2099, dates fall on the same weekdays again after 28 years.
 _CYCLE = 28 * 365 + 7
-_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-#: The Sundays on which summer time begins and ends: each is the first from this month and day on.
-SUMMER_TIMES = {
-    "Europe": ((3, 25), (10, 25)),
-    "North America": ((3, 8), (11, 1)),
-    "Australia": ((10, 1), (4, 1)),
-    "New Zealand": ((9, 24), (4, 1)),
-}
-
-
-class Operations(NamedTuple):
-    """What the features need beyond + − × / and %. `take(table, places)` passes NaN on."""
-
-    sin: Callable[[Any], Any]
-    take: Callable[[Floats, Any], Any]
-
-
-def _take(table: Floats, places: Floats) -> Floats:
-    return table[np.nan_to_num(places).astype(np.intp)] + 0 * places
-
-
-NUMPY = Operations(np.sin, _take)
-FEATURES = {
-    "trend": Feature(),
-    "hour": Feature("_hour"),
-    "hour_sin": Feature("_hour_sin"),
-    "hour_cos": Feature("_hour_cos"),
-    "weekday": Feature("_weekday", _WEEKDAYS),
-    "day": Feature("_day", role="minor"),
-    "season_sin": Feature("_season_sin"),
-    "season_cos": Feature("_season_cos"),
-    "hour_of_week": Feature("_hour_of_week", role="code"),
-    "anniversary": Feature("_anniversary", role="code"),
-    "weekday_of_month": Feature("_weekday_of_month", role="code"),
-}
+WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
 
 def supported(seconds: Floats) -> tuple[str, ...]:
     """The features that these local times vary in, and span enough to learn."""
-    days = np.unique(seconds // DAY)
+    if not len(days := np.unique(seconds // DAY)):
+        return ("trend",)
     span, has_clock = days[-1] - days[0], np.ptp(seconds % DAY) > 0
     is_daily = len(days) > 1 and np.diff(days).min() < 28 and np.ptp(days % 7) > 0
     wanted = {
@@ -89,23 +53,6 @@ def features_of(seconds: Any, names: tuple[str, ...], ops: Operations = NUMPY) -
         "hour_of_week": lambda: of_day("weekday") * 24 + (clock - clock % 3600) / 3600,
     }
     return [of_day(name) if name in tables else formulas[name]() for name in names]
-
-
-def summer_shift(seconds: Any, region: str, ops: Operations = NUMPY) -> Any:
-    """The seconds that summer time adds to these standard times. Clocks change at two at night."""
-    since = seconds - 2 * 3600
-    return ops.take(_summer_shifts(region), (since - since % DAY) / DAY % _CYCLE)
-
-
-@cache
-def _summer_shifts(region: str) -> Floats:
-    days = pd.date_range("1970-01-01", periods=_CYCLE)
-    sundays = days - pd.to_timedelta((days.day_of_week + 1) % 7, "D")
-    latest = np.asarray(100 * sundays.month + sundays.day)
-    begins, ends = (100 * month + day for month, day in SUMMER_TIMES[region])
-    has_begun, has_ended = latest >= begins, latest >= ends
-    is_summer = has_begun & ~has_ended if begins < ends else has_begun | ~has_ended
-    return np.where(is_summer, 3600.0, 0.0)
 
 
 @cache

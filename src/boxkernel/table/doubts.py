@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from boxkernel.readers.notes import note
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.notes import note
 
 
 @dataclass

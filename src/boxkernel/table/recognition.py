@@ -1,26 +1,32 @@
-"""What kind each column of a training table is, and which columns are left out."""
+"""The Schema of a training table: which columns it uses, and which it leaves out."""
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from boxkernel.readers.cells import Cells
+from boxkernel.readers.notes import TableWarning, note
+from boxkernel.readers.table import Table
+from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.limits import MAX_CATEGORIES, check_limit
 from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import Category
-from boxkernel.table.columns.date import Date
-from boxkernel.table.columns.number import Number, duration_unit
+from boxkernel.table.columns.number import Number
 from boxkernel.table.columns.text import Text
-from boxkernel.table.identifiers import Outcomes, names_an_identifier, numbering
-from boxkernel.table.missing_codes import SMALLEST_CODE, is_usual_code, missing_codes
-from boxkernel.table.notes import note
-from boxkernel.table.parsing import parse_numbers, require_numbers, settled_mark
-from boxkernel.table.schema import Schema
-from boxkernel.table.table import Table
+from boxkernel.table.far_values import SMALLEST, far_values, looks_like_a_code
+from boxkernel.table.identifiers import names_an_identifier, numbering
+from boxkernel.table.kinds import recognise, recognise_times
+from boxkernel.table.outcomes import Outcomes
+from boxkernel.table.schema import Schema, TypedTable
+
+_MOST_OTHERS = 30  # columns, that may hide what a counter does
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,48 +57,6 @@ class Choices:
                 raise ValueError(Message(Setting(option), problem))
 
 
-def recognise(table: Table, name: str, choices: Choices) -> Column:
-    """What the user or the file declares the column to be, or else what its cells suggest."""
-    if name in choices.time:
-        return recognise_times(table, name)
-    if name in choices.text:
-        return Text.of(table, name)
-    kinds: tuple[type[Column], ...] = Date, Number, Text
-    if name in choices.categorical or name in table.nominal:
-        kinds = ()
-    elif name in table.texts:
-        kinds = Date, Text
-    found = (kind.recognise(table, name) for kind in kinds)
-    column = next(filter(None, found), None) or Category.recognise(table, name)
-    return (
-        replace(column, codes=()) if isinstance(column, Number) and name in choices.keep else column
-    )
-
-
-def recognise_times(table: Table, name: str) -> Column:
-    """A column that orders the rows: numbers or dates, with a value in each row."""
-    column: Column
-    if date := Date.likeliest(table, name):
-        column, (values, words) = date.relearnt(table, name), date.read(table, name)
-    else:
-        unit = duration_unit(table, name)
-        column = Number(unit, settled_mark(table, name, unit))
-        values, words = parse_numbers(table, name, unit)
-    option = Setting("time")
-    if words.any():
-        row = int(words.argmax())
-        problem = (
-            f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is not read as a time. "
-        )
-        advice = " needs numbers throughout, or dates such as 2024-01-31 or 2024-01-31 09:30."
-        raise ValueError(Message(problem, option, advice))
-    table.require_filled(name, np.isnan(values), option)
-    if values.min() == values.max():
-        problem = f"The column {quoted(name)} is the same in every row, so "
-        raise ValueError(Message(problem, option, " cannot part the rows by it."))
-    return column
-
-
 def make_schema(
     table: Table, names: list[str], choices: Choices, y: Any, plain: Collection[str] = ()
 ) -> Schema:
@@ -101,66 +65,80 @@ def make_schema(
     The target y, which may be None, helps to tell an identifier from a measurement.
     """
     wanted = choices.wanted.union(choices.time)
-    flaws = {
-        name: table.flaws[name] for name in names if name in table.flaws and name not in wanted
-    }
-    outcomes = Outcomes.of(y, len(table)) if len(plain) < len(names) else None
-    columns: dict[str, Column] = {}
-    for name in names:
-        if name not in plain and name not in flaws:
-            columns[name] = recognise(table, name, choices)
-            flaws[name] = _flaw(table, name, columns[name], outcomes)
-    if list(flaws.values()) == ["a row number"] and len(names) == 1:
+    flaws = {name: why for name, why in table.declared.flaws.items() if name not in wanted}
+    rich = [name for name in names if name not in plain and name not in flaws]
+    outcomes = Outcomes.of(y, len(table)) if rich else None
+    columns = {name: _column(table[name], choices, outcomes) for name in rich}
+    flaws |= {name: _flaw(table, name, columns, outcomes) for name in rich if name not in wanted}
+    if [flaws.get(name) for name in names] == ["a row number"]:
         flaws = {}  # in a table of x and y alone, x may well run 1, 2, 3
-    left_out = {name: flaws[name] for name in names if flaws.get(name) and name not in wanted}
+    left_out = {name: flaws[name] for name in names if flaws.get(name)}
     _note_left_out(left_out)
     used = [name for name in names if name not in left_out]
     if not used:
         problem = f"{table.source}, with {table.size}, has no column left to learn from; see "
         raise ValueError(Message(problem, Setting("keep"), " and ", Setting("drop"), "."))
     columns = {name: c for name, c in columns.items() if name not in left_out}
-    columns |= _with_codes(table, [name for name in used if name in plain and name not in wanted])
-    _note_codes(columns)
+    columns |= _with_far_values(table, [n for n in used if n in plain and n not in wanted])
     for name, column in columns.items():
-        if isinstance(column, Category):
-            owner = f"The column {quoted(name)}"
-            check_limit(len(column.levels), MAX_CATEGORIES, owner=owner, unit="categories")
+        count = len(column.categories or ())
+        check_limit(count, MAX_CATEGORIES, owner=f"The column {quoted(name)}", unit="categories")
     time = next((name for name in choices.time if name in used), "")
     return Schema.of(table, used, columns=columns, left_out=left_out, time=time)
 
 
-def _flaw(table: Table, name: str, column: Column, outcomes: Outcomes | None) -> str:
-    flaw = column.flaw(table, name)
-    if flaw or not isinstance(column, Number) or column.unit:
-        return flaw
-    values = require_numbers(table, name)
-    flaw = numbering(table, name, values, outcomes)
-    if not flaw and names_an_identifier(name) and numbering(table, name, values):
-        used = f"{quoted(name)} is named like an identifier, but is used as a measurement ("
-        note(Message(used, Setting("drop"), ")."))
-    return flaw
+def _column(cells: Cells, choices: Choices, outcomes: Outcomes | None) -> Column:
+    if cells.name in choices.time:
+        return recognise_times(cells)
+    if cells.name in choices.text:
+        return Text.of(cells)
+    column = Category.of(cells) if cells.name in choices.categorical else recognise(cells)
+    if isinstance(column, Number) and column.usual and cells.name in choices.keep:
+        return Number(column.numerals)
+    # If the target shows that the order means nothing, a new code must not pass for its neighbour.
+    may_be_code = isinstance(column, Number) and column.is_code
+    if may_be_code and outcomes and outcomes.differ_without_order(np.asarray(column.parse(cells))):
+        return Category.of(cells)
+    return column
 
 
-def _with_codes(table: Table, plain: list[str]) -> dict[str, Column]:
-    """Those of the plain columns that hold a code for a missing value."""
+def _flaw(table: Table, name: str, columns: dict[str, Column], outcomes: Outcomes | None) -> str:
+    """Why a column is of no use as a feature, or "" if it is of use."""
+    cells, column = table[name], columns[name]
+    if isinstance(column, Text):
+        return ""
+    values = np.asarray(column.parse(cells))
+    if not len(known := values[~np.isnan(values)]):
+        return "empty"
+    if isinstance(column, Category):
+        counts = np.bincount(known.astype(np.intp))
+        if len(counts) == 1 and len(known) == len(values):
+            return "constant"
+        is_single = len(known) >= 5 and counts[counts > 1].sum() <= 0.02 * len(known)
+        is_declared = cells.is_category and not names_an_identifier(name)
+        return "an identifier" if is_single and not is_declared else ""
+    if known.min() == known.max():
+        return "constant"
+    if not isinstance(column, Number) or column.numerals.unit:
+        return ""
+
+    def others() -> list[Floats]:
+        numbers = (n for n, other in columns.items() if isinstance(other, Number) and n != name)
+        return [np.asarray(columns[n].parse(table[n])) for n in islice(numbers, _MOST_OTHERS)]
+
+    return numbering(cells, values, name == next(iter(table.columns), None), outcomes, others)
+
+
+def _with_far_values(table: Table, plain: list[str]) -> dict[str, Column]:
+    """Those of the plain columns that have far values."""
     if table.matrix is not None and plain:
-        # A sparse table may have millions of columns, so only those with a usual code are read.
+        # A sparse table may have millions of columns, so only those with a likely code are read.
         data = table.matrix.data
-        usual = [x for x in np.unique(data[np.abs(data) >= SMALLEST_CODE]) if is_usual_code(x)]
-        places = set(table.matrix.indices[np.isin(data, usual)].tolist())
+        codes = list(filter(looks_like_a_code, np.unique(data[np.abs(data) >= SMALLEST])))
+        places = set(table.matrix.indices[np.isin(data, codes)].tolist())
         plain = [name for name in plain if table.matrix_position(name) in places] if places else []
-    codes = {name: missing_codes(parse_numbers(table, name)[0]) for name in plain}
-    return {name: Number(codes=found) for name, found in codes.items() if found}
-
-
-def _note_codes(columns: dict[str, Column]) -> None:
-    by_code = defaultdict(list)
-    for name, column in columns.items():
-        for code in column.codes if isinstance(column, Number) else ():
-            by_code[code].append(name)
-    for code, names in by_code.items():
-        told = f"Read {code:.10g} as missing in {listed(names)}, "
-        note(Message(told, "where it is far from all other values (", Setting("keep"), ")."))
+    found = {name: far_values(np.asarray(Number().parse(table[name]))) for name in plain}
+    return {name: Number.with_far(*far) for name, far in found.items() if far[0]}
 
 
 def _note_left_out(left_out: dict[str, str]) -> None:
@@ -169,3 +147,13 @@ def _note_left_out(left_out: dict[str, str]) -> None:
         by_flaw[flaw].append(name)
     for flaw, names in by_flaw.items():
         note(Message(f"Left out as {flaw}: {listed(names)} (", Setting("keep"), ")."))
+
+
+def warn_of_giveaways(X: TypedTable, outcomes: Outcomes | None) -> None:
+    """Such a column stays in, because only the user can say when its cells become known."""
+    if outcomes and not X.schema.sparse and (found := outcomes.giveaways(X.matrix)):
+        problem = (
+            f"The target can be read straight off {listed([X.schema.names[j] for j in found])}. If "
+            "that is known only with the answer, the scores mislead: leave it out with "
+        )
+        warn(Message(problem, Setting("drop"), "."), TableWarning)

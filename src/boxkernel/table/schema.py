@@ -1,5 +1,6 @@
 """The columns that a model expects, and how any table with those columns is parsed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,25 +9,25 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.kernels.products import dense
+from boxkernel.readers.cells import MISSING
+from boxkernel.readers.frames import as_rows, as_table, by_label, row_table
+from boxkernel.readers.notes import notes_as_warnings
+from boxkernel.readers.table import Table
 from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
-from boxkernel.table.columns.base import Column, Feature, Values
+from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.inputs import as_rows, as_table, by_label, renamed
-from boxkernel.table.notes import notes_as_warnings
-from boxkernel.table.numbers import MISSING
-from boxkernel.table.short_cuts import plain_columns, plain_row
-from boxkernel.table.table import Table
-from boxkernel.table.words import TextMap, Texts
+from boxkernel.table.texts import Texts
 
 _PLAIN = Number()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schema:
+class Schema(WithCaches):
     """The columns that a model uses, in order, with all that training settled about them."""
 
     names: list[str]
@@ -74,22 +75,32 @@ class Schema:
     @property
     def categories(self) -> dict[str, list[str]]:
         """The levels of each column of categories."""
-        return {name: c.levels for name, c in self.columns.items() if isinstance(c, Category)}
+        return {name: levels for name, c in self.columns.items() if (levels := c.categories)}
 
     @cached_property
     def features(self) -> list[Feature]:
         """What each column of `TypedTable.features` is."""
         plain = _PLAIN.features
-        return [
-            f
-            for n in self.names
-            for f in (self.columns[n].features if n in self.columns else plain)
-        ]
+        return [f for c in self._columns for f in (plain if c is _PLAIN else c.features)]
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        return list(map(self.column, self.names))
+
+    @cached_property
+    def expanding(self) -> list[int]:
+        """The places of the columns whose features are anything but their values."""
+        return [j for j, c in enumerate(self._columns) if c is not _PLAIN and c.expands]
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        """For each column, the value that stands for a level that training did not see."""
+        return np.array([UNSEEN if isinstance(c, Category) else np.nan for c in self._columns])
 
     @cached_property
     def origins(self) -> Indices:
         """For each feature, the place in `names` of the column that it comes from."""
-        counts = [len(self.columns[n].features) if n in self.columns else 1 for n in self.names]
+        counts = [1 if c is _PLAIN else len(c.features) for c in self._columns]
         return np.arange(len(counts)).repeat(counts)
 
     @cached_property
@@ -106,47 +117,37 @@ class Schema:
 
     def read(self, X: Any) -> "TypedTable":
         """As `parse`, for a Python caller's rows, with a warning for each kind of guess."""
-        if isinstance(X, TypedTable):
-            return X
-        return self.read_plain_row(X) or self.read_batch(X)
+        return X if isinstance(X, TypedTable) else self.read_table(self.table_of(X))
 
-    def read_plain_row(self, X: Any) -> "TypedTable | None":
-        """A short cut for one row. It gives up wherever a cell needs a guess or a message."""
-        return None if (row := plain_row(self, X)) is None else TypedTable(self, row)
-
-    def read_batch(self, X: Any) -> "TypedTable":
-        """Any rows. Only the columns that are not plain go through a Table."""
-        if not (values := plain_columns(self, X)):
-            return self._read_table(X)
-        texts = {}
-        if others := [name for name in self.names if name not in values]:
-            parsed = replace(self, names=others)._read_table(X[others])
-            values, texts = values | dict(zip(others, parsed.matrix.T, strict=True)), parsed.texts
-        return TypedTable(self, np.array([values[name] for name in self.names]).T.copy(), texts)
-
-    def _read_table(self, X: Any) -> "TypedTable":
+    def read_table(self, table: Table) -> "TypedTable":
         doubts = Doubts()
-        with notes_as_warnings():
-            rows = self.parse(self.table_of(X), doubts)
-            for name in doubts.missing.keys() & self.incomplete:
-                del doubts.missing[name]
-            doubts.note("X")
+        rows = self.parse(table, doubts)
+        for name in doubts.missing.keys() & self.incomplete:
+            del doubts.missing[name]
+        if doubts.missing or doubts.unseen or table.is_indexed:
+            with notes_as_warnings():
+                doubts.note("X")
         return rows
 
     def parse(self, table: Table, doubts: Doubts | None = None) -> "TypedTable":
         """Parse each cell of an aligned table."""
-        doubts = doubts or Doubts()
-        found = self._find(table)
+        doubts, found = doubts or Doubts(), table.find_all(self.names)
         if self.form == "text":
-            return TypedTable(self, np.array(table.typed(found[0]), dtype=object))
-        matrix, texts = self._values(table, found, doubts)
-        rows, columns = missing_cells(matrix)
-        if len(rows) and not self.allows_missing:
-            where = table.where(rows[0], found[columns[0]])
+            return TypedTable(self, np.array(table[found[0]].texts(), dtype=object))
+        rows = self._typed(table, found, doubts)
+        is_sparse = sparse.issparse(matrix := rows.matrix)
+        values = matrix.data if is_sparse else matrix
+        is_missing = np.isnan(values)
+        is_unseen = values == (self._unseen[matrix.indices] if is_sparse else self._unseen)
+        for mask, counter in ((is_missing, doubts.missing), (is_unseen, doubts.unseen)):
+            if mask.any():
+                counts = np.bincount(matrix.indices[mask]) if is_sparse else mask.sum(axis=0)
+                counter.update({self.names[j]: int(counts[j]) for j in np.flatnonzero(counts)})
+        if not self.allows_missing and is_missing.any():
+            row, j = np.argwhere(is_missing)[0]
+            where = table[found[j]].where(row)
             raise ValueError(f"{where}: the cell is missing, and this model cannot fill it in.")
-        for j, count in zip(*np.unique(columns, return_counts=True), strict=True):
-            doubts.missing[self.names[j]] += int(count)
-        return TypedTable(self, matrix, texts)
+        return rows
 
     def parse_training(self, table: Table, doubts: Doubts) -> "TypedTable":
         """As `parse`, with a Schema that knows which columns are `incomplete`."""
@@ -158,13 +159,14 @@ class Schema:
         if table.is_indexed and self.form == "features":
             names = sorted({*table.indices_used().tolist(), *map(int, self.columns)})
             self = replace(self, names=list(map(str, names)))
-        found = dict(zip(self.names, self._find(table), strict=True))
-        columns = {name: c.relearnt(table, found[name]) for name, c in self.columns.items()}
+        found = dict(zip(self.names, table.find_all(self.names), strict=True))
+        columns = {name: c.relearnt(table[found[name]]) for name, c in self.columns.items()}
         return replace(self, columns=columns)
 
     def align(self, table: Table) -> Table:
         """The table under the training table's names. Without two headers, order decides."""
-        table = replace(table, missing=(*self.missing, *table.missing))
+        if self.missing:
+            table = replace(table, missing=(*self.missing, *table.missing))
         if table.has_header and (self.has_header or all(map(table.find, self.names))):
             return table
         if table.matrix is not None:  # LIBSVM text or sparse ARFF, whose columns have their names
@@ -172,7 +174,7 @@ class Schema:
         unlabelled = [name for name in self.file_columns if name != self.target]
         for names in (self.file_columns, unlabelled, self.names):
             if len(names) == len(table.columns):
-                return renamed(table, names)
+                return table.renamed(names)
         problem = (
             f"{table.source} has {counted(len(table.columns), 'column')} and no header to match. "
             f"Expected the training file's {len(self.file_columns):,}, or those less the target, "
@@ -185,15 +187,18 @@ class Schema:
 
     def empty_rows(self, table: Table) -> Indices:
         """The rows of a table that hold nothing to predict from."""
-        return table.empty_rows(self._levels_like_missing)
+        return table.empty_rows({table.find(n) or n: own for n, own in self._like_missing.items()})
 
     @cached_property
-    def _levels_like_missing(self) -> set[str]:
-        return set().union(*(set(MISSING).intersection(x) for x in self.categories.values()))
+    def _like_missing(self) -> dict[str, frozenset[str]]:
+        found = {name: MISSING.intersection(levels) for name, levels in self.categories.items()}
+        return {name: words for name, words in found.items() if words}
 
     def table_of(self, X: Any) -> Table:
         """A Python caller's rows as a Table, under the training table's names."""
-        rows = as_rows(X)
+        if (table := row_table(X)) is not None:
+            return self.align(table)
+        rows = as_rows(X, [self.time])
         names = [name for name in self.file_columns if name != self.target]
         rows = by_label(rows, self.names if self.has_header else None)
         width = rows.shape[1]
@@ -221,36 +226,26 @@ class Schema:
         """The training file's columns, where they go by number."""
         return np.array([name for name in (*self.names, *self.left_out) if name.isdigit()], int)
 
-    def _find(self, table: Table) -> list[str]:
-        """The table's spelling of each of the names."""
-        found = [table.find(name) for name in self.names]
-        if absent := [name for name, spelt in zip(self.names, found, strict=True) if not spelt]:
-            is_one_row = len(table) == 1 and not table.is_file
-            advice = " For a missing cell, give None." if is_one_row else ""
-            raise ValueError(
-                f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
-                f"{listed(absent, 30)}. It has {table.overview()}.{advice}"
-            )
-        return list(filter(None, found))
-
-    def _values(
-        self, table: Table, found: list[str], doubts: Doubts
-    ) -> tuple[Rows, dict[str, Texts]]:
-        pairs = enumerate(zip(self.names, found, strict=True))
-        parsed = [j for j, (name, spelt) in pairs if spelt in table.columns or name in self.columns]
+    def _typed(self, table: Table, found: list[str], doubts: Doubts) -> "TypedTable":
+        parsed: Sequence[int] = range(len(found))
+        if table.matrix is not None:
+            parsed = [
+                j for j in parsed if found[j] in table.columns or self._columns[j] is not _PLAIN
+            ]
         matrix: Rows = np.empty((len(table), len(parsed)))
-        texts = {}
+        texts, vectors = {}, matrix.T
         for k, j in enumerate(parsed):
-            matrix[:, k], strings = self.column(self.names[j]).parse(table, found[j], doubts)
-            if strings is not None:
+            column, cells = self._columns[j], table[found[j]]
+            vectors[k] = column.parse(cells)
+            if (strings := column.texts(cells)) is not None:
                 texts[self.names[j]] = strings
         if len(parsed) < len(found):
-            matrix = _with_sparse_columns(table, found, parsed, matrix)
+            matrix = _with_sparse_columns(table, found, list(parsed), matrix)
             if table.is_indexed and self.form == "features":
                 doubts.indices_known = self._indices
                 doubts.indices_used = np.union1d(doubts.indices_used, table.indices_used())
                 doubts.check_index_base(table.source)
-        return sparse.csr_matrix(matrix) if self.sparse else dense(matrix), texts
+        return TypedTable(self, sparse.csr_matrix(matrix) if self.sparse else dense(matrix), texts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -291,29 +286,21 @@ class TypedTable:
 
     def features(self) -> Rows:
         """Rows by the schema's `features`."""
-        schema = self.schema
-        places = {name: j for j, name in enumerate(schema.names) if name in schema.columns}
-        rich = [name for name in places if type(schema.columns[name]) not in (Number, Category)]
-        if not rich:
+        schema, parts, done = self.schema, [], 0
+        if not schema.expanding:
             return self.matrix
-        parts, done = [], 0
-        for name in rich:
-            values = Values(self.values(name), self.texts.get(name))
-            parts += [self.matrix[:, done : places[name]], schema.columns[name].expand(values)]
-            done = places[name] + 1
+        for j in schema.expanding:
+            name, values = schema.names[j], dense(self.matrix[:, j : j + 1])[:, 0]
+            found = schema.column(name).expand(values, self.texts.get(name))
+            parts += [self.matrix[:, done:j], np.column_stack(found)]
+            done = j + 1
         parts.append(self.matrix[:, done:])
-        return (
-            sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr")
-            if schema.sparse
-            else np.hstack(parts)
-        )
+        if schema.sparse:
+            return sparse.hstack(list(map(sparse.csr_matrix, parts)), "csr")
+        return np.hstack(parts)
 
     def values(self, name: str) -> Floats:
         return dense(self.matrix[:, [self.schema.names.index(name)]])[:, 0]
-
-    def mapped(self, text: TextMap) -> Floats:
-        """The numbers that a map gives for its column of text."""
-        return text.apply(self.texts[text.column], self.values(text.column))
 
     def cells(self, row: int) -> list[Any]:
         """A row as the user would know it. An unseen category is None, and a missing cell NaN."""
@@ -324,14 +311,6 @@ class TypedTable:
             else self.schema.column(name).shown(value, self.texts.get(name))
             for name, value in values
         ]
-
-
-def missing_cells(matrix: Rows) -> tuple[Indices, ...]:
-    """The rows and the columns of the NaNs."""
-    if not sparse.issparse(matrix):
-        return np.nonzero(np.isnan(matrix))
-    at = np.flatnonzero(np.isnan(matrix.data))
-    return np.searchsorted(matrix.indptr, at, side="right") - 1, matrix.indices[at]
 
 
 def _with_sparse_columns(

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from boxkernel.features.preparation import Preparation
 from boxkernel.kernels.products import dense
-from boxkernel.table.preparation import Preparation
 from boxkernel.table.schema import TypedTable
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation

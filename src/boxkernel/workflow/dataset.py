@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boxkernel.readers.notes import note
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.table import Table
 from boxkernel.runtime.limits import MAX_SPARSE_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.giveaways import warn_of_giveaways
-from boxkernel.table.identifiers import Outcomes
-from boxkernel.table.notes import note
-from boxkernel.table.parsing import parse_numbers
-from boxkernel.table.recognition import Choices, make_schema
+from boxkernel.table.outcomes import Outcomes
+from boxkernel.table.recognition import Choices, make_schema, warn_of_giveaways
 from boxkernel.table.schema import Schema, TypedTable
-from boxkernel.table.table import Table
 from boxkernel.workflow.pairs import pair_names
 from boxkernel.workflow.roles import Roles, suggest_group
 from boxkernel.workflow.target import (
@@ -188,7 +187,7 @@ def _sparse_names(table: Table) -> list[str]:
 
 
 def _text_to_compare(table: Table, plain: list[str], keep: list[str]) -> str:
-    texts = keep or [name for name in plain if parse_numbers(table, name)[1].any()]
+    texts = keep or [name for name in plain if Numerals().scan(table[name]).words.any()]
     if len(texts) != 1:
         problem = f"A string metric compares one column of text. Name one of {listed(plain)} with "
         raise ValueError(Message(problem, _KEEP, "."))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from boxkernel.table.table import Table
+from boxkernel.readers.table import Table
 from boxkernel.workflow.plan import DEFAULT_FOLDS, ValidationPlan
 from boxkernel.workflow.roles import groups_in, repeating_identifier, shared_values
 from boxkernel.workflow.training import can_learn_from, folds_of

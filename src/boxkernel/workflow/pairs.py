@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from boxkernel.readers.notes import note
+from boxkernel.readers.numbers import numbers_in
+from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.number import Number
 from boxkernel.table.identifiers import numbering
-from boxkernel.table.notes import note
-from boxkernel.table.parsing import require_numbers
-from boxkernel.table.table import Table
+from boxkernel.table.kinds import recognise
 
 
 def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
@@ -18,8 +19,8 @@ def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
         names = [str(j) for j in _indices(table)]
     elif table.matrix is not None:
         names = [name for name in table.matrix_positions if name not in unused]
-    elif len(plain) == n + 1 and sorted(table.typed(plain[0])) == sorted(plain[1:]):
-        names = table.typed(plain[0])  # rows and columns are named alike, in whatever order
+    elif len(plain) == n + 1 and sorted(table[plain[0]].texts()) == sorted(plain[1:]):
+        names = table[plain[0]].texts()  # rows and columns are named alike, in whatever order
     elif len(plain) == n + 1 and _names_rows(table, plain[0]):
         note(f"Left out as the names of the rows: {listed(plain[:1])}.")
         names = plain[1:]
@@ -36,8 +37,9 @@ def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:
 
 
 def _names_rows(table: Table, name: str) -> bool:
-    column = Number.recognise(table, name)
-    return column is None or bool(numbering(table, name, require_numbers(table, name, column.unit)))
+    cells, is_first = table[name], name == table.names[0]
+    is_number = isinstance(recognise(cells), Number)
+    return not is_number or bool(numbering(cells, numbers_in(cells), is_first))
 
 
 def _indices(table: Table) -> range | list[int]:
@@ -46,7 +48,7 @@ def _indices(table: Table) -> range | list[int]:
     So the rows may be shuffled, or be only some of those that the columns stand for.
     """
     assert table.matrix is not None
-    last, first = int(table.matrix.indices.max(initial=0)), require_numbers(table, "0")
+    last, first = int(table.matrix.indices.max(initial=0)), numbers_in(table["0"])
     if not first.any():
         return range(1, last + 1)
     is_number = (first >= 1) & (first <= last) & (first == np.rint(first))
@@ -54,7 +56,7 @@ def _indices(table: Table) -> range | list[int]:
         return range(last + 1)  # a square matrix written with indices from 0
     if not is_number.all():
         raise ValueError(
-            f"{table.where(int(is_number.argmin()), '0')}: a training row of a precomputed matrix "
+            f"{table['0'].where(int(is_number.argmin()))}: a training row of a precomputed matrix "
             f"begins with 0:i, where i is its number, from 1 to {last:,}."
         )
     is_repeat = np.ones(len(table), bool)
@@ -62,7 +64,7 @@ def _indices(table: Table) -> range | list[int]:
     if is_repeat.any():
         row = int(is_repeat.argmax())
         raise ValueError(
-            f"{table.where(row, '0')}: an earlier row has the number {first[row]:.0f} too. Each "
+            f"{table['0'].where(row)}: an earlier row has the number {first[row]:.0f} too. Each "
             "training row of a precomputed matrix needs its own."
         )
     return first.astype(int).tolist()

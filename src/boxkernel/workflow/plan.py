@@ -8,10 +8,10 @@ import numpy as np
 
 from boxkernel.fitting.folds import Fold
 from boxkernel.model.coding import rare_class
+from boxkernel.readers.notes import note
+from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.notes import note
-from boxkernel.table.table import Table
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.scorers import event_of
 from boxkernel.workflow.training import can_learn_from, folds_of

@@ -7,16 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from boxkernel.readers.notes import note
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.spelling import merged_spellings
+from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.columns.number import duration_unit
-from boxkernel.table.doubts import Doubts
-from boxkernel.table.identifiers import FEW_LEVELS, names_an_identifier
-from boxkernel.table.notes import note
-from boxkernel.table.parsing import parse_numbers
-from boxkernel.table.recognition import recognise_times
-from boxkernel.table.spelling import Vocabulary, distinct_values
-from boxkernel.table.table import Table
+from boxkernel.table.identifiers import names_an_identifier
+from boxkernel.table.kinds import recognise_times
+from boxkernel.table.outcomes import FEW_LEVELS
 
 _INDIVIDUAL = re.compile(
     r"(subject|patient|participant|person|customer|user)[\W_]?(#|no|nr|name)?|name", re.I
@@ -57,7 +56,7 @@ class Roles:
         """The rows' `groups`, `times` and `weights`, as far as they have them."""
         found: dict[str, Any] = {"weights": table.weights}
         for role, name in self.columns.items():
-            table.require_filled(name, table.levels(name)[1] < 0, Setting(role))
+            table[name].require_filled(table[name].levels()[1] < 0, Setting(role))
             values = found[f"{role}s"] = _READERS[role](table, name)
             if role == "group" and values.min() == values.max():
                 problem = f"The column {quoted(name)} is the same in every row, so "
@@ -69,23 +68,21 @@ class Roles:
 
 def groups_in(table: Table, name: str) -> np.ndarray:
     """A number for each row's value. A row whose cell is missing is a group by itself."""
-    texts, codes = table.levels(name)
-    vocabulary = Vocabulary(distinct_values(table, name))
-    groups = np.array([vocabulary.find(text) for text in texts])[codes]
+    cells = table[name]
+    (texts, codes), usual = cells.levels(), merged_spellings(cells, merges_words=True)
+    groups = np.unique(np.array([usual[t] for t in texts], object), return_inverse=True)[1][codes]
     return np.where(codes < 0, len(texts) + np.arange(len(codes)), groups)
 
 
 def _times(table: Table, name: str) -> np.ndarray:
-    return recognise_times(table, name).parse(table, name, Doubts()).numbers
+    return np.asarray(recognise_times(table[name]).parse(table[name]))
 
 
 def _weights(table: Table, name: str) -> np.ndarray:
     """The weights in a column, times any that the file itself gives its rows."""
-    weights, words = parse_numbers(table, name, duration_unit(table, name))
-    if (faults := words | ~(weights >= 0)).any():
-        row = int(faults.argmax())
-        problem = f"{table.where(row, name)}: {quoted(table.typed(name)[row])} is no weight. "
-        raise ValueError(Message(problem, Setting("weight"), " needs finite numbers from 0 up."))
+    weights, words = Numerals.of(table[name])[1]
+    problem = "is no weight. ", Setting("weight"), " needs finite numbers from 0 up."
+    table[name].refuse(words | ~(weights >= 0), *problem)
     return weights if table.weights is None else weights * table.weights
 
 
@@ -98,7 +95,7 @@ def repeating_identifier(table: Table, names: list[str], left_out: Mapping[str, 
         is_identifier = names_an_identifier(name) or _INDIVIDUAL.fullmatch(name)
         if not is_identifier and not left_out.get(name, "").startswith("an identifier"):
             continue
-        texts, codes = table.levels(name)
+        texts, codes = table[name].levels()
         repeats = np.sum(codes >= 0) - len(texts)
         is_kind = len(texts) <= FEW_LEVELS and name not in left_out and repeats > 20 * len(texts)
         if len(texts) > 1 and repeats >= max(2, len(table) / 20) and not is_kind:
@@ -109,13 +106,13 @@ def repeating_identifier(table: Table, names: list[str], left_out: Mapping[str, 
 def shared_values(table: Table, test: Table, name: str) -> set[str]:
     """The values of a column that both tables have."""
     in_test = test.find(name)
-    return set(table.levels(name)[0]) & set(test.levels(in_test)[0]) if in_test else set()
+    return set(table[name].levels()[0]) & set(test[in_test].levels()[0]) if in_test else set()
 
 
 def suggest_group(table: Table, names: list[str], left_out: Mapping[str, str]) -> None:
     """Note an identifier that repeats, since a model of known individuals may not suit new ones."""
     if (name := repeating_identifier(table, names, left_out)) is not None:
-        count = len(table.levels(name)[0])
+        count = len(table[name].levels()[0])
         problem = (
             f"The identifier {quoted(name)} has {count:,} values in {len(table):,} rows. "
             "To make the model for values that it has not seen, give "

@@ -8,9 +8,9 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from boxkernel.model.coding import usual_event
+from boxkernel.readers.spelling import Vocabulary
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Answered
 from boxkernel.workflow.table_model import check_two_classes
 from boxkernel.workflow.target import Target

@@ -20,11 +20,11 @@ from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
 from boxkernel.model.coding import Classes, at_threshold
 from boxkernel.model.predictive import SymmetricErrors
+from boxkernel.readers.frames import as_rows, as_table
+from boxkernel.readers.notes import notes_as_warnings
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.inputs import as_rows, as_table
-from boxkernel.table.notes import notes_as_warnings
 from boxkernel.table.schema import Schema
 from boxkernel.workflow.target import Target
 
@@ -98,7 +98,7 @@ class TableModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn everything anew from the same columns of another table. Others are ignored."""
-        rows, schema = as_rows(X), self.schema
+        rows, schema = as_rows(X, [self.schema.time]), self.schema
         if schema.form == "pairs" and rows.shape[0] == rows.shape[1]:
             table = as_table(rows, [str(j + 1) for j in range(rows.shape[1])])
             names, named = table.names, table.has_header

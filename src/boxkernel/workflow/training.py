@@ -11,18 +11,18 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from boxkernel.features.preparation import Preparation
+from boxkernel.features.scaling import usual_scale
 from boxkernel.fitting.background import background_of
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.model.predictive import ranked_errors
+from boxkernel.readers.notes import note
+from boxkernel.readers.spelling import Vocabulary
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected
 from boxkernel.runtime.wording import listed
 from boxkernel.selection.grid import default_grid
 from boxkernel.selection.search import KernelSearchCV
-from boxkernel.table.notes import note
-from boxkernel.table.preparation import Preparation
-from boxkernel.table.scaling import usual_scale
-from boxkernel.table.spelling import Vocabulary
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.scorers import checked_scorer, event_of, needs_probabilities
 from boxkernel.workflow.table_model import TableModel, check_threshold

@@ -33,7 +33,7 @@ def over_time(result: Evaluation) -> Chart:
     figure, axes = canvas(clipped(name, 40), clipped(label, 40))
     x, column = means(times), data.schema.column(name)
     if isinstance(column, Date):
-        x = (x + (column.offset or 0.0)).astype(np.int64).astype("datetime64[s]")
+        x = column.local(x).astype(np.int64).astype("datetime64[s]")
         in_dates(axes.xaxis)
     in_units(axes.yaxis, "accuracy" if data.target.classify else "")  # a share is shown in %
     (true_line,) = axes.plot(x, means(actual), color=GREY, linewidth=1)

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
-import pandas as pd
-
+from boxkernel.readers.cells import Cells
 from boxkernel.runtime.arrays import Floats
-from boxkernel.table.doubts import Doubts
-from boxkernel.table.table import Table
-from boxkernel.table.words import Texts
+from boxkernel.runtime.caches import WithCaches
+from boxkernel.table.operations import NUMPY, Operations
+from boxkernel.table.texts import Texts
+
+#: The place of a level that training did not see.
+UNSEEN = -1.0
 
 
 class Feature(NamedTuple):
@@ -22,39 +24,23 @@ class Feature(NamedTuple):
     role: str = ""
 
 
-class Values(NamedTuple):
-    """One number for each row. In a column of text, that is the cell's place among the `texts`."""
-
-    numbers: Floats
-    texts: Texts | None = None
-
-
-class Column(ABC):
+class Column(ABC, WithCaches):
     """What training settled about a column. It holds for every later cell.
 
     A cell is parsed to one value, which is NaN if the cell is missing. The value then gives any
     number of features. So a column can be shuffled or explained as a whole.
     """
 
-    @classmethod
     @abstractmethod
-    def recognise(cls, table: Table, name: str) -> Self | None:
-        """The column, if its cells are of this kind."""
-
-    @abstractmethod
-    def flaw(self, table: Table, name: str) -> str:
-        """Why the training column is of no use as a feature, or "" if it is of use."""
+    def parse(self, cells: Cells) -> Floats | list[float]:
+        """One value for each row."""
 
     @abstractmethod
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
-        """One value for each row. Cells that have to be guessed at are counted in `doubts`."""
+    def relearnt(self, cells: Cells) -> Self:
+        """A column of the same kind, for another training table."""
 
-    def plain_value(self, cell: Any) -> float | None:
-        """What `parse` gives for one Python value, where that is plain to see. Otherwise None."""
-        return None
-
-    def plain_values(self, cells: pd.Series) -> Floats | None:
-        """As `plain_value`, for a whole column of a frame. A missing cell is NaN."""
+    def texts(self, cells: Cells) -> Texts | None:
+        """The texts to which the values refer, in a column of text."""
         return None
 
     @property
@@ -63,22 +49,28 @@ class Column(ABC):
         return [Feature()]
 
     @property
+    def categories(self) -> list[str] | None:
+        """The levels, if the column is read as categories."""
+        return None
+
+    @property
     def has_trend(self) -> bool:
         """Whether the first feature is a time that runs on, as a date does and a clock does not."""
         return False
 
-    def expand(self, values: Values) -> Floats:
-        """Rows by features."""
-        return values.numbers[:, None]
+    @property
+    def expands(self) -> bool:
+        """Whether the features are anything but the value itself."""
+        return len(self.features) > 1
+
+    def expand(self, values: Any, texts: Texts | None = None, ops: Operations = NUMPY) -> list[Any]:
+        """A vector for each of the features."""
+        return [values]
 
     def values_of(self, first: Floats) -> Floats:
-        """The values that gave this first column of `expand`, or NaN if it does not tell them."""
+        """The values that gave this first feature, or NaN if it does not tell them."""
         return first
 
     def shown(self, value: float, texts: Texts | None = None) -> Any:
         """A value that is not missing, as the user would know it."""
         return value
-
-    def relearnt(self, table: Table, name: str) -> Self:
-        """A column of the same kind, for another training table."""
-        return self

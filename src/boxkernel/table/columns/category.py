@@ -1,22 +1,20 @@
 """A column of categories. Its value is a cell's place among the levels that training saw."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
+from boxkernel.readers.cells import MISSING, Cells
+from boxkernel.readers.numerals import is_number
+from boxkernel.readers.spelling import Vocabulary, canonical, is_one_word, merged_spellings, truth
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.wording import listed
-from boxkernel.table.columns.base import Column, Feature, Values
-from boxkernel.table.doubts import Doubts
-from boxkernel.table.identifiers import names_an_identifier
-from boxkernel.table.spelling import Vocabulary, distinct_values
-from boxkernel.table.table import Table
-
-#: The value of a level that training did not see.
-UNSEEN = -1.0
+from boxkernel.table.columns.base import UNSEEN, Column, Feature
+from boxkernel.table.operations import NUMPY, Operations
 
 
 @dataclass(frozen=True)
@@ -24,66 +22,74 @@ class Category(Column):
     """Each of the `levels` is in its commonest spelling."""
 
     levels: list[str]
-    #: The other spellings that training saw. ONNX can match only those that it is told.
-    spellings: list[str] = field(default_factory=list)
+    #: The level of each other spelling that training saw. That of "" is the level of an empty cell.
+    aliases: dict[str, str] = field(default_factory=dict)
+    #: Whether some levels differ only in case. Each then also counts under its canonical form.
+    is_folded: bool = False
 
     @classmethod
-    def recognise(cls, table: Table, name: str) -> Self:
-        """Any column can be read as categories."""
-        levels = distinct_values(table, name)
-        return cls(levels, sorted(set(table.levels(name)[0]).difference(levels)))
+    def of(cls, cells: Cells) -> Self:
+        """NA may be a territory, and N/A an answer that differs from none. As levels, they cost
+        nothing if they do mean a missing cell, since a model learns the same from either.
+        """
+        texts, codes = cells.spellings
+        has_words = any(t not in MISSING and truth(t) is None and not is_number(t) for t in texts)
+        has_empty = bool((codes < 0).any())
+        known = () if not has_words else MISSING - {"?"} if has_empty else {"NA"}
+        found = merged_spellings(cells, known, merges_words=False)
+        levels = sorted(set(found.values()))
+        aliases = {text: level for text, level in found.items() if text != level}
+        if "NA" in levels and not has_empty:
+            aliases[""] = "NA"  # pandas reads that word as an empty cell
+        return cls(levels, aliases, len(set(map(canonical, levels))) < len(levels))
 
-    def flaw(self, table: Table, name: str) -> str:
-        _, codes = table.levels(name)
-        counts = np.bincount(codes[codes >= 0])
-        if not self.levels:
-            return "empty"
-        if len(self.levels) == 1 and counts.sum() == len(table):
-            return "constant"
-        if name in table.nominal and not names_an_identifier(name):
-            return ""
-        is_single = counts.sum() >= 5 and counts[counts > 1].sum() <= 0.02 * counts.sum()
-        return "an identifier" if is_single else ""
+    def parse(self, cells: Cells) -> Floats | list[float]:
+        return cells.mapped(self._place)
 
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
-        texts, rows = table.levels(name, self.vocabulary)
-        places = map(self.vocabulary.match, texts)
-        values = np.array([*(UNSEEN if k is None else k for k in places), np.nan])[rows]
-        if unseen := np.count_nonzero(values == UNSEEN):
-            doubts.unseen[name] += int(unseen)
-        return Values(values)
-
-    def plain_value(self, cell: Any) -> float | None:
-        if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e6:
-            cell = int(cell)
-        return self.vocabulary.exact.get(str(cell)) if isinstance(cell, str | int) else None
-
-    def plain_values(self, cells: pd.Series) -> Floats | None:
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            coded = cells.values
-        elif isinstance(cells.dtype, pd.StringDtype) or cells.dtype in (np.int64, np.float64, bool):
-            coded = pd.Categorical(cells)
-        else:  # such as objects, among which 1 and True would count as one value
-            return None
-        if len(coded.categories) > len(self.levels):
-            return None
-        places = map(self.plain_value, coded.categories.tolist())
-        values = np.array([*(UNSEEN if k is None else k for k in places), np.nan])[coded.codes]
-        return None if (values == UNSEEN).any() else values
+    def _place(self, text: str) -> float:
+        if (place := self._places.get(text)) is not None:
+            return place
+        if not text or text in MISSING:
+            return self._places.get("", math.nan)
+        if (found := self._vocabulary.match(text)) is None:
+            return UNSEEN
+        # Where case tells the levels apart, a new mixture of cases is a new level.
+        folds = self._folds[1] if self.is_folded else None
+        alike = [] if folds is None else list(compress(self.levels, folds == folds[found]))
+        return UNSEEN if len(alike) > 1 and not is_one_word([text, *alike]) else found
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
+    def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self.levels)
+
+    @cached_property
+    def _places(self) -> dict[str, float]:
+        exact = self._vocabulary.exact
+        return {**{text: exact[level] for text, level in self.aliases.items()}, **exact}
+
+    @cached_property
+    def _folds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(np.array([*map(canonical, self.levels)], object), return_inverse=True)
 
     @property
     def features(self) -> list[Feature]:
-        return [Feature(levels=self.levels)]
+        folded = [Feature("_any_case", self._folds[0].tolist())] if self.is_folded else []
+        return [Feature(levels=self.levels), *folded]
+
+    def expand(self, values: Any, texts: object = None, ops: Operations = NUMPY) -> list[Any]:
+        if not self.is_folded:
+            return [values]
+        return [values, ops.take(np.r_[UNSEEN, self._folds[1]], values + 1)]
+
+    @property
+    def categories(self) -> list[str]:
+        return self.levels
 
     def shown(self, value: float, texts: object = None) -> str | None:
         return None if value == UNSEEN else self.levels[int(value)]
 
-    def relearnt(self, table: Table, name: str) -> Self:
-        return self.recognise(table, name)
+    def relearnt(self, cells: Cells) -> Self:
+        return self.of(cells)
 
     def __str__(self) -> str:
         return f"one of {listed(self.levels, 8)}"

@@ -8,14 +8,12 @@ from typing import Self
 
 import numpy as np
 
+from boxkernel.readers.cells import Cells
+from boxkernel.readers.spelling import canonical
 from boxkernel.runtime.arrays import Floats
-from boxkernel.table.columns.base import Column, Feature, Values
-from boxkernel.table.columns.category import UNSEEN
-from boxkernel.table.doubts import Doubts
+from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.identifiers import names_an_identifier
-from boxkernel.table.spelling import canonical
-from boxkernel.table.table import Table
-from boxkernel.table.words import Texts, words_of
+from boxkernel.table.texts import Texts, words_of
 
 _SAMPLE = 1000  # distinct cells
 #: Up to this many values that all recur, a column is as well served by plain categories.
@@ -37,11 +35,11 @@ class Text(Column):
     phrases: list[str]
 
     @classmethod
-    def recognise(cls, table: Table, name: str) -> Self | None:
+    def recognise(cls, cells: Cells) -> Self | None:
         """Text is made of words, and has too many different cells for categories."""
-        texts, codes = table.levels(name)
+        texts, codes = cells.levels()
         counts, sample = np.bincount(codes[codes >= 0]), texts[:: 1 + len(texts) // _SAMPLE]
-        if not texts or names_an_identifier(name) or _are_numbered(sample):
+        if not texts or names_an_identifier(cells.name) or _are_numbered(sample):
             return None
         words = [words_of(text) for text in sample]
         is_prose = np.mean([len(cell) for cell in words]) > 1.5 and _mostly(
@@ -52,15 +50,15 @@ class Text(Column):
         novel = np.sum(counts == 1) / counts.sum()
         is_open = novel > (0.02 if len(texts) > _FEW_VALUES else 0.75) and len(texts) >= 5
         if _mostly(sample, _JOINED) and is_open:
-            return cls.of(table, name)
+            return cls.of(cells)
         if is_prose and (is_open or len(texts) > _FEW_PHRASES):
-            return cls.of(table, name) if novel < 1 or _shares_words(words) else None
-        return cls.of(table, name) if is_spelt and is_open and novel < 1 else None
+            return cls.of(cells) if novel < 1 or _shares_words(words) else None
+        return cls.of(cells) if is_spelt and is_open and novel < 1 else None
 
     @classmethod
-    def of(cls, table: Table, name: str) -> Self:
+    def of(cls, cells: Cells) -> Self:
         """The column as text, whatever its cells look like."""
-        texts, codes = table.levels(name)
+        texts, codes = cells.levels()
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         if counts[counts > 1].sum() < 0.2 * counts.sum():
             return cls([])
@@ -69,26 +67,32 @@ class Text(Column):
             totals[canonical(text)] += count
         return cls(sorted(phrase for phrase, count in totals.items() if count > 1))
 
-    def flaw(self, table: Table, name: str) -> str:
-        return ""
+    def parse(self, cells: Cells) -> Floats:
+        """The places are those of the sorted texts, and so do not depend on the rows' order."""
+        texts, codes = cells.levels()
+        return np.r_[np.argsort(np.argsort(np.array(texts, dtype=object))), np.nan][codes]
 
-    def parse(self, table: Table, name: str, doubts: Doubts) -> Values:
-        texts, codes = table.levels(name)
-        order = np.argsort(strings := np.array(texts, dtype=object))  # whatever the rows' order
-        return Values(np.r_[np.argsort(order), np.nan][codes], Texts(strings[order]))
+    def texts(self, cells: Cells) -> Texts:
+        return Texts(np.array(sorted(cells.levels()[0]), dtype=object))
+
+    @property
+    def expands(self) -> bool:
+        return True
 
     @property
     def features(self) -> list[Feature]:
         phrase = [Feature("", self.phrases)] if self.phrases else []
         return [Feature("_length", role="minor"), *phrase]
 
-    def expand(self, values: Values) -> Floats:
-        assert values.texts is not None
-        strings, rows = values.texts.used(values.numbers)
+    def expand(
+        self, values: Floats, texts: Texts | None = None, ops: object = None
+    ) -> list[Floats]:
+        assert texts is not None
+        strings, rows = texts.used(values)
         found = [np.log1p([len(text) for text in strings])]
         if self.phrases:
             found.append(np.array([self._places.get(canonical(text), UNSEEN) for text in strings]))
-        return np.vstack([np.column_stack(found), np.full(len(found), np.nan)])[rows]
+        return [np.r_[feature, np.nan][rows] for feature in found]
 
     def values_of(self, first: Floats) -> Floats:
         return np.full(len(first), np.nan)
@@ -97,8 +101,8 @@ class Text(Column):
         assert texts is not None
         return texts.strings[int(value)]
 
-    def relearnt(self, table: Table, name: str) -> Self:
-        return self.of(table, name)
+    def relearnt(self, cells: Cells) -> Self:
+        return self.of(cells)
 
     def __str__(self) -> str:
         return "text"

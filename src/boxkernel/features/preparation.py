@@ -11,14 +11,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from boxkernel.features.effects import beside
+from boxkernel.features.scaling import limits, medians, scaling
+from boxkernel.features.words import TextMap, count_terms, leading_directions
 from boxkernel.kernels.products import dense
 from boxkernel.model.linear_map import within
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.effects import beside
-from boxkernel.table.identifiers import Outcomes
-from boxkernel.table.scaling import limits, medians, scaling
+from boxkernel.table.outcomes import Outcomes
 from boxkernel.table.schema import Schema, TypedTable
-from boxkernel.table.words import TextMap, count_terms, leading_directions
 
 MISSING_CATEGORY = -2.0
 _NO_LEVEL = {-2: "nan", -1: "other"}
@@ -57,7 +57,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: TypedTable) -> Rows:
-        return beside(self._of_features(X.features()), [X.mapped(text) for text in self.texts_])
+        return beside(self._of_features(X.features()), [text.apply(X) for text in self.texts_])
 
     def _of_features(self, features: Rows) -> Rows:
         numbers, codes = self._split(features)

@@ -4,9 +4,7 @@ Terms are hashed, which bounds the memory and keeps a text's words out of the mo
 letters let a misspelt or inflected word count as nearly the right one.
 """
 
-import re
-import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -17,27 +15,20 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from boxkernel.runtime.arrays import Floats, Indices, spans
+from boxkernel.runtime.arrays import Floats, spans
 from boxkernel.runtime.cores import checkpoint
+from boxkernel.table.schema import TypedTable
+from boxkernel.table.texts import SYMBOLS, words_of
 
 #: Words and their pairs are hashed to this many buckets, and runs of letters to as many more.
 BUCKETS = 2**22
-_MOST_LETTERS = 20_000  # of a cell; the rest is not read
 _STRIP = 4096  # texts at a time
-# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_PUNCTUATION = "\\s!-/:-@\\[-`{-\xa9\xab-\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f"
-WORD = re.compile(f"[{_UNSPACED}!?]|[^{_UNSPACED}{_PUNCTUATION}]+(?:['\u2019][a-z]+)?")
 
 
-def words_of(text: str) -> list[str]:
-    return WORD.findall(unicodedata.normalize("NFKC", text[:_MOST_LETTERS]).casefold())
-
-
-def count_terms(strings: NDArray) -> sparse.csr_matrix:
+def count_terms(strings: NDArray, symbols: str = SYMBOLS) -> sparse.csr_matrix:
     """Texts by buckets. Each distinct word is cut into runs of letters only once."""
     checkpoint()
-    cells = [words_of(text) for text in strings]
+    cells = [words_of(text, symbols) for text in strings]
     if not any(cells):
         return sparse.csr_matrix((len(cells), 2 * BUCKETS), dtype=np.float32)
     hashing = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
@@ -55,20 +46,6 @@ def count_terms(strings: NDArray) -> sparse.csr_matrix:
 
 def _with_pairs(words: list[str]) -> list[str]:
     return [*words, *map(" ".join, pairwise(words))]
-
-
-@dataclass(frozen=True, eq=False)
-class Texts:
-    """The distinct cells of a column of text in one table."""
-
-    strings: NDArray
-    #: What has been worked out for all the strings, while they are few enough to keep.
-    known: dict["TextMap", Floats] = field(default_factory=dict)
-
-    def used(self, values: Floats) -> tuple[NDArray, Indices]:
-        """The strings that some values refer to, and each value's place there: -1 if missing."""
-        places, rows = np.unique(np.nan_to_num(values, nan=-1).astype(np.intp), return_inverse=True)
-        return self.strings[places[places >= 0]], rows - np.sum(places < 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +94,11 @@ class TextMap:
     column: str
     terms: Terms
     coef: NDArray[np.float32]
+    #: The symbols that counted as words in training.
+    symbols: str = SYMBOLS
 
-    def apply(self, texts: Texts, values: Floats) -> Floats:
+    def apply(self, table: TypedTable) -> Floats:
+        texts, values = table.texts[self.column], table.values(self.column)
         if len(texts.strings) > _STRIP:
             strings, rows = texts.used(values)
             return self._of_strings(strings)[rows]
@@ -131,7 +111,7 @@ class TextMap:
         """With one more row, of zeros."""
         found = np.zeros((len(strings) + 1, self.coef.shape[1]))
         for strip in spans(len(strings), _STRIP):
-            found[strip] = self.terms.weigh(count_terms(strings[strip])) @ self.coef
+            found[strip] = self.terms.weigh(count_terms(strings[strip], self.symbols)) @ self.coef
         return found
 
 

@@ -1,4 +1,4 @@
-"""Opening older files. Nothing outside this module knows what they held.
+"""Opening files of format 1. Nothing outside this module knows what they held.
 
 A migration takes the fields and the state of an old record, whose parts are migrated already, and
 changes them in place to those of today's record.
@@ -38,7 +38,10 @@ def _made(name: str, *arguments: Any, **fields: Any) -> Any:
 
 def _schema(fields: Values, state: Values) -> None:
     categories, units = fields.pop("categories", {}), fields.pop("units", {})
-    fields["columns"] = {name: _made("Number", unit) for name, unit in units.items()}
+    fields["columns"] = {
+        name: _made("Number", _made("Numerals", unit, ordinals=True))
+        for name, unit in units.items()
+    }
     fields["columns"] |= {name: _made("Category", levels) for name, levels in categories.items()}
     fields["allows_missing"] = fields.pop("allows_gaps", True)
 

@@ -1,12 +1,12 @@
-"""Rows of totals, known by their numbers and so in any language."""
+"""Rows of totals. Their numbers show them, in any language. A word such as Total does not."""
 
 from contextlib import suppress
 
 import numpy as np
 
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.table import Table
 from boxkernel.runtime.arrays import Floats, Indices
-from boxkernel.table.parsing import parse_numbers
-from boxkernel.table.table import Table
 
 _LAST_ROWS = 3  # a total may have an average or a count below it
 _SAMPLE = 1000  # rows
@@ -22,12 +22,25 @@ def summing_rows(table: Table) -> Indices:
                 added = np.setdiff1d(np.arange(row), subtotals)
                 if len(found := _confirmed(table, row, added)):
                     return np.r_[subtotals, found].astype(np.intp)
-    return np.empty(0, np.intp)
+    return np.arange(len(table))[-1:] if _ends_in_means(table) else np.empty(0, np.intp)
 
 
-def _numbers(table: Table, name: str) -> Floats:
+def _ends_in_means(table: Table) -> bool:
+    """Whether the last row has a name of its own, and then the means of at least two columns."""
+    last = table.take(np.arange(len(table))[-1:])
+    names = [name for name in table.columns if _numbers(last, name).any()]
+    if len(names) < 2 or len(table) <= 10 or names[0] == next(iter(table.columns)):
+        return False
+    columns = (_numbers(table, name, np.nan) for name in names)
+    return all(
+        _is_near(x[-1], float(np.nanmean(x))) and np.nanstd(x) > abs(x[-1]) / 20 for x in columns
+    )
+
+
+def _numbers(table: Table, name: str, missing: float = 0.0) -> Floats:
     with suppress(ValueError):  # whoever uses the column will refuse it
-        return np.nan_to_num(parse_numbers(table, name)[0], posinf=0, neginf=0).clip(-1e150, 1e150)
+        values = Numerals.of(table[name])[1].values
+        return np.nan_to_num(values, nan=missing, posinf=0, neginf=0).clip(-1e150, 1e150)
     return np.zeros(len(table))
 
 
@@ -74,7 +87,7 @@ def _confirmed(table: Table, row: int, added: Indices) -> Indices:
         is_total = len(sums) >= max(2, len(columns) / 3)
     if not is_total:
         return np.empty(0, np.intp)
-    below = range(row + 1, len(table))
+    below = [k for k in range(row + 1, len(table)) if any(x[k] for x in columns)]
     means = [k for k in below if all(np.isclose(x[k], x[added].mean(), 0.01) for x in sums)]
     # Among a few rows a sum may be chance, unless it closes the table.
     is_sure = len(means) == len(below) or len(added) >= 10

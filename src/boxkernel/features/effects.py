@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from boxkernel.features.words import TextMap
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.table.schema import Schema, TypedTable
-from boxkernel.table.words import TextMap
 
 #: No column has as many levels as this.
 LEVELS = 2**24
@@ -95,7 +95,7 @@ class Effects:
         features = table.features()
         found = [each.apply(features) for each in self.levels]
         found += [each.apply(features) for each in self.rare]
-        found += [table.mapped(text) for text in self.texts]
+        found += [text.apply(table) for text in self.texts]
         return beside(features, found + [each.apply(features) for each in self.pairs])
 
     def credit(self, schema: Schema) -> sparse.csr_array:

@@ -1,0 +1,92 @@
+"""Opening files of format 2. The rules by which 0.3.0 read its columns become data."""
+
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from boxkernel.persistence.records import Values
+from boxkernel.readers.counts import COUNTS
+from boxkernel.readers.dates import LAST_YEAR, DateFormat
+from boxkernel.readers.days import ORDERS
+from boxkernel.readers.numbers import Numerals
+from boxkernel.readers.spelling import Vocabulary
+from boxkernel.readers.zones import DAY, HOUR, Zone
+
+#: The Sundays on which summer time began and ended: each is the first from this month and day on.
+_SUMMER_TIMES = {
+    "Europe": ((3, 25), (10, 25)),
+    "North America": ((3, 8), (11, 1)),
+    "Australia": ((10, 1), (4, 1)),
+    "New Zealand": ((9, 24), (4, 1)),
+}
+_INTERVAL = re.compile(r"\{'left': (.+), 'right': (.+)\}")
+
+
+def from_format_2(name: str, fields: Values) -> None:
+    """Bring a record's fields up to date."""
+    if name in _CHANGED:
+        changed = _CHANGED[name](**fields)
+        fields.clear()
+        fields.update(changed)
+
+
+def _number(codes: tuple[float, ...] = (), **written: Any) -> Values:
+    """A code was missing in single precision too, and a period counted as its ordinal."""
+    singles = [np.float32(code) for code in codes if abs(code) < 3e38]
+    missing = sorted({*codes, *map(float, singles), *map(float, map(str, singles))})
+    return {"numerals": Numerals(**written, missing=tuple(missing), ordinals=True)}
+
+
+def _category(levels: list[str], spellings: tuple[str, ...] = ()) -> Values:
+    """An interval was spelt as Arrow stores it, which does not say at which end it is closed."""
+    match = Vocabulary(levels).match
+    aliases = {text: levels[place] for text in spellings if (place := match(text)) is not None}
+    for ends in filter(None, map(_INTERVAL.fullmatch, levels)):
+        aliases |= {f"{a}{ends[1]}, {ends[2]}{b}": ends[0] for a in "([" for b in ")]"}
+    return {"levels": levels, "aliases": aliases}
+
+
+def _date(
+    spelling: str = "",
+    offset: float | None = None,
+    parts: tuple[str, ...] = ("trend",),
+    summer_time: str = "",
+    last_year: int = LAST_YEAR,
+) -> Values:
+    """Any column took Nov 07 for a month."""
+    format = DateFormat(
+        is_clock=spelling == "clock",
+        orders=(*({spelling} & ORDERS.keys()), "month and year"),
+        last_year=last_year,
+        count=spelling if spelling in COUNTS else "",
+        pattern=spelling if "%" in spelling else "",
+    )
+    zones = () if offset is None else (_zone(offset, summer_time),)
+    return {"format": format, "parts": parts, "zones": zones}
+
+
+def _zone(winter: float, region: str) -> Zone:
+    """Today's summer time held in every year, and clocks changed at two in standard time."""
+    if not region:
+        return Zone((winter,))
+    changes = []
+    for year in range(1901, 2100):
+        for (month, day), offset in zip(
+            _SUMMER_TIMES[region], (winter + HOUR, winter), strict=True
+        ):
+            first = date(year, month, day)
+            sunday = first + timedelta(6 - first.weekday())
+            changes.append(((sunday - date(1970, 1, 1)).days * DAY + 2 * HOUR - winter, offset))
+    moments, offsets = zip(*sorted(changes), strict=True)
+    return Zone((offsets[1], *offsets), moments)
+
+
+_CHANGED: dict[str, Callable[..., Values]] = {
+    "Number": _number,
+    "Category": _category,
+    "Date": _date,
+    "TextMap": lambda **fields: fields | {"symbols": ""},
+}
