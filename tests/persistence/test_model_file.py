@@ -17,6 +17,7 @@ from sklearn.svm import SVC
 import boxkernel
 from boxkernel import BoxKernelClassifier, load, save
 from boxkernel.persistence import archive
+from tests.persistence import format_2_columns
 from tests.persistence.make_stored_models import (
     ESTIMATORS,
     LABELS,
@@ -130,6 +131,15 @@ def test_larger_files_of_format_1_keep_their_answers_when_saved_again(name, path
                 assert getattr(copy, method)(rows).tolist() == expected
             else:
                 np.testing.assert_allclose(getattr(copy, method)(rows), expected, 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
+def test_columns_of_format_2_are_read_as_they_were(path):
+    folder = STORED.with_name("format_2")
+    save(model := load(folder / "columns.model"), path)
+    expected = json.loads((folder / "answers.json").read_text())
+    for copy in (model, load(path)):
+        np.testing.assert_allclose(copy.transform(format_2_columns.NEW), expected, atol=1e-6)
 
 
 def test_what_is_worked_out_on_demand_is_saved(path):

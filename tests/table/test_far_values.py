@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 import boxkernel
 from boxkernel import TableEncoder, TableWarning
-from boxkernel.table.far_values import far_values
+from boxkernel.diagnosis.far_values import far_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
 SHARES = np.random.default_rng(0).random(200)

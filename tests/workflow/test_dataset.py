@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from boxkernel.table import recognition
+from boxkernel.diagnosis import choice
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -169,7 +169,7 @@ def test_a_copy_of_the_target_gets_a_warning(dataset):
 def test_limits_on_classes_and_categories(dataset, monkeypatch):
     text = "x,z,y\n" + "".join(f"{i / 7},w{i},{i % 2}\n" for i in range(10_001))
     assert len(dataset(text, keep=["z"]).schema.categories["z"]) == 10_001
-    monkeypatch.setattr(recognition, "MAX_CATEGORIES", 10_000)
+    monkeypatch.setattr(choice, "MAX_CATEGORIES", 10_000)
     with pytest.raises(ValueError, match="10,001 categories; the limit is 10,000"):
         dataset(text, keep=["z"])
     with pytest.raises(ValueError, match="10,001 classes; the limit is 1,000"):

@@ -151,7 +151,8 @@ class AutoKernelMachine(BaseEstimator):
         return False
 
     def __model__(self) -> Model:
-        check_is_fitted(self, "blend_")
+        if not hasattr(self, "blend_"):  # which is far quicker than scikit-learn's own check
+            check_is_fitted(self, "blend_")
         encoder = Encoder.of(self, partial(read_rows, self), self.effects_)
         targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
         kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())

@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.diagnosis.choice import Choices, make_schema, warn_of_giveaways
+from boxkernel.diagnosis.outcomes import Outcomes
 from boxkernel.distributed import is_dask
 from boxkernel.readers.frames import as_rows, as_table, has_names, row_table
 from boxkernel.readers.notes import notes_as_warnings
@@ -17,8 +19,6 @@ from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.outcomes import Outcomes
-from boxkernel.table.recognition import Choices, make_schema, warn_of_giveaways
 from boxkernel.table.schema import TypedTable
 
 Columns = Sequence[str | int] | str

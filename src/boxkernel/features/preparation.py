@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from boxkernel.diagnosis.outcomes import Outcomes
 from boxkernel.features.effects import beside
 from boxkernel.features.scaling import limits, medians, scaling
 from boxkernel.features.words import TextMap, count_terms, leading_directions
 from boxkernel.kernels.products import dense
 from boxkernel.model.linear_map import within
 from boxkernel.runtime.arrays import Floats, Indices, Rows
-from boxkernel.table.outcomes import Outcomes
 from boxkernel.table.schema import Schema, TypedTable
 
 MISSING_CATEGORY = -2.0

@@ -11,13 +11,13 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from boxkernel.diagnosis.far_values import warn_of_codes
 from boxkernel.kernels import Kernel
 from boxkernel.kernels.table import TRIANGLE, is_triangle, resemblance
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
-from boxkernel.table.far_values import warn_of_codes
 
 _MISTAKES = {
     (False, "distance"): Message(

@@ -86,7 +86,7 @@ class Blend(Scorer, WithCaches):
     def scores_of(self, member: Member, features: Floats) -> Floats:
         """The scores of one member's expansion."""
         fit = member.expansion
-        scores = np.tile(fit.offsets[0], (len(features), 1))
+        scores = fit.offsets[:1].repeat(len(features), axis=0)
         if fit.linear[0].any():
             scores += features @ fit.linear[0]
         embedded = [term.embed(features) for term in fit.terms]

@@ -94,12 +94,13 @@ def row_table(X: Any) -> Table | None:
         X = X[0]
     if isinstance(X, Mapping) and X and all(map(pd.api.types.is_scalar, X.values())):
         labels, values = tuple(X), list(X.values())
-    elif isinstance(X, pd.DataFrame) and len(X) == 1 and X.index.names == [None]:
+    elif isinstance(X, pd.DataFrame) and len(X) == 1 and not any(X.index.names):
         labels, row = tuple(X.columns.tolist()), X.iloc[0].to_numpy()
         # Beside fractions, pandas makes floats of whole numbers, and long ones would lose digits.
-        if row.dtype.kind in "mM" or (row.dtype.kind == "f" and (abs(row) > 2.0**53).any()):
+        kind = row.dtype.char
+        values = row.tolist() if kind in "dO" else list(row)
+        if kind in "mM" or (kind == "d" and max(0, *map(abs, values)) > 2**53):
             return None
-        values = list(row)
     else:
         return None
     if (names := _names(labels)) is None:

@@ -1,7 +1,7 @@
 """The table among numbered rows of cells: what delimited text and workbooks have in common."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
@@ -37,27 +37,24 @@ def read_grid(
     """
     line_word = "line" if separator else "row"
     empty: deque[Numbered] = deque()
-    if layout.keeps_empty_rows:
-        filled = _setting_aside(rows, empty)
-    else:
-        filled = _without_empty(rows, source, line_word)
+    filled = _setting_aside(rows, empty)
     sample = _sample(filled, source)
     if separator is None:
         sample = _squared(sample)
     names, header, start = _heading(sample, source, layout, separator)
     width, top = len(names), [cells for _, cells in sample[start:]]
     body: Iterator[Numbered] = chain(sample[start:], filled)
-    if header is not None and width > 1 and not any(map(is_number, header)):
-        body = _without_repeats(body, header, source, line_word)
     if width > 2 and separator != " ":
         is_footnote = _footnote_test(names[0], top, layout, is_sheet=not separator)
         body = _without_footnotes(body, is_footnote, source, line_word)
-    if layout.keeps_empty_rows:
-        above = sample[start - 1][0] if start else 0
-        body = _with_empty(body, empty, above, width, blank_is_row=width == 1 or not separator)
+    above = sample[start - 1][0] if start else 0
+    body = _with_empty(body, empty, above, width, blank_is_row=width == 1 or not separator)
+    # Files that were joined end to end have their header again.
+    may_repeat = header is not None and width > 1 and not any(map(is_number, header))
+    repeated, skipped = header if may_repeat else None, Counter[str]()
 
     def fitted(line: int, cells: Row) -> Row:
-        if (len(cells) < width and separator) or any(map(str.strip, cells[width:])):
+        if (0 < len(cells) < width and separator) or any(map(str.strip, cells[width:])):
             problem = (
                 f"{source}, {line_word} {line}: {counted(len(cells), 'cell')}, where the table has "
                 f"{width}. "
@@ -66,13 +63,23 @@ def read_grid(
         return (cells + [""] * width)[:width]
 
     lead = {".": np.inf, ",": -np.inf}.get(layout.decimal or "", 0)
+    size = batch_rows(width)
     while True:
         # One flat list: thousands of row lists would keep the garbage collector busy.
         lines, flat = [], []
-        for line, cells in islice(body, batch_rows(width)):
-            lines.append(line)
-            flat += cells if len(cells) == width else fitted(line, cells)
+        for line, cells in body:
+            if not cells and not layout.keeps_empty_rows:
+                skipped["with no cell filled"] += 1
+            elif repeated and cells and repeated[-1] in cells[-1] and _stripped(cells) == repeated:
+                skipped["where the header is repeated"] += 1
+            else:
+                lines.append(line)
+                flat += cells if len(cells) == width else fitted(line, cells)
+                if len(lines) == size:
+                    break
         if not lines:
+            for kind, count in skipped.items():
+                note(f"Skipped {counted(count, line_word)} of {source} {kind}.")
             return
         if abs(lead) <= 1:
             marked = (cell for cell in flat if "." in cell or "," in cell)
@@ -108,23 +115,10 @@ def _heading(
     return distinct_names(names, source), rows[start], start + 1 + count
 
 
-def _without_empty(rows: Iterable[Numbered], source: str, line_word: str) -> Iterator[Numbered]:
-    """Bare separators amid the data may be meant as a row of missing values, so they get a note."""
-    n_filled = n_skipped = pending = first = 0
-    for line, cells in rows:
-        if any(map(str.strip, cells)):
-            n_filled, n_skipped, pending = n_filled + 1, n_skipped + pending, 0
-            yield line, cells
-        elif n_filled > 1 and (len(cells) > 1 or cells == [""]):
-            pending, first = pending + 1, first or line
-    if n_skipped:
-        note(f"Skipped {counted(n_skipped, 'empty row')} of {source}, from {line_word} {first}.")
-
-
 def _setting_aside(rows: Iterable[Numbered], empty: deque[Numbered]) -> Iterator[Numbered]:
     """The filled rows, which alone show the layout. The others go to `empty`."""
     for row in rows:
-        if any(map(str.strip, row[1])):
+        if (row[1] and row[1][0].strip()) or any(map(str.strip, row[1])):
             yield row
         else:
             empty.append(row)
@@ -133,7 +127,7 @@ def _setting_aside(rows: Iterable[Numbered], empty: deque[Numbered]) -> Iterator
 def _with_empty(
     rows: Iterable[Numbered], empty: deque[Numbered], above: int, width: int, *, blank_is_row: bool
 ) -> Iterator[Numbered]:
-    """The rows, with the empty ones below the line `above` back in their places.
+    """The rows, with the empty ones below the line `above` back in their places, with no cells.
 
     Bare separators are always a row. A blank line is one only amid a sheet or a single column.
     """
@@ -144,10 +138,10 @@ def _with_empty(
             if line > above and (
                 _is_written(cells, width) or (blank_is_row and (is_amid or width == 1))
             ):
-                yield line, [""] * width
+                yield line, []
         is_amid = True
         yield row
-    yield from ((line, [""] * width) for line, cells in empty if _is_written(cells, width))
+    yield from ((line, []) for line, cells in empty if _is_written(cells, width))
 
 
 def _is_written(cells: Row, width: int) -> bool:
@@ -155,18 +149,8 @@ def _is_written(cells: Row, width: int) -> bool:
     return len(cells) > 1 or (width == 1 and len(cells) == 1)
 
 
-def _without_repeats(
-    rows: Iterable[Numbered], header: Row, source: str, line_word: str
-) -> Iterator[Numbered]:
-    """The rows without any repeat of the header, which files joined end to end have."""
-    repeats = 0
-    for line, cells in rows:
-        if cells[-1].strip() == header[-1] and [c.strip("\ufeff \t") for c in cells] == header:
-            repeats += 1
-        else:
-            yield line, cells
-    if repeats:
-        note(f"Skipped {counted(repeats, line_word)} of {source} where the header is repeated.")
+def _stripped(cells: Row) -> Row:
+    return [cell.strip("\ufeff \t") for cell in cells]
 
 
 def _footnote_test(

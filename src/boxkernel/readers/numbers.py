@@ -16,6 +16,7 @@ from boxkernel.readers.numerals import (
     CURRENCY_SIGNS,
     DURATION,
     ONES,
+    PLAIN,
     SECONDS,
     is_number,
     point_lead,
@@ -59,10 +60,9 @@ class Numerals:
     def of(cls, cells: Cells) -> tuple[Self, Reading]:
         """The notation that fits a training column best, and the column as it reads it."""
         found = cls("s" if pa.types.is_duration(cells.array.type) else "")
-        if cells.is_text and _cast(cells, ".") is None:
-            found = cls(_shared_unit(cells.sample))
         if cells.is_text:
-            found = replace(found, decimal=_shown_mark(cells, found.unit))
+            unit = _shared_unit(cells.sample)
+            found = cls(unit, _shown_mark(cells, unit))
         values, words = found.scan(cells, is_strict=True)
         is_percent = cells.matching(pc.ends_with, "%") & ~words
         sizes = np.abs(values[is_percent] if is_percent.any() else values[~words])
@@ -191,20 +191,31 @@ def numbers_in(cells: Cells, advice: str = "") -> Floats:
     return np.asarray(numerals.read(cells), float)
 
 
+def share_of_numbers(cells: Cells) -> float:
+    """About what share of a column's distinct cells are numbers, without reading them all."""
+    kind = cells.array.type
+    if not cells.is_text:
+        return float(pa.types.is_duration(kind) or not pa.types.is_temporal(kind))
+    unit = _shared_unit(texts := cells.sample)
+    found = sum(bool(PLAIN.fullmatch(text)) or is_number(text, unit) for text in texts)
+    return found / len(texts) if texts else 1.0
+
+
 def _floats(array: pa.Array) -> Floats:
     return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
 def _cast(cells: Cells, mark: str, doubted: str = "") -> Floats | None:
     """The quick way, for text that is nothing but plain numbers with that decimal mark."""
-    array = cells.filled
     if not cells.is_text:
         return None
+    array = cells.filled
     if (mark == "," or "." in doubted) and cells.matching(pc.match_substring, ".").any():
         return None
     if mark == ",":
         array = pc.replace_substring(array, ",", ".")
     with suppress(pa.ArrowInvalid):
+        array[:100].cast(pa.float64())  # Arrow is slow to give up on a whole column of words
         return array.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return None
 
@@ -216,8 +227,8 @@ def _mark_of(lead: float) -> str:
 def _shown_mark(cells: Cells, unit: str) -> str:
     """The decimal mark of a training column, or "" if it has plain numbers alone."""
     shown, usual = cells.origin.decimal
-    marks = "[.,]" if usual == "," or shown < 0 else ","
-    if not cells.matching(pc.match_substring_regex, marks).any():
+    marks = ".," if usual == "," or shown < 0 else ","
+    if not any(cells.matching(pc.match_substring, mark).any() for mark in marks):
         return ""
     own = point_lead(readings(text, unit) for text in cells.sample) if math.isfinite(shown) else 0
     return _mark_of(own or shown) or ("" if cells.origin.is_file else ".")
@@ -225,6 +236,8 @@ def _shown_mark(cells: Cells, unit: str) -> str:
 
 def _shared_unit(texts: list[str]) -> str:
     """The unit, such as kg, in which nine tenths of these distinct cells can be read."""
+    if all(map(PLAIN.fullmatch, texts)):
+        return ""
     if all(parts := [DURATION.fullmatch(text) for text in texts]):
         # What has days, or counts past 23, is no time of day.
         return "s" if any(p and p[3] and (p[1] or int(p[2] or p[3]) > 23) for p in parts) else ""

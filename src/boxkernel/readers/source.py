@@ -84,7 +84,7 @@ class Source:
                 raise ValueError(
                     f"{self.name} has a line of over {MAX_LINE_CHARACTERS:,} characters."
                 )
-            yield line.replace("\0", "")
+            yield line.replace("\0", "") if "\0" in line else line
 
     def _blocks(self) -> Iterator[bytes]:
         """Blocks that end between characters, so that any of them can show the encoding."""

@@ -20,6 +20,7 @@ from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
+from boxkernel.table.columns.text import Text
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.texts import Texts
 
@@ -122,7 +123,7 @@ class Schema(WithCaches):
     def read_table(self, table: Table) -> "TypedTable":
         doubts = Doubts()
         rows = self.parse(table, doubts)
-        for name in doubts.missing.keys() & self.incomplete:
+        for name in self.incomplete if doubts.missing else ():
             del doubts.missing[name]
         if doubts.missing or doubts.unseen or table.is_indexed:
             with notes_as_warnings():
@@ -140,7 +141,7 @@ class Schema(WithCaches):
         is_missing = np.isnan(values)
         is_unseen = values == (self._unseen[matrix.indices] if is_sparse else self._unseen)
         for mask, counter in ((is_missing, doubts.missing), (is_unseen, doubts.unseen)):
-            if mask.any():
+            if np.count_nonzero(mask):
                 counts = np.bincount(matrix.indices[mask]) if is_sparse else mask.sum(axis=0)
                 counter.update({self.names[j]: int(counts[j]) for j in np.flatnonzero(counts)})
         if not self.allows_missing and is_missing.any():
@@ -153,15 +154,6 @@ class Schema(WithCaches):
         """As `parse`, with a Schema that knows which columns are `incomplete`."""
         rows = self.parse(table, doubts)
         return replace(rows, schema=replace(self, incomplete=tuple(doubts.missing)))
-
-    def relearnt(self, table: Table) -> "Schema":
-        """The same columns, with the levels or the sparse indices of another aligned table."""
-        if table.is_indexed and self.form == "features":
-            names = sorted({*table.indices_used().tolist(), *map(int, self.columns)})
-            self = replace(self, names=list(map(str, names)))
-        found = dict(zip(self.names, table.find_all(self.names), strict=True))
-        columns = {name: c.relearnt(table[found[name]]) for name, c in self.columns.items()}
-        return replace(self, columns=columns)
 
     def align(self, table: Table) -> Table:
         """The table under the training table's names. Without two headers, order decides."""
@@ -233,12 +225,11 @@ class Schema(WithCaches):
                 j for j in parsed if found[j] in table.columns or self._columns[j] is not _PLAIN
             ]
         matrix: Rows = np.empty((len(table), len(parsed)))
-        texts, vectors = {}, matrix.T
+        texts, vectors, columns = {}, matrix.T, self._columns
         for k, j in enumerate(parsed):
-            column, cells = self._columns[j], table[found[j]]
-            vectors[k] = column.parse(cells)
-            if (strings := column.texts(cells)) is not None:
-                texts[self.names[j]] = strings
+            vectors[k] = (column := columns[j]).parse(cells := table[found[j]])
+            if type(column) is Text:
+                texts[self.names[j]] = column.texts(cells)
         if len(parsed) < len(found):
             matrix = _with_sparse_columns(table, found, list(parsed), matrix)
             if table.is_indexed and self.form == "features":

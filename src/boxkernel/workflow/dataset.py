@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boxkernel.diagnosis.choice import Choices, make_schema, warn_of_giveaways
+from boxkernel.diagnosis.outcomes import Outcomes
 from boxkernel.readers.notes import note
 from boxkernel.readers.numbers import Numerals
 from boxkernel.readers.table import Table
@@ -12,8 +14,6 @@ from boxkernel.runtime.limits import MAX_SPARSE_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.outcomes import Outcomes
-from boxkernel.table.recognition import Choices, make_schema, warn_of_giveaways
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.workflow.pairs import pair_names
 from boxkernel.workflow.roles import Roles, suggest_group

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from boxkernel.diagnosis.identifiers import numbering
+from boxkernel.diagnosis.kinds import recognise
 from boxkernel.readers.notes import note
 from boxkernel.readers.numbers import numbers_in
 from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.number import Number
-from boxkernel.table.identifiers import numbering
-from boxkernel.table.kinds import recognise
 
 
 def pair_names(table: Table, plain: list[str], unused: set[str]) -> list[str]:

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from boxkernel.diagnosis.identifiers import names_an_identifier
+from boxkernel.diagnosis.kinds import recognise_times
+from boxkernel.diagnosis.outcomes import FEW_LEVELS
 from boxkernel.readers.notes import note
 from boxkernel.readers.numbers import Numerals
 from boxkernel.readers.spelling import merged_spellings
 from boxkernel.readers.table import Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.identifiers import names_an_identifier
-from boxkernel.table.kinds import recognise_times
-from boxkernel.table.outcomes import FEW_LEVELS
 
 _INDIVIDUAL = re.compile(
     r"(subject|patient|participant|person|customer|user)[\W_]?(#|no|nr|name)?|name", re.I

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.diagnosis.choice import relearnt_schema
 from boxkernel.estimators import intervals
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.export.registration import convertible
@@ -105,7 +106,7 @@ class TableModel(BaseEstimator):
             schema = replace(schema, names=names, file_columns=names, has_header=named, target="")
         table, doubts = schema.table_of(rows), Doubts()
         with notes_as_warnings():
-            parsed = schema.relearnt(table).parse_training(table, doubts)
+            parsed = relearnt_schema(schema, table).parse_training(table, doubts)
             doubts.note("X")
         weights = {} if sample_weight is None else {"machine__sample_weight": sample_weight}
         pipeline = clone(self.pipeline).fit(parsed.as_input(), y, **weights)

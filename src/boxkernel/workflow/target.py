@@ -7,6 +7,8 @@ from itertools import compress
 
 import numpy as np
 
+from boxkernel.diagnosis.far_values import coded_targets
+from boxkernel.diagnosis.task import guess_task
 from boxkernel.readers.cells import MISSING, Cells
 from boxkernel.readers.notes import note
 from boxkernel.readers.numbers import Numerals, numbers_in
@@ -17,8 +19,6 @@ from boxkernel.readers.totals import summing_rows
 from boxkernel.runtime.limits import MAX_CLASSES, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
-from boxkernel.table.far_values import coded_targets
-from boxkernel.workflow.task import guess_task
 
 
 @dataclass(frozen=True)
@@ -110,12 +110,14 @@ def labelled_rows(table: Table, name: str) -> np.ndarray:
             f"Skipped {counted(int(np.sum(~kept)), 'row')} of {table.source} with no label"
             + (f": {listed(words)} is read as missing." if words else ".")
         )
-    if (totals := np.intersect1d(summing_rows(table), np.flatnonzero(kept))).size:
+    totals = summing_rows(table)
+    if len(totals := totals[kept[totals]]):
         note(
             f"Skipped {counted(len(totals), 'row')} of totals in {table.source}, from "
             f"{table.line_word} {table.lines[totals[0]]}."
         )
-    return np.setdiff1d(np.flatnonzero(kept), totals, assume_unique=True)
+    kept[totals] = False
+    return np.flatnonzero(kept)
 
 
 def describe_target(

@@ -1,7 +1,7 @@
 """The Column: how one kind of cell is recognised, parsed and turned into features."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from boxkernel.readers.cells import Cells
 from boxkernel.runtime.arrays import Floats
@@ -34,14 +34,6 @@ class Column(ABC, WithCaches):
     @abstractmethod
     def parse(self, cells: Cells) -> Floats | list[float]:
         """One value for each row."""
-
-    @abstractmethod
-    def relearnt(self, cells: Cells) -> Self:
-        """A column of the same kind, for another training table."""
-
-    def texts(self, cells: Cells) -> Texts | None:
-        """The texts to which the values refer, in a column of text."""
-        return None
 
     @property
     def features(self) -> list[Feature]:

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from boxkernel.readers.cells import MISSING, Cells
-from boxkernel.readers.numerals import is_number
-from boxkernel.readers.spelling import Vocabulary, canonical, is_one_word, merged_spellings, truth
+from boxkernel.readers.spelling import Vocabulary, canonical, is_one_word
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.wording import listed
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
@@ -26,22 +25,6 @@ class Category(Column):
     aliases: dict[str, str] = field(default_factory=dict)
     #: Whether some levels differ only in case. Each then also counts under its canonical form.
     is_folded: bool = False
-
-    @classmethod
-    def of(cls, cells: Cells) -> Self:
-        """NA may be a territory, and N/A an answer that differs from none. As levels, they cost
-        nothing if they do mean a missing cell, since a model learns the same from either.
-        """
-        texts, codes = cells.spellings
-        has_words = any(t not in MISSING and truth(t) is None and not is_number(t) for t in texts)
-        has_empty = bool((codes < 0).any())
-        known = () if not has_words else MISSING - {"?"} if has_empty else {"NA"}
-        found = merged_spellings(cells, known, merges_words=False)
-        levels = sorted(set(found.values()))
-        aliases = {text: level for text, level in found.items() if text != level}
-        if "NA" in levels and not has_empty:
-            aliases[""] = "NA"  # pandas reads that word as an empty cell
-        return cls(levels, aliases, len(set(map(canonical, levels))) < len(levels))
 
     def parse(self, cells: Cells) -> Floats | list[float]:
         return cells.mapped(self._place)
@@ -87,9 +70,6 @@ class Category(Column):
 
     def shown(self, value: float, texts: object = None) -> str | None:
         return None if value == UNSEEN else self.levels[int(value)]
-
-    def relearnt(self, cells: Cells) -> Self:
-        return self.of(cells)
 
     def __str__(self) -> str:
         return f"one of {listed(self.levels, 8)}"

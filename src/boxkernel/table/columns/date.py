@@ -1,13 +1,13 @@
 """A column of dates, of dates with times, or of clock times."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from boxkernel.readers.cells import Cells
-from boxkernel.readers.dates import DateFormat, Times
-from boxkernel.readers.zones import DAY, HOUR, Zone, fitting_zones, named_zone
+from boxkernel.readers.dates import DateFormat
+from boxkernel.readers.zones import DAY, HOUR, Zone
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table import calendar
 from boxkernel.table.columns.base import Column, Feature
@@ -31,13 +31,6 @@ class Date(Column):
     #: If training showed only one offset, the others are the zones that it may have come from.
     zones: tuple[Zone, ...] = ()
 
-    @classmethod
-    def of(cls, cells: Cells, format: DateFormat, times: Times) -> Self:
-        if format.is_clock:
-            return cls(format, ("hour", "hour_sin", "hour_cos"))
-        known = times.local[~np.isnan(times.local)]
-        return cls(format, calendar.supported(known), _zones(cells, times))
-
     def parse(self, cells: Cells) -> Floats:
         local, offsets, words = self.format.scan(cells)
         cells.refuse_words(words, self.format.noun)
@@ -51,9 +44,6 @@ class Date(Column):
     def local(self, values: Any, ops: Operations = NUMPY) -> Any:
         """Values as the clocks of the training zone show them."""
         return values + ops.offset(self.zones[0], values) if self.zones else values
-
-    def relearnt(self, cells: Cells) -> Self:
-        return self.of(cells, self.format, self.format.scan(cells))
 
     @property
     def features(self) -> list[Feature]:
@@ -83,14 +73,3 @@ class Date(Column):
         if self.format.is_clock:
             return "time of day"
         return ", ".join(["date", *(o for o in self.format.orders if o.endswith("first"))])
-
-
-def _zones(cells: Cells, times: Times) -> tuple[Zone, ...]:
-    """The declared zone, or else those that fit the offsets. Rows from many places have none."""
-    if (name := getattr(cells.array.type, "tz", None)) and name[0] not in "+-":
-        return (named_zone(name),)
-    known = ~np.isnan(times.local + times.offsets)
-    if not len(offsets := times.offsets[known]):
-        return ()
-    fitting = fitting_zones(times.local[known] - offsets, offsets)
-    return tuple(fitting[:1]) if np.ptp(offsets) else (Zone((float(offsets[0]),)), *fitting)

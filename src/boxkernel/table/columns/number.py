@@ -1,24 +1,19 @@
 """A column of numbers. Where they may stand for something else, the model gets both readings."""
 
-import math
 import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.numbers import Numerals
-from boxkernel.readers.numerals import readings
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
-from boxkernel.table.far_values import far_values
-from boxkernel.table.identifiers import may_be_codes
 from boxkernel.table.operations import NUMPY, Operations
 
-_VERSION = re.compile(r"\d+\.[1-9]\d*0")
+VERSION = re.compile(r"\d+\.[1-9]\d*0")
 
 
 @dataclass(frozen=True)
@@ -34,23 +29,6 @@ class Number(Column):
     #: it, so that a -9999 for "missing" does not set the scale, and a price of 999 stays a price.
     usual: tuple[float, ...] = ()
 
-    @classmethod
-    def of(cls, cells: Cells, numerals: Numerals, values: Floats) -> Self:
-        if may_be_codes(cells, values):
-            texts, codes = cells.levels()
-            firsts = np.unique(values, return_index=True, return_counts=True)[1:]
-            rows = [
-                row for row, count in zip(*firsts, strict=True) if count > 1 and codes[row] >= 0
-            ]
-            spelt = (re.sub(r'^="|"$|[.,]0$', "", texts[codes[row]]) for row in rows)
-            return cls(numerals, dict(zip(spelt, values[rows].tolist(), strict=True)), True)
-        found = cls.with_far(*far_values(values))
-        return replace(found, numerals=numerals, levels=found.levels | _versions(cells))
-
-    @classmethod
-    def with_far(cls, far: list[float], usual: tuple[float, ...]) -> Self:
-        return cls(levels={f"{value:.10g}": value for value in far}, usual=usual)
-
     def parse(self, cells: Cells) -> Floats | list[float]:
         if self.is_code and cells.stored_numbers() is None:
             numbers, words = self.numerals.scan(cells)
@@ -63,7 +41,7 @@ class Number(Column):
 
     @cached_property
     def _respelt(self) -> dict[str, float]:
-        versions = filter(_VERSION.fullmatch, self.levels)
+        versions = filter(VERSION.fullmatch, self.levels)
         return {text: self.levels[text] for text in versions if self.levels[text] != float(text)}
 
     @property
@@ -89,22 +67,7 @@ class Number(Column):
     def shown(self, value: float, texts: object = None) -> float | str:
         return next((text for text, own in self._respelt.items() if own == value), value)
 
-    def relearnt(self, cells: Cells) -> Self:
-        numerals, (values, _) = Numerals.of(cells)
-        return self.of(cells, numerals, values)
-
     def __str__(self) -> str:
         if self.is_code:
             return "number and code"
         return f"number, in {self.numerals.unit}" if self.numerals.unit else "number"
-
-
-def _versions(cells: Cells) -> dict[str, float]:
-    """Beside 3.1, the cell 3.10 may be a version. It gets the next value up, and so is the same
-    amount and another level.
-    """
-    sample = set(cells.sample) if cells.is_text else ()
-    padded = [text for text in sample if _VERSION.fullmatch(text) and text.rstrip("0") in sample]
-    counts = Counter(cells.texts() if padded else ())
-    found = [text for text in sorted(padded) if min(counts[text], counts[text.rstrip("0")]) > 1]
-    return {text: math.nextafter(readings(text)[0], math.inf) for text in found}

@@ -4,6 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from boxkernel.diagnosis.identifiers import is_padded
+from boxkernel.diagnosis.kinds import has_strays
+from boxkernel.diagnosis.outcomes import neighbourhood
 from boxkernel.readers.notes import note
 from boxkernel.readers.numbers import Numerals
 from boxkernel.readers.table import WORDS, Table
@@ -12,9 +15,6 @@ from boxkernel.runtime.limits import MAX_CLASSES
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import quoted
-from boxkernel.table.identifiers import is_padded
-from boxkernel.table.kinds import has_strays
-from boxkernel.table.outcomes import neighbourhood
 
 _FEW_CLASSES, _MANY_CLASSES = 10, 30
 _UNEVEN = 5  # the commonest value's rows, over the rarest's

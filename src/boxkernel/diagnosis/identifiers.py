@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from boxkernel.diagnosis.outcomes import FEW_LEVELS, Outcomes
 from boxkernel.readers.cells import Cells
 from boxkernel.runtime.arrays import Floats
-from boxkernel.table.outcomes import FEW_LEVELS, Outcomes
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|row\W?(names?|number)?)"

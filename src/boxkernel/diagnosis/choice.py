@@ -2,12 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from boxkernel.diagnosis.columns import (
+    category_column,
+    relearnt,
+    with_far,
+)
+from boxkernel.diagnosis.far_values import SMALLEST, far_values, looks_like_a_code
+from boxkernel.diagnosis.identifiers import names_an_identifier, numbering
+from boxkernel.diagnosis.kinds import recognise, recognise_times
+from boxkernel.diagnosis.outcomes import Outcomes
+from boxkernel.diagnosis.text import text_column
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.notes import TableWarning, note
 from boxkernel.readers.table import Table
@@ -20,10 +30,6 @@ from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.number import Number
 from boxkernel.table.columns.text import Text
-from boxkernel.table.far_values import SMALLEST, far_values, looks_like_a_code
-from boxkernel.table.identifiers import names_an_identifier, numbering
-from boxkernel.table.kinds import recognise, recognise_times
-from boxkernel.table.outcomes import Outcomes
 from boxkernel.table.schema import Schema, TypedTable
 
 _MOST_OTHERS = 30  # columns, that may hide what a counter does
@@ -87,18 +93,28 @@ def make_schema(
     return Schema.of(table, used, columns=columns, left_out=left_out, time=time)
 
 
+def relearnt_schema(schema: Schema, table: Table) -> Schema:
+    """The same columns, with the levels or the sparse indices of another aligned table."""
+    if table.is_indexed and schema.form == "features":
+        indices = sorted({*table.indices_used().tolist(), *map(int, schema.columns)})
+        schema = replace(schema, names=list(map(str, indices)))
+    found = dict(zip(schema.names, table.find_all(schema.names), strict=True))
+    columns = {name: relearnt(own, table[found[name]]) for name, own in schema.columns.items()}
+    return replace(schema, columns=columns)
+
+
 def _column(cells: Cells, choices: Choices, outcomes: Outcomes | None) -> Column:
     if cells.name in choices.time:
         return recognise_times(cells)
     if cells.name in choices.text:
-        return Text.of(cells)
-    column = Category.of(cells) if cells.name in choices.categorical else recognise(cells)
+        return text_column(cells)
+    column = category_column(cells) if cells.name in choices.categorical else recognise(cells)
     if isinstance(column, Number) and column.usual and cells.name in choices.keep:
         return Number(column.numerals)
     # If the target shows that the order means nothing, a new code must not pass for its neighbour.
     may_be_code = isinstance(column, Number) and column.is_code
     if may_be_code and outcomes and outcomes.differ_without_order(np.asarray(column.parse(cells))):
-        return Category.of(cells)
+        return category_column(cells)
     return column
 
 
@@ -138,7 +154,7 @@ def _with_far_values(table: Table, plain: list[str]) -> dict[str, Column]:
         places = set(table.matrix.indices[np.isin(data, codes)].tolist())
         plain = [name for name in plain if table.matrix_position(name) in places] if places else []
     found = {name: far_values(np.asarray(Number().parse(table[name]))) for name in plain}
-    return {name: Number.with_far(*far) for name, far in found.items() if far[0]}
+    return {name: with_far(*far) for name, far in found.items() if far[0]}
 
 
 def _note_left_out(left_out: dict[str, str]) -> None:

@@ -4,22 +4,26 @@ import re
 
 import numpy as np
 
+from boxkernel.diagnosis.columns import (
+    category_column,
+    date_column,
+    number_column,
+)
+from boxkernel.diagnosis.identifiers import names_an_identifier
+from boxkernel.diagnosis.outcomes import FEW_LEVELS
+from boxkernel.diagnosis.text import likely_text
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.dates import DateFormat
 from boxkernel.readers.notes import note
-from boxkernel.readers.numbers import Numerals, Reading
+from boxkernel.readers.numbers import Numerals, Reading, share_of_numbers
 from boxkernel.readers.spelling import are_truth_values
 from boxkernel.readers.table import WORDS
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import quoted
 from boxkernel.table.columns.base import Column
-from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.date import Date
 from boxkernel.table.columns.number import Number
-from boxkernel.table.columns.text import Text
-from boxkernel.table.identifiers import names_an_identifier
-from boxkernel.table.outcomes import FEW_LEVELS
 
 _DATE_NAME = re.compile(
     r"(?i:day|dob|(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?|.*[\W_](?P<weak>at|on))"
@@ -33,22 +37,24 @@ def recognise(cells: Cells, *, is_time: bool = False) -> Column:
     A column that `is_time` orders the rows, so its numbers are dates if they can be.
     """
     if cells.is_category and not is_time:
-        return Category.of(cells)
-    numerals, reading = Numerals.of(cells)
-    has_numbers = (
-        cells.declared != WORDS and np.isfinite(reading.values).sum() > reading.words.sum()
+        return category_column(cells)
+    share = 0 if cells.declared == WORDS else share_of_numbers(cells)
+    format = (
+        DateFormat.of(cells) if share <= 0.5 or isinstance(cells.declared, DateFormat) else None
     )
-    if has_numbers and not isinstance(cells.declared, DateFormat):
-        is_plain = not (numerals.unit or numerals.percent)
-        format = _counted(cells.name, reading.values, is_time) if is_plain else None
-    else:
-        format = DateFormat.of(cells)
     if format and (date := _date(cells, format, is_time)):
         return date
-    if is_time:
-        _refuse_as_times(cells, reading.words)
-    number = None if cells.declared == WORDS else _number(cells, numerals, reading)
-    return number or Text.recognise(cells) or Category.of(cells)
+    if share or is_time or isinstance(cells.declared, Numerals):
+        numerals, reading = Numerals.of(cells)
+        is_plain = share > 0.5 and not (numerals.unit or numerals.percent)
+        format = _counted(cells.name, reading.values, is_time) if is_plain else None
+        if format and (date := _date(cells, format, is_time)):
+            return date
+        if is_time:
+            _refuse_as_times(cells, reading.words)
+        if number := _number(cells, numerals, reading):
+            return number
+    return likely_text(cells) or category_column(cells)
 
 
 def _counted(name: str, numbers: Floats, is_time: bool) -> DateFormat | None:
@@ -73,7 +79,7 @@ def _date(cells: Cells, format: DateFormat, is_time: bool) -> Date | None:
         if is_season or not has_strays(cells, times.local, times.words):
             return None
         cells.refuse_words(times.words, format.noun, _stray_advice(cells, times.words))
-    return Date.of(cells, format, times)
+    return date_column(cells, format, times)
 
 
 def _number(cells: Cells, numerals: Numerals, reading: Reading) -> Number | None:
@@ -82,7 +88,7 @@ def _number(cells: Cells, numerals: Numerals, reading: Reading) -> Number | None
         numerals.check_units(cells, values)
         # Doubles cannot tell long codes apart.
         is_long = names_an_identifier(cells.name) and np.any(np.abs(values) > 2**53)
-        return None if is_long else Number.of(cells, numerals, values)
+        return None if is_long else number_column(cells, numerals, values)
     is_declared = isinstance(cells.declared, Numerals)
     if not is_declared and are_truth_values(cells.levels()[0]):
         return None
