@@ -249,3 +249,10 @@ def test_truth_values_have_no_blank_so_the_batch_is_refused():
     exported = to_onnx(bk.KernelRidgeClassifier().fit(X, X[:, 0] > 0))
     with pytest.raises(Exception, match="out of data bounds"):
         answers(exported, np.array([[np.nan, 0.0]]))
+
+
+def test_the_strings_of_categories_count_towards_the_size_of_a_file(monkeypatch):
+    encoder = bk.TableEncoder().fit({"x": [letter * 20_000 for letter in "abab"]})
+    monkeypatch.setattr("boxkernel.export.graph._MOST_BYTES", 100_000)
+    with pytest.raises(ValueError, match="an ONNX file holds 2 GB"):
+        to_onnx(encoder)

@@ -1,6 +1,7 @@
 """Compiled code: its cache only ever saves time, and Ctrl-C passes through it."""
 
 import importlib
+import inspect
 import signal
 import sys
 import threading
@@ -10,6 +11,8 @@ import pytest
 from numba.core import caching
 from numba.extending import intrinsic
 
+from boxkernel.gp import serving
+from boxkernel.kernels import formulas
 from boxkernel.runtime import compiler
 from boxkernel.runtime.arrays import Floats
 
@@ -52,6 +55,18 @@ def test_a_change_in_a_helper_alone_gives_the_new_code(load):
     assert not comes_from_disk(load())
     assert comes_from_disk(load())
     assert load(step=10)(0) == 20
+
+
+def test_the_stamp_covers_code_that_is_called_through_its_module(monkeypatch):
+    def stamp():
+        compiler._fingerprint.cache_clear()
+        return compiler._fingerprint(serving.__name__)
+
+    before, source = stamp(), inspect.getsource
+    with monkeypatch.context() as patch:
+        patch.setattr(inspect, "getsource", lambda m: source(m) + "# new" * (m is formulas))
+        assert stamp() != before
+    assert stamp() == before
 
 
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])

@@ -1,10 +1,14 @@
+import sys
+
 import numpy as np
+import psutil
 import pytest
 
 from boxkernel.runtime import memory
 
 LAYOUTS = {
     "0::/pod/job": ("", "memory.max", "memory.current", "inactive_file", "max"),
+    "0::/pod/job/": ("", "memory.high", "memory.current", "inactive_file", "max"),
     "4:memory:/pod/job": (
         "memory",
         "memory.limit_in_bytes",
@@ -32,6 +36,15 @@ def test_the_default_is_a_share_of_what_the_container_has_left(line, tmp_path, m
     assert memory.Budget.of(None).allowed == 3_000_000
     assert memory.Budget.of("1GB").allowed == 5_000_000
     assert memory.Budget.of("1MB").allowed == 1_000_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="These limits are read on Linux alone.")
+@pytest.mark.parametrize(("kind", "usage"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_the_limits_of_the_process_are_seen(kind, usage, monkeypatch):
+    resource = pytest.importorskip("resource")
+    limits = {getattr(resource, kind): getattr(psutil.Process().memory_info(), usage) + 10**8}
+    monkeypatch.setattr(resource, "getrlimit", lambda k: (limits.get(k, resource.RLIM_INFINITY), 0))
+    assert memory.available_memory() == pytest.approx(10**8, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,10 @@ class Graph:
                 "GB as dense arrays, and an ONNX file holds 2 GB. Keep fewer rows or columns."
             )
 
+    def _count(self, size: int) -> None:
+        self.require(size)
+        self.top.size += size
+
     def constant(self, value: Any) -> "Tensor":
         array = np.asarray(value)
         self.widest = max(self.widest, *array.shape, 1)
@@ -68,8 +72,7 @@ class Graph:
         tensor = numpy_helper.from_array(array)
         key = array.dtype, array.shape, hashlib.sha256(tensor.SerializeToString()).digest()
         if not (name := self.names.get(key) or self.top.names.get(key)):
-            self.require(array.nbytes)
-            self.top.size += array.nbytes
+            self._count(tensor.ByteSize())
             self.names[key] = name = tensor.name = self.fresh("constant")
             self.constants.append(tensor)
         return Tensor(self, name)
@@ -79,6 +82,8 @@ class Graph:
         names = [(x if isinstance(x, Tensor) else self.constant(x)).name for x in inputs]
         outputs = [self.fresh(op) for _ in range(count)]
         self.nodes.append(helper.make_node(op, names, outputs, self.fresh("node"), **attributes))
+        # The tables of categories are attributes. A graph's own constants are counted already.
+        self._count(sum(a.ByteSize() for a in self.nodes[-1].attribute if not a.HasField("g")))
         self.top.domains |= {self.nodes[-1].domain} - {""}
         return [Tensor(self, name) for name in outputs]
 

@@ -99,7 +99,13 @@ class _Cache(FunctionCache):
 def _fingerprint(name: str) -> str:
     """A hash of the compiler's options, a module's source, and the compiled code it imports."""
     module = sys.modules[name]
-    imported = {item.py_func.__module__ for item in vars(module).values() if is_jitted(item)}
+    items = list(vars(module).values())
+    # Compiled code may also be called through its module, as in `formulas.cauchy`.
+    package = name.partition(".")[0]
+    modules = [item for item in items if inspect.ismodule(item)]
+    for other in (m for m in modules if m.__name__.partition(".")[0] == package):
+        items += vars(other).values()
+    imported = {item.py_func.__module__ for item in items if is_jitted(item)}
     parts = [inspect.getsource(module), *map(_fingerprint, sorted(imported - {name}))]
     parts += [] if name == __name__ else [_fingerprint(__name__)]
     return hashlib.sha256("".join(parts).encode()).hexdigest()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from numbers import Real
 from pathlib import Path
 
@@ -85,19 +86,19 @@ class Budget:
 
 def available_memory() -> int:
     """Free memory, within the limits of the container and of the process."""
-    rooms = psutil.virtual_memory().available, *_container_room(), _address_room()
+    rooms = psutil.virtual_memory().available, *_container_room(), *_process_room()
     return max(0, int(min(rooms)))
 
 
-def _address_room() -> float:
+def _process_room() -> Iterator[int]:
+    """What is left under `ulimit -v` and `ulimit -d`."""
     if sys.platform != "linux":
-        return float("inf")
+        return
     import resource
 
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit == resource.RLIM_INFINITY:
-        return float("inf")
-    return limit - psutil.Process().memory_info().vms
+    for kind, usage in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield limit - getattr(psutil.Process().memory_info(), usage)
 
 
 def _container_room() -> Iterator[int]:
@@ -116,18 +117,19 @@ def _limited_groups(root: Path = Path("/")) -> list[tuple[Path, str, str, str]]:
         lines = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
         return []
+    # Above memory.high a process is not killed, but it is slowed to a crawl.
     layouts = {
-        "": ("memory.max", "memory.current", ""),
-        "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+        "": (("memory.max", "memory.high"), "memory.current", ""),
+        "memory": (("memory.limit_in_bytes",), "memory.usage_in_bytes", "total_"),
     }
     groups = []
     for _, controller, path in (line.split(":", 2) for line in lines):
         if controller not in layouts:
             continue
-        innermost = Path(path.lstrip("/"))
-        for group in (innermost, *innermost.parents):
+        innermost, (limits, usage, prefix) = Path(path.lstrip("/")), layouts[controller]
+        for group, limit in product((innermost, *innermost.parents), limits):
             folder = root / "sys/fs/cgroup" / controller / group
             with suppress(OSError, ValueError):  # "max" stands for no limit
-                if int((folder / layouts[controller][0]).read_text()) < 2**60:
-                    groups.append((folder, *layouts[controller]))
+                if int((folder / limit).read_text()) < 2**60:
+                    groups.append((folder, limit, usage, prefix))
     return groups
