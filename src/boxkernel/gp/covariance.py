@@ -6,7 +6,7 @@ Each term has its own linear map from f to z. These blocks are computed in the p
 input: float32 is twice as fast, and rounds far below the noise that most tables have.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -102,6 +102,12 @@ class Covariance:
         matrix.flat[:: len(matrix) + 1] += variances
         if groups is not None:
             np.add(matrix, self.shared, out=matrix, where=groups[:, None] == groups)
+
+    def noisier(self) -> "Covariance":
+        """For where rounding leaves the matrix singular even in float64, as an exact target can."""
+        if self.noise > 1:
+            raise np.linalg.LinAlgError("The kernel matrix is singular at any noise.")
+        return replace(self, noise=10 * self.noise)
 
     def precision(self, rows: int) -> type[np.floating]:
         """float32, unless its rounding would show beside the noise in a matrix of this size."""

@@ -60,7 +60,7 @@ def learn(
             batch = features[rows].astype(float) if precise else single[rows]
             grad = gradient(prior, covariance, likelihood, batch, rows)
         except np.linalg.LinAlgError:
-            grad = gradient(prior, covariance, likelihood, features[rows].astype(float), rows)
+            grad = _in_double(prior, covariance, likelihood, features[rows].astype(float), rows)
         grad = grad * informative / len(rows) + prior.penalty_gradient(parameters)
         mean += (1 - _MOMENTUM) * (grad - mean)
         square += (1 - _MEMORY) * (grad**2 - square)
@@ -73,6 +73,15 @@ def learn(
         if not schedule.proceed():
             break
     return prior.covariance(average)
+
+
+def _in_double(
+    prior: Prior, covariance: Covariance, likelihood: Gaussian, features: Floats, rows: Indices
+) -> Floats:
+    try:
+        return gradient(prior, covariance, likelihood, features, rows)
+    except np.linalg.LinAlgError:
+        return _in_double(prior, covariance.noisier(), likelihood, features, rows)
 
 
 def _batches(

@@ -93,7 +93,10 @@ def solve(
         try:
             parts = system.solve(dtype)
         except np.linalg.LinAlgError:
-            parts = system.solve(dtype := np.float64)
+            try:
+                parts = system.solve(dtype := np.float64)
+            except np.linalg.LinAlgError:
+                return solve(covariance.noisier(), likelihood, source, rows, sizes, random, poll)
         order = np.argsort(np.concatenate([part.rows for part in parts]))
         dual = np.concatenate([part.dual for part in parts])[order]
         diagonal = np.concatenate([part.diagonal for part in parts])[order]
