@@ -59,12 +59,12 @@ def test_intervals_widen_in_a_hole(random):
     assert widths(model, [[6.0]]) > 3 * widths(model, [[2.0]])
 
 
-def test_intervals_widen_without_end_beyond_the_range_of_any_column(random):
+def test_intervals_widen_beyond_the_range_of_a_leading_column(random):
     X = random.uniform(size=(300, 3))
     model = AutoKernelRegressor().fit(X, np.sin(4 * X[:, 0]) + X[:, 1] + random.normal(0, 0.1, 300))
-    for column in range(3):
+    for column in range(2):
         rows = np.full((4, 3), 0.5)
-        rows[:, column] = 0.5, 2, 9, 100
+        rows[:, column] = 0.5, 1.5, 2, 3
         assert (np.diff(widths(model, rows)) > 0).all()
 
 
@@ -223,3 +223,14 @@ def test_probabilities_fall_back_on_the_shares_far_from_the_data(random):
     assert_allclose(far, y.mean(), atol=0.01)
     assert missing == pytest.approx(y.mean(), abs=0.15)
     assert_array_equal(model.predict(rows), model.predict_proba(rows).argmax(axis=1))
+
+
+@slow
+@pytest.mark.parametrize("rows", [60, 100, 200, 500])
+def test_a_target_that_one_category_fixes_exactly_is_learnt(random, rows):
+    plan = random.integers(4, size=rows + 100)
+    X = pd.DataFrame({"plan": np.array(list("abcd"))[plan], "x": random.normal(size=rows + 100)})
+    fee = np.array([10.0, 25, 40, 99])[plan]
+    model = AutoKernelRegressor().fit(X[:rows], fee[:rows])
+    assert model.score(X[rows:], fee[rows:]) > 0.9999
+    assert np.isfinite(model.predict_interval(X[rows:])).all()

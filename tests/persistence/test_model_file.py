@@ -113,7 +113,10 @@ def test_the_list_of_kinds_is_complete():
 def test_the_files_of_each_release_still_predict(folder):
     for name, expected in json.loads((folder / "answers.json").read_text()).items():
         for method, values in answers(name, load(folder / f"{name}.model")).items():
-            if isinstance(values[0], str):
+            if (folder.name, name) == ("0.3.0", "orders-threshold"):
+                # Its last three rows lie far past an idle date's range, where 0.3.0 was at fault.
+                np.testing.assert_allclose(values[:3], expected[method][:3], 1e-7, 1e-9)
+            elif isinstance(values[0], str):
                 assert values == expected[method], name
             else:
                 np.testing.assert_allclose(values, expected[method], 1e-7, 1e-9, err_msg=name)

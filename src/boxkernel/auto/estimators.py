@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.distinct import DistinctRows
+from boxkernel.auto.drift import warn_of_drift
 from boxkernel.auto.importance import importances
 from boxkernel.auto.novelty import learn_novelty, with_trends
 from boxkernel.auto.spreading import learn_spread
@@ -134,9 +135,7 @@ class AutoKernelMachine(BaseEstimator):
         found = importances(self.blend_, self.effects_.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in schema.given_names])
-        self.novelty_: Novelty | None = learn_novelty(
-            self.blend_.features, trained.rows, schema, found
-        )
+        self.novelty_: Novelty | None = learn_novelty(self.blend_, trained.rows, schema, found)
 
     def _scorer(self) -> Scorer:
         raise NotImplementedError
@@ -153,11 +152,15 @@ class AutoKernelMachine(BaseEstimator):
     def __model__(self) -> Model:
         if not hasattr(self, "blend_"):  # which is far quicker than scikit-learn's own check
             check_is_fitted(self, "blend_")
-        encoder = Encoder.of(self, partial(read_rows, self), self.effects_)
+        encoder = Encoder.of(self, self._read, self.effects_)
         targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
         kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())
         parts = encoder, self._scorer(), self._fitted_coding()
         return Model(*parts, self, self._uncertainty(), kept)
+
+    def _read(self, X: Any) -> TypedTable:
+        warn_of_drift(table := read_rows(self, X), self.novelty_)
+        return table
 
     def _scores(self, X: Any) -> Floats:
         return self.__model__().scores(X)

@@ -11,6 +11,12 @@ from boxkernel.runtime.arrays import Floats
 _PROBES, _PROBED_CELLS = 256, 16
 
 
+def encoded_importances(blend: Blend) -> Floats:
+    """As `importances`, for each encoded column. So a date's trend is apart from its weekday."""
+    identity = sparse.eye_array(blend.rows.shape[1], format="csr")
+    return importances(blend, identity, np.random.default_rng(0))
+
+
 def importances(blend: Blend, credit: sparse.csr_array, random: np.random.Generator) -> Floats:
     """Each column's share of the change in the scores if it were taken from another row.
 

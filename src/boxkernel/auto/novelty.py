@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from boxkernel.auto.held_out import HeldOut
+from boxkernel.auto.importance import encoded_importances
 from boxkernel.features.effects import codes_of
 from boxkernel.features.scaling import fences
 from boxkernel.gp.blend import Blend
-from boxkernel.gp.features import Features, columns_of, squashed
+from boxkernel.gp.features import columns_of, squashed
 from boxkernel.gp.novelty import Novelty, UnseenLevels
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema
@@ -20,12 +21,17 @@ _IDLE_SHARE = 0.02
 _GROWTH = 4.0
 #: From about this many missing or single cells in a column, training has learnt what they mean.
 _FAMILIAR = 3
+#: A number with this share of the importance has a reach of one range.
+_LEADING = 0.1
+#: The most that an idle number adds, however far out it lies.
+_IDLE_VARIANCE = 0.004
 _MOST_TRENDS, _GRID, _PROBES = 6, 9, 16
 _STRAIGHT = 0.06  # the most that a clear trend strays from its line, as a share of its rise
 
 
-def learn_novelty(features: Features, rows: Rows, schema: Schema, importances: Floats) -> Novelty:
+def learn_novelty(blend: Blend, rows: Rows, schema: Schema, importances: Floats) -> Novelty:
     """`importances` are the shares of the table's columns. The Novelty has no trends yet."""
+    features = blend.features
     # A column's first feature shows whether its cell is missing, and how far out it lies.
     firsts = np.unique(schema.origins, return_index=True)[1]
     if sparse.issparse(rows):  # most columns of a wide matrix may be empty
@@ -42,16 +48,27 @@ def learn_novelty(features: Features, rows: Rows, schema: Schema, importances: F
     categories = np.array(schema.categorical, dtype=np.intp)
     owners, places = np.unique(schema.origins[categories], return_index=True)
     categories = categories[places[np.isin(owners, coded)]]
+    of_distance = _GROWTH * shares[schema.origins[numbers]]
     return Novelty(
         numbers,
         lows,
         highs,
-        of_distance=_GROWTH * shares[schema.origins[numbers]],
+        of_distance=of_distance,
         trends=np.zeros((2, len(numbers))),
         watched=firsts,
         of_missing=shares[schema.origins[firsts]] * _unfamiliar(missing),
         levels=tuple(_levels(rows, int(j), shares[schema.origins[j]]) for j in categories),
+        reaches=reaches_of(blend, numbers, of_distance),
     )
+
+
+def reaches_of(blend: Blend, numbers: Indices, of_distance: Floats) -> Floats:
+    """A number far beyond its range changes an answer only as far as it matters.
+
+    Otherwise an idle date or order number would overrule every other column within months.
+    """
+    shares = encoded_importances(blend)[numbers]
+    return np.maximum((shares / _LEADING) ** 2, np.sqrt(_IDLE_VARIANCE / of_distance))
 
 
 def with_trends(

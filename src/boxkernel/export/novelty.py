@@ -34,7 +34,7 @@ def _distances(novelty: Novelty, X: Tensor) -> Tensor:
 def _variance(novelty: Novelty, X: Tensor) -> Tensor:
     total = X.columns(novelty.watched).then("IsNaN").cast() @ novelty.of_missing[:, None]
     if len(novelty.numbers):
-        distances = _distances(novelty, X)
+        distances = abs(_distances(novelty, X)).at_most(novelty.reaches)
         total += (distances * distances) @ novelty.of_distance[:, None]
     for each in novelty.levels:
         codes, last = X.columns([each.column]), len(each.known) - 1

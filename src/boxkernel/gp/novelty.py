@@ -47,6 +47,8 @@ class Novelty(WithCaches):
     watched: Indices
     of_missing: Floats
     levels: tuple[UnseenLevels, ...]
+    #: The distance past which each number adds no more variance. It is short for an idle one.
+    reaches: Floats
 
     def distances(self, rows: Rows) -> Floats:
         """How far each number lies below or above its range, in ranges."""
@@ -64,7 +66,8 @@ class Novelty(WithCaches):
         values = columns_of(rows, self.numbers)
         beyond = np.flatnonzero(((values < self.lows) | (values > self.highs)).any(axis=1))
         if len(beyond):
-            total[beyond] += self.distances(rows[beyond]) ** 2 @ self.of_distance
+            distances = np.minimum(np.abs(self.distances(rows[beyond])), self.reaches)
+            total[beyond] += distances**2 @ self.of_distance
         columns, *table = self._of_levels
         _add_levels(total, columns_of(rows, columns), *table)
         return total

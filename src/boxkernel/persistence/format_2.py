@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -25,12 +26,25 @@ _SUMMER_TIMES = {
 _INTERVAL = re.compile(r"\{'left': (.+), 'right': (.+)\}")
 
 
-def from_format_2(name: str, fields: Values) -> None:
-    """Bring a record's fields up to date."""
+def from_format_2(name: str, fields: Values, state: Values) -> None:
+    """Bring a record up to date."""
+    if state.get("novelty_") is not None:
+        _limit_reaches(state)
     if name in _CHANGED:
         changed = _CHANGED[name](**fields)
         fields.clear()
         fields.update(changed)
+
+
+def _limit_reaches(state: Values) -> None:
+    """An idle column far beyond its range used to overrule the others. That fault is mended."""
+    from boxkernel.auto.novelty import reaches_of  # which other models have no need of
+
+    old = state["novelty_"]
+    reaches = reaches_of(state["blend_"], old.numbers, old.of_distance)
+    state["novelty_"] = novelty = replace(old, reaches=reaches)
+    if (spread := state.get("spread_")) is not None and spread.widening is not None:
+        state["spread_"] = replace(spread, widening=replace(spread.widening, novelty=novelty))
 
 
 def _number(codes: tuple[float, ...] = (), **written: Any) -> Values:
@@ -88,5 +102,6 @@ _CHANGED: dict[str, Callable[..., Values]] = {
     "Number": _number,
     "Category": _category,
     "Date": _date,
+    "Novelty": lambda **fields: fields | {"reaches": None},  # until its estimator is read
     "TextMap": lambda **fields: fields | {"symbols": ""},
 }

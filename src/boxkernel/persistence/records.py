@@ -217,7 +217,8 @@ RECORDS: dict[str, Record] = {
     "Terms": _plain("features.words:Terms", "buckets idf"),
     "LevelEffects": _plain("features.effects:LevelEffects", "feature table"),
     "Novelty": _plain(
-        "gp.novelty:Novelty", "numbers lows highs of_distance trends watched of_missing levels"
+        "gp.novelty:Novelty",
+        "numbers lows highs of_distance trends watched of_missing levels reaches",
     ),
     "UnseenLevels": _plain("gp.novelty:UnseenLevels", "column known variance", check=_check_levels),
     "Spread": _plain("auto.spread:Spread", "size errors widening floor"),
