@@ -150,8 +150,7 @@ class AutoKernelMachine(BaseEstimator):
         return False
 
     def __model__(self) -> Model:
-        if not hasattr(self, "blend_"):  # which is far quicker than scikit-learn's own check
-            check_is_fitted(self, "blend_")
+        check_is_fitted(self, "blend_")
         encoder = Encoder.of(self, self._read, self.effects_)
         targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
         kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())
@@ -163,7 +162,9 @@ class AutoKernelMachine(BaseEstimator):
         return table
 
     def _scores(self, X: Any) -> Floats:
-        return self.__model__().scores(X)
+        """Those of the Model, which would take a tenth of one row's time to build."""
+        table = self._read(X)
+        return self._scorer().scores(self.effects_.transform(table))
 
     def _overview(self) -> str | None:
         return overview(self, self.schema_) if hasattr(self, "blend_") else None

@@ -96,7 +96,9 @@ class Blend(Scorer, WithCaches):
             for z, shared, own in zip(
                 embedded, landmarks, self._centres(member, cell), strict=True
             ):
-                shared.add_scores(total, queries := z[rows], fit.landmark_coef[cell])
+                queries = z[rows]
+                if len(fit.landmarks):
+                    shared.add_scores(total, queries, fit.landmark_coef[cell])
                 own.add_scores(total, queries, fit.coef[fit.part(cell)])
             scores[rows] = total
         return scores
