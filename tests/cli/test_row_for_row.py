@@ -108,6 +108,22 @@ def test_a_last_row_that_is_only_named_like_a_total_stays(dataset, word):
     assert len(dataset(frame.to_csv(index=False)).y) == 30
 
 
+@pytest.mark.parametrize("closing", [["mean", "sum"], ["sum", "min", "max"]])
+def test_other_summaries_go_with_the_sums(dataset, closing):
+    frame = shops(40).drop(columns="day")
+    below = frame[["units", "y"]].agg(closing).round(3).to_csv(header=False)
+    assert len(dataset(frame.to_csv(index=False) + below).y) == 40
+
+
+def test_two_lone_quotes_among_tabs_are_refused(table):
+    with pytest.raises(ValueError, match="line 3: a stray quote"):
+        table('text\ty\nfine\t1\n"big one\t2\nnail 5"\t3\npoor\t4\n')
+
+
+def test_a_first_row_with_words_among_numbers_is_not_skipped(table):
+    assert len(table("name,a,b\nNorth East,unknown,unknown\n" + "South,1,2\n" * 4)) == 5
+
+
 def test_a_closing_row_of_means_goes(dataset):
     frame = shops(30).drop(columns="day")
     text = frame.to_csv(index=False) + f"Moyenne,{frame.units.mean():.2f},{frame.y.mean():.4f}\n"
@@ -139,4 +155,6 @@ def test_a_later_file_shows_its_own_decimal_mark(dataset, table, first, later):
     )
     texts = (frame.to_csv(index=False, sep=sep, decimal=mark) for sep, mark in (first, later))
     schema = dataset(next(texts)).schema
+    if later == ",.":
+        assert schema.parse(table("a,b\n1.309,3\n")).matrix.tolist() == [[1.309, 3]]
     assert schema.parse(table(next(texts))).matrix.tolist() == frame[["a", "b"]].to_numpy().tolist()

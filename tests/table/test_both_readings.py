@@ -92,6 +92,7 @@ def test_a_new_genotype_is_unseen():
     [
         (["CM7", "Cm7"], 2),
         (["AABB", "AaBb", "aabb"], 3),
+        (["AABB", "aabb"], 2),
         (["v3.1", "v3.10"], 2),
         (["Yes", "yes", "YES", "No", "no"], 2),
         (["Type 1", "TYPE 1", "type 2."], 2),
@@ -110,6 +111,8 @@ def test_labels_merge_only_as_words_do(dataset, labels, count):
         (["$900k", "$1.5M", "$2B"], [9e5, 1.5e6, 2e9]),
         (["USD 2418.05", "USD 7.10", "-USD 5"], [2418.05, 7.1, -5]),
         (["CHF 2418", "CHF 1'200", "CHF 7"], [2418, 1200, 7]),
+        (["12.-", "CHF 15.50", "CHF 20.\u2013", "CHF 7.00"], [12, 15.5, 20, 7]),
+        (["€1.5m", "€2m", "€900,000"], [1.5e6, 2e6, 9e5]),
         (["R$ 10", "R$ 25", "R$ 7"], [10, 25, 7]),
         (["40:18", "9:05", "1:02:03"], [2418, 545, 3723]),
         (["2 kg", "500 g", "1.5 kg"], [2, 0.5, 1.5]),
@@ -133,6 +136,21 @@ def test_amounts_with_units(cells, expected):
 def test_amounts_whose_unit_is_in_doubt_are_refused(cells, cause):
     with pytest.raises(ValueError, match=cause):
         read(cells)
+
+
+def test_a_later_number_on_another_scale_is_refused():
+    with pytest.raises(ValueError, match="'850000' has no unit, and may not be in M"):
+        read(["1.2M", "3.4M", "15M"], [850_000])
+    assert read(["1.2M", "3.4M", "15M"], ["850K", "2"]).tolist() == [0.85, 2]
+
+
+def test_versions_that_the_target_tells_apart_are_categories_in_onnx_too():
+    X = pd.DataFrame({"python": ["3.1", "3.10", "3.9"] * 30})
+    assert TableEncoder().fit(X, [1, 5, 2] * 30).categories_ == {"python": ["3.1", "3.10", "3.9"]}
+    assert (
+        len(TableEncoder(categorical=[0]).fit(X.iloc[[1, *range(0, 90, 3)]]).categories_["python"])
+        == 2
+    )
 
 
 @pytest.mark.parametrize("levels", [["LOT 1", "LOT 2", "LOT 3"], ["12A", "12B", "14C"]])
@@ -166,8 +184,8 @@ def whole_numbers(kind, informative):
         shares = 0.8 ** np.arange(counts[kind]) if "tail" in kind else np.ones(counts[kind])
         y = random.choice(counts[kind], 3000, p=shares / shares.sum())
         x, y = x + 3 * random.normal(size=(counts[kind], 4))[y], y + (kind == "letters")
-    elif kind == "score":
-        y = (x[:, 0] + x[:, 1] / 2).argsort().argsort() * 101 // 3000
+    elif "score" in kind:
+        y = (x[:, 0] + x[:, 1] / 2).argsort().argsort() * (101 if kind == "score" else 21) // 3000
     elif kind == "grades":
         y = (5.6 + 0.8 * x[:, 0]).round().clip(3, 8)
     else:
@@ -189,6 +207,7 @@ def whole_numbers(kind, informative):
             for told in (True, False)
         ],
         *[(kind, told, True) for kind in ("digits", "letters", "grades") for told in (True, False)],
+        ("score out of 20", True, False),
         ("many classes", True, True),
         ("classes with a tail", True, True),
     ],

@@ -47,6 +47,7 @@ def test_days_in_the_usual_spellings(form):
         *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0000 %Y", "%d/%b/%Y:%H:%M:%S +0000"),
         *("%Y%m%dT%H%M%S", "%d%b%Y:%H:%M:%S", "%d/%m/%Y %Hh%M", "%d.%m.%Y %H:%M Uhr"),
         *("%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)", "%Y-%m-%d %H:%M IST"),
+        *("%Y-%m-%d %H:%M:%S +0000 UTC", "%Y-%m-%dT%H:%M+00:00[Europe/London]"),
     ],
 )
 def test_times_in_the_usual_spellings(form):

@@ -160,8 +160,10 @@ def test_a_day_with_no_year_is_refused(days):
         ["2000-01-13", "1958-06-15", "1971-03-20", "1964-02-29", "2000-02-29"],
         ["1958-06-15", "1955-06-16", "1961-06-17"],
         ["2026-01-15", "2041-01-15", "2055-01-15", "2030-03-15"],
+        pd.date_range("2015-01-01", periods=60, freq="MS"),
+        pd.date_range("2015-01-01", periods=20, freq="QE"),
     ],
-    ids=["one far date", "the year 00", "birthdays", "maturities"],
+    ids=["one far date", "the year 00", "birthdays", "maturities", "month starts", "quarter ends"],
 )
 def test_years_of_two_digits(days):
     days = pd.DatetimeIndex(days)
@@ -186,6 +188,12 @@ def test_a_date_that_means_none_is_missing(dataset, form):
     if form == "text with a zone":
         content = "when,y\n" + "".join(f"{t}+00:00,{'ab'[k % 2]}\n" for k, t in enumerate(when))
     assert_array_equal(dataset(content).X.matrix[:, 0], [*seconds(DAYS[:29]), np.nan])
+
+
+def test_birthdays_of_the_very_old_lie_in_the_past():
+    days = pd.date_range("1925-06-15", "1959-01-01", freq="400D")
+    cells = days.strftime("%d/%m/%y")
+    assert_array_equal(values(fitted(cells, "dob"), cells, "dob"), seconds(days))
 
 
 def test_a_mistyped_year_is_refused():

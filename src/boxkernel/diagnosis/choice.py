@@ -108,14 +108,19 @@ def _column(cells: Cells, choices: Choices, outcomes: Outcomes | None) -> Column
         return recognise_times(cells)
     if cells.name in choices.text:
         return text_column(cells)
-    column = category_column(cells) if cells.name in choices.categorical else recognise(cells)
-    if isinstance(column, Number) and column.usual and cells.name in choices.keep:
-        return Number(column.numerals)
-    # If the target shows that the order means nothing, a new code must not pass for its neighbour.
-    may_be_code = isinstance(column, Number) and column.is_code
-    if may_be_code and outcomes and outcomes.differ_without_order(np.asarray(column.parse(cells))):
-        return category_column(cells)
-    return column
+    if cells.name in choices.categorical:
+        return category_column(cells, is_declared=True)
+    if not isinstance(column := recognise(cells), Number):
+        return column
+    if outcomes and (column.is_code or column.respelt):
+        values = np.asarray(column.parse(cells))
+        if not column.is_code:  # of versions, only those that are one number are in doubt
+            pairs = [x for text, own in column.respelt.items() for x in (own, float(text))]
+            values = np.where(np.isin(values, pairs), values, np.nan)
+        # If the target shows that the order means nothing, no level may pass for its neighbour.
+        if outcomes.differ_without_order(values):
+            return category_column(cells)
+    return Number(column.numerals) if column.usual and cells.name in choices.keep else column
 
 
 def _flaw(table: Table, name: str, columns: dict[str, Column], outcomes: Outcomes | None) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from boxkernel.diagnosis.far_values import far_values
 from boxkernel.diagnosis.identifiers import may_be_codes
@@ -24,7 +25,7 @@ from boxkernel.table.columns.date import Date
 from boxkernel.table.columns.number import VERSION, Number
 
 
-def category_column(cells: Cells) -> Category:
+def category_column(cells: Cells, *, is_declared: bool = False) -> Category:
     """NA may be a territory, and N/A an answer that differs from none. As levels, they cost
     nothing if they do mean a missing cell, since a model learns the same from either.
     """
@@ -32,7 +33,7 @@ def category_column(cells: Cells) -> Category:
     has_words = any(t not in MISSING and truth(t) is None and not is_number(t) for t in texts)
     has_empty = bool((codes < 0).any())
     known = () if not has_words else MISSING - {"?"} if has_empty else {"NA"}
-    found = merged_spellings(cells, known, merges_words=False)
+    found = merged_spellings(cells, known, merges_words=False, is_declared=is_declared)
     levels = sorted(set(found.values()))
     aliases = {text: level for text, level in found.items() if text != level}
     if "NA" in levels and not has_empty:
@@ -59,7 +60,7 @@ def _versions(cells: Cells) -> dict[str, float]:
     """Beside 3.1, the cell 3.10 may be a version. It gets the next value up, and so is the same
     amount and another level.
     """
-    sample = set(cells.sample) if cells.is_text else ()
+    sample = set(cells.sample) if cells.matching(pc.match_substring_regex, r"\.\d+0$").any() else ()
     padded = [text for text in sample if VERSION.fullmatch(text) and text.rstrip("0") in sample]
     counts = Counter(cells.texts() if padded else ())
     found = [text for text in sorted(padded) if min(counts[text], counts[text.rstrip("0")]) > 1]

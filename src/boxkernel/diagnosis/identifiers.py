@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow.compute as pc
 
 from boxkernel.diagnosis.outcomes import FEW_LEVELS, Outcomes
 from boxkernel.readers.cells import Cells
@@ -18,8 +19,9 @@ _ID_NAME = re.compile(
     r"|.*[a-z](Id|ID)|Unnamed: \d+(\.\d+)?|__index_level_\d+__|level_0"
 )
 _CODE_NAME = re.compile(r"(?i:(.*[\W_])?(code|zip|zipcode|postcode|plz|sku))|.*[a-z]Code")
+_TIME_NAME = re.compile(r"(?i)t|(.*[\W_])?(time|hour|day|week|month|year|age)s?([\W_].*)?")
 # Exports write ="01234" to keep a spreadsheet from dropping the zero.
-_PADDED = re.compile(r'(=")?0+[1-9][0-9]*"?')
+_PADDED = r'^(=")?0+[1-9][0-9]*"?$'
 
 
 def names_an_identifier(name: str) -> bool:
@@ -28,8 +30,8 @@ def names_an_identifier(name: str) -> bool:
 
 def is_padded(cells: Cells) -> bool:
     """Whether whole numbers have leading zeros up to one width, as codes have."""
-    texts = cells.sample if cells.is_text and cells.declared is None else []
-    return any(map(_PADDED.fullmatch, texts)) and len({len(t.strip('="')) for t in texts}) == 1
+    may_be = cells.declared is None and cells.matching(pc.match_substring_regex, _PADDED).any()
+    return bool(may_be) and len({len(text.strip('="')) for text in cells.sample}) == 1
 
 
 def may_be_codes(cells: Cells, values: Floats) -> bool:
@@ -75,10 +77,13 @@ def numbering(
         may_tell = outcomes is not None and not (in_order or is_dense or leaks)
         tells = may_tell and outcomes and outcomes.follow(values, strongly=not is_named)
         return "" if tells else "an identifier"
-    if not (is_dense and len(distinct) == len(values) >= 20 and (is_first or in_order)):
+    is_counter = is_dense or np.median(np.diff(distinct)) == step
+    if not (is_counter and distinct[0] >= 0 and len(distinct) >= max(20, 0.85 * len(values))):
         return ""
-    if leaks and outcomes and (in_order or outcomes.are_classes):
+    # A running total over days looks just like a sorted target, so there only the name can tell.
+    is_time = _TIME_NAME.fullmatch(cells.name)
+    if leaks and outcomes and not is_time and (in_order or outcomes.are_classes):
         return "a row number"
-    counts_rows = in_order and step == 1 and distinct[0] in (0, 1)
+    counts_rows = in_order and is_dense and step == 1 and distinct[0] in (0, 1)
     is_idle = counts_rows and not (outcomes and outcomes.follow_given(values, others()))
     return "a row number" if is_idle else ""

@@ -29,6 +29,7 @@ _DATE_NAME = re.compile(
     r"(?i:day|dob|(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?|.*[\W_](?P<weak>at|on))"
     r"|.*[a-z](Date|Timestamp|(?P<weaker>At))"
 )
+_LAST_DAY = 52_000  # in 2042, as a spreadsheet counts
 
 
 def recognise(cells: Cells, *, is_time: bool = False) -> Column:
@@ -65,7 +66,8 @@ def _counted(name: str, numbers: Floats, is_time: bool) -> DateFormat | None:
     if is_time or not found or found.count != "spreadsheet days":
         return found
     is_weak = not named or named["weak"] or named["weaker"] or re.search(r"(?i)\w.?to.?date", name)
-    return None if is_weak else found
+    is_late = np.any((numbers > _LAST_DAY) & (numbers < 10**6))
+    return None if is_weak or is_late else found
 
 
 def _date(cells: Cells, format: DateFormat, is_time: bool) -> Date | None:

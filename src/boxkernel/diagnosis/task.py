@@ -72,23 +72,20 @@ def _are_amounts(table: Table, name: str, values: Floats) -> bool:
         return len(distinct) > 5
     are_numbered = distinct[0] in (0, 1) and np.ptp(distinct) + 1 == len(distinct)
     are_even = counts.max() <= _UNEVEN * counts.min()
-    if len(distinct) > _MANY_CLASSES:
-        if not (are_numbered and counts.min() >= 3):
-            return True
-    elif len(distinct) <= _FEW_CLASSES:
-        if are_even or distinct[0] != 0:  # digits or grades, and not counts with a tail
-            return False
-    elif are_numbered and are_even:
-        return False
-    return _have_order(table, name, places, counts)
+    if len(distinct) > _MANY_CLASSES and not (are_numbered and counts.min() >= 3):
+        return True
+    if len(distinct) <= _FEW_CLASSES and (are_even or distinct[0] not in (0, 1)):
+        return False  # digits or grades, and not counts with a tail
+    if (ordered := _have_order(table, name, places)) is not None:
+        return ordered
+    # Where the other columns are silent, amounts have smooth counts, gaps, or run up to 100.
+    logs = np.log(counts) - np.log(counts).mean()
+    is_smooth = not are_even and logs[1:] @ logs[:-1] > 0.4 * logs @ logs
+    return bool(is_smooth or len(distinct) == 101 or not are_numbered)
 
 
-def _have_order(table: Table, name: str, places: Indices, counts: Indices) -> bool:
-    """Whether rows of neighbouring values are more alike than other rows.
-
-    If no column of numbers tells the values apart, they have an order if their counts change
-    smoothly, or if they are a score out of 100.
-    """
+def _have_order(table: Table, name: str, places: Indices) -> bool | None:
+    """Whether rows of neighbouring values are alike. None if no number tells the values apart."""
     rows = np.arange(len(places))[:: 1 + len(places) // _ROWS]
     sample, columns = table.take(rows), []
     for other in [other for other in table.columns if other != name][:_COLUMNS]:
@@ -97,7 +94,4 @@ def _have_order(table: Table, name: str, places: Indices, counts: Indices) -> bo
             if np.isfinite(x).any() and np.nanstd(x) > 0:
                 columns.append(np.nan_to_num((x - np.nanmean(x)) / np.nanstd(x)))
     between, beside = neighbourhood(places[rows], np.reshape(columns, (-1, len(rows))).T)
-    if between:
-        return beside > between / 2
-    logs = np.log(counts) - np.log(counts).mean()
-    return bool(logs[1:] @ logs[:-1] > 0.4 * logs @ logs) or len(counts) == 101
+    return beside > 0.4 * between if between else None

@@ -104,6 +104,8 @@ def _column_of_target(rows: Any, table: Table, y: Any) -> str | None:
     It has y's name, and alone decides y. `frame["sales"].shift(-1)` has the name too, but holds the
     column's values in other rows. In a table of one column, y can only be learnt from that one.
     """
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
     name, labels = getattr(y, "name", None), list(getattr(rows, "columns", ()))
     is_named = isinstance(name, str) and labels.count(name) == 1 and len(labels) > 1
     if not (is_named and np.shape(y) == (len(table),)):

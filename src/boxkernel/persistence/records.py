@@ -283,6 +283,7 @@ RECORDS: dict[str, Record] = {
             "largest": float,
             "missing": tuple[float, ...],
             "ordinals": bool,
+            "currency": str,
         },
     ),
     "Category": Record(

@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boxkernel.runtime.arrays import Floats
+
 TEXT = pa.large_string()
 _OF_ONE_TYPE = ("string", "integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
@@ -88,6 +90,14 @@ def as_text(array: pa.Array) -> pa.Array:
                 return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$|\.0+$", "")
             return text
     return pa.array([None if value is None else str(value) for value in array.to_pylist()], TEXT)
+
+
+def cast_to_floats(texts: pa.Array) -> Floats | None:
+    with suppress(pa.ArrowInvalid):
+        if len(texts) > 1000:  # Arrow is slow to give up on a whole column of words
+            texts[:100].cast(pa.float64())
+        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
 
 
 def joined(parts: list[pa.Array]) -> pa.Array:

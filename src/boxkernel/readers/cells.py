@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boxkernel.readers.arrays import TEXT, as_text, plain, to_arrow
+from boxkernel.readers.arrays import TEXT, as_text, cast_to_floats, plain, to_arrow
 from boxkernel.readers.numerals import is_number, readings
 from boxkernel.runtime.arrays import Floats, Indices, Mask
 from boxkernel.runtime.messages import Message, Setting
@@ -154,6 +154,11 @@ class Cells:
         missing = pc.is_in(array, words).to_numpy(zero_copy_only=False)
         # Not if_else, which garbles a slice of strings in older releases of Arrow.
         return array.take(pa.array(np.arange(len(array)), mask=missing)) if missing.any() else array
+
+    @cached_property
+    def plain_numbers(self) -> Floats | None:
+        """The values, if the cells are text that holds nothing but numbers such as -1.5."""
+        return cast_to_floats(self.filled) if self.is_text else None
 
     def matching(self, test: Any, text: str) -> Mask:
         """Which rows pass a test of Arrow's, such as `ends_with`. A stored number passes none."""

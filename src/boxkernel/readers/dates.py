@@ -22,7 +22,9 @@ from boxkernel.runtime.wording import quoted
 
 #: By strptime's rule, a year of two digits is at most this one.
 LAST_YEAR = 2068
-_LATEST_MEDIAN = 2045  # of a column's years. Later ones are more likely birthdays
+#: The latest median of a column's years. Only the name can tell 1940 from 2040.
+_LATEST_MEDIAN, _LATEST_BIRTHS = 2045, 2027
+_BIRTHS = re.compile("birth|born|dob|geb", re.IGNORECASE)
 _FIRST, _END = ((date(year, 1, 1) - date(1970, 1, 1)).days * DAY for year in (1678, 2262))
 _NO_DATE = re.compile(r"NaT|0|(0000-00-00|00[./]00[./]0000)([ T].*)?")
 _OFFSET = r"(Z|[-+]\d\d:\d\d)$"
@@ -79,7 +81,8 @@ class DateFormat:
         parts = {split(text)[0]: text for text in cells.levels()[0]}
         shown = {Day.of(day): text for day, text in parts.items()}
         orders = _orders(cells, shown)
-        return cls(orders=orders, last_year=_last_year([day.fields(orders) for day in shown]))
+        latest = _LATEST_BIRTHS if _BIRTHS.search(cells.name) else _LATEST_MEDIAN
+        return cls(orders=orders, last_year=_last_year([d.fields(orders) for d in shown], latest))
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self | None:
@@ -99,7 +102,7 @@ class DateFormat:
         """What a cell has to be."""
         if self.orders and self.orders[0].endswith("first"):
             return f"a date with the {self.orders[0]}"
-        return "a time of day" if self.is_clock else "a date"
+        return "a time of day" if self.is_clock else "a date such as 2024-01-31"
 
     def scan(self, cells: Cells) -> Times:
         if isinstance(cells.declared, DateFormat):
@@ -199,14 +202,18 @@ def _orders(cells: Cells, days: dict[Day, str]) -> tuple[str, ...]:
         return ()
     fitting = [order for order in ORDERS if fits[order].sum() == most]
     known = [day for day, is_fit in zip(days, fits[fitting[0]], strict=True) if is_fit]
-    first, second, *last = np.array([day.numbers for day in known], dtype=int).T
+    first, second = np.array([day.numbers[:2] for day in known], dtype=int).T
     if fitting == ["month and year"]:
         # Nov 07 may be a day with no year. As a month, it would be one of a run of months.
         steps = np.diff(np.sort(12 * second + first))
-        is_run = len(steps) > 1 and steps.max() <= 3 and np.ptp(second) < 27
+        is_run = len(steps) > 1 and steps.max() <= 6 and np.ptp(second) < 27
+        is_run &= np.ptp(second) > 0 or "-" in days[known[0]]  # as a spreadsheet writes months
         if second.max() > 31 or second.min() == 0 or is_run:
             return tuple(fitting)
         _refuse(cells, days[known[0]], "has a day or a year after its month")
+    monthly = [order for order in fitting if _are_months(read[order][fits[order]])]
+    if len(monthly) == 1:
+        return tuple(monthly)
     spans = {order: np.nanmax(read[order]) - np.nanmin(read[order]) for order in fitting}
     # 24-01-31 may be the 24th of January 2031, but then the days of a month would span decades.
     if "year first" in spans and all(3 * spans["year first"] < spans[o] for o in fitting[:-1]):
@@ -216,11 +223,16 @@ def _orders(cells: Cells, days: dict[Day, str]) -> tuple[str, ...]:
     if (differ := fits["day first"] != fits["month first"]).any():
         # Some cells show each order. The first of them decides, and the others are astray.
         return ("day first" if fits["day first"][differ][0] else "month first",)
-    if np.ptp(last[0]) > 0 and (first == 1).all() != (second == 1).all():  # a row for each month
-        return ("day first" if (first == 1).all() else "month first",)
     if not all(re.match(r"\D*\d+\.", days[day]) for day in known):  # dots put the day first
         _refuse(cells, days[known[np.argmax(first != second)]], "has its day or its month first")
     return ("day first",)
+
+
+def _are_months(seconds: Floats) -> bool:
+    """Whether days over more than a year all begin their month, or all end it."""
+    days = (seconds // DAY).astype("datetime64[D]")
+    begin = (np.all(each == each.astype("datetime64[M]")) for each in (days, days + 1))
+    return bool(np.ptp(seconds) > 366 * DAY and any(begin))
 
 
 def _refuse(cells: Cells, example: str, doubt: str) -> None:
@@ -231,7 +243,7 @@ def _refuse(cells: Cells, example: str, doubt: str) -> None:
     raise ValueError(Message(problem, Setting("categorical"), " or ", Setting("drop"), "."))
 
 
-def _last_year(days: list[dict[str, str]]) -> int:
+def _last_year(days: list[dict[str, str]], latest: int) -> int:
     """The century turns amid the longest run of years that no cell has, so that 58 can be 1958."""
     short = [int(day["y"]) for day in days if len(day.get("y", "")) == 2]
     if not short:
@@ -241,6 +253,6 @@ def _last_year(days: list[dict[str, str]]) -> int:
     k = np.argmax(gaps - np.abs(years - 25) / 100)  # of equal runs, the one that follows today's
     turn = int(years[k] + gaps[k] // 2)
     median = np.median([turn - (turn - year) % 100 for year in short])
-    turn += 100 * int((_LATEST_MEDIAN - median) // 100)
+    turn += 100 * int((latest - median) // 100)
     # Later rows may come up to the present, where that takes no year from the column.
-    return max(turn, min(_LATEST_MEDIAN, turn + (int(gaps[k]) - 1) // 2))
+    return max(turn, min(latest, turn + (int(gaps[k]) - 1) // 2))

@@ -6,7 +6,7 @@ Months have English names, whatever the locale.
 import math
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from boxkernel.readers.zones import DAY, HOUR
@@ -43,7 +43,7 @@ _CELL = re.compile(
     r"(?:[:h](?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?|(?=\s?[ap]\.?m\b))"
     r"\s?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?P<zone>[a-z]{3,4}|Z)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
-    r"(?: \([a-z ]+\)| (?P<year>\d{4}))?)?",
+    r"(?: \([a-z ]+\)|\[[\w/+-]+\]|(?<=\d{4}) [a-z]{3,5}| (?P<year>\d{4}))?)?",
     re.IGNORECASE,
 )
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -89,8 +89,8 @@ class Day(NamedTuple):
             year, day = int(fields["y"]), int(fields.get("d", 1))
             if len(fields["y"]) == 2:
                 year = last_year - (last_year - year) % 100
-            if "w" in fields:
-                found = date.fromisocalendar(year, int(fields["w"]), day)
+            if int(fields.get("w", 54)) <= 53:  # strftime has a week 0
+                found = date.fromisocalendar(year, 1, day) + timedelta(weeks=int(fields["w"]) - 1)
             else:
                 found = date(year, int(fields.get("m") or 3 * int(fields["q"]) - 2), day)
         except (KeyError, ValueError):
@@ -109,8 +109,7 @@ def split(text: str) -> tuple[str, float, float]:
     if cell is None or cell["hour"] is None:
         return text if cell else "?", math.nan, math.nan
     hour, minute = int(cell["hour"]), int(cell["minute"] or 0)
-    ends_day = cell["day"] and (hour, minute) == (24, 0)
-    if hour > (12 if cell["half"] else 23) and not ends_day:
+    if hour > (12 if cell["half"] else 23) and (hour, minute) != (24, 0):
         return "?", math.nan, math.nan
     if cell["half"]:
         hour = hour % 12 + (12 if cell["half"] in "pP" else 0)

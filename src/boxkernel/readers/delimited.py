@@ -103,7 +103,7 @@ def _hides_rows(cells: list[str], lines: list[str], separator: str) -> bool:
         return True
     stand_alone = {joined[0][0], joined[0][-1]} <= {separator, "\n"}
     has_rows = any(part.strip(separator) for part in parts[1:-1])
-    return (stand_alone or has_rows) if separator == "\t" else (stand_alone and has_rows)
+    return separator == "\t" or (stand_alone and has_rows)
 
 
 def _split_at_spaces(lines: Iterable[str], start: int) -> Iterator[Numbered]:

@@ -14,7 +14,7 @@ Row = list[str]
 MOST_TITLE_ROWS = 50
 _EMPTY = {"", *MISSING}
 # What the exports of surveys write below their questions.
-_SURVEY_MARK = re.compile(r'(Open-Ended )?Response|\{"ImportId".*')
+_SURVEY_MARK = re.compile(r'(Open-Ended )?Response|Other \(please specify\)|\{"ImportId".*')
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -100,23 +100,27 @@ def count_subheaders(names: Row, rows: Sequence[Row], layout: Layout) -> int:
     for count in (2, 1):
         body = [row for row in rows[count:] if len(row) == len(names)]
         numeric = [j for j in numeric_columns(body[:20]) if fold(names[j]) not in worded]
-        if body and all(_is_subheader(row, body, numeric, empty) for row in rows[:count]):
+        # Between a header and a second one stands the text of a survey's questions.
+        if body and _is_subheader(rows[count - 1], body, numeric, empty, may_be_units=count == 1):
             return count
     return 0
 
 
-def _is_subheader(row: Row, body: list[Row], numeric: list[int], empty: set[str]) -> bool:
-    """One word alone may be a slip in a row of data, and so may words beside a usual category."""
+def _is_subheader(
+    row: Row, body: list[Row], numeric: list[int], empty: set[str], *, may_be_units: bool
+) -> bool:
+    """One word alone may be a slip in a row of data, and so may words beside a filled text cell."""
     cells = {j: cell for j, cell in enumerate(row[: len(body[0])]) if cell not in empty}
     if any(is_number(cells.get(j, "")) for j in numeric):
         return False
     unique = {j for j, cell in cells.items() if all(other[j] != cell for other in body)}
     if marks := [j for j in unique if _SURVEY_MARK.fullmatch(cells[j])]:
-        return len(marks) > 1 or bool(numeric)
+        return (len(marks) > 1 or bool(numeric)) and (may_be_units or "{" in cells[marks[0]])
     return (
-        len(body) >= 3
+        may_be_units
+        and len(body) >= 3
         and len(cells.keys() & numeric) >= 2
-        and unique == cells.keys()
+        and all(j in numeric or cell[0] in "-([" for j, cell in cells.items())
         and not any(_is_word_row(other, numeric) for other in body)
     )
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -10,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boxkernel.readers.arrays import cast_to_floats
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.notes import TableWarning
 from boxkernel.readers.numerals import (
     CURRENCY_SIGNS,
     DURATION,
     ONES,
-    PLAIN,
     SECONDS,
     is_number,
     point_lead,
@@ -27,10 +26,12 @@ from boxkernel.readers.numerals import (
 from boxkernel.runtime.arrays import Floats, Mask
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
-from boxkernel.runtime.wording import listed, quoted
+from boxkernel.runtime.wording import quoted
 
 #: A column with larger numbers than this does not hold percentages as fractions.
 _LARGEST_SHARE = 3
+#: These may be units, or shorten large numbers.
+_SHORT = "K", "M", "B"
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -55,14 +56,19 @@ class Numerals:
     missing: tuple[float, ...] = ()
     #: Whether a period of pandas counts as its ordinal.
     ordinals: bool = False
+    #: The currency sign, if the cells had one.
+    currency: str = ""
 
     @classmethod
     def of(cls, cells: Cells) -> tuple[Self, Reading]:
         """The notation that fits a training column best, and the column as it reads it."""
         found = cls("s" if pa.types.is_duration(cells.array.type) else "")
-        if cells.is_text:
+        if cells.plain_numbers is not None:
+            found = cls(decimal=_shown_mark(cells, ""))
+        elif cells.is_text:
             unit = _shared_unit(cells.sample)
-            found = cls(unit, _shown_mark(cells, unit))
+            signs = (sign for sign in "".join(cells.sample) if sign in CURRENCY_SIGNS)
+            found = cls(unit, _shown_mark(cells, unit), currency=next(signs, ""))
         values, words = found.scan(cells, is_strict=True)
         is_percent = cells.matching(pc.ends_with, "%") & ~words
         sizes = np.abs(values[is_percent] if is_percent.any() else values[~words])
@@ -73,7 +79,9 @@ class Numerals:
 
     def read(self, cells: Cells) -> Floats | list[float]:
         """The values. A word is refused, and so is a number that may be on another scale."""
-        is_as_stored = not (self.percent or self.missing or cells.origin.missing)
+        is_as_stored = not (
+            self.percent or self.missing or cells.origin.missing or self.unit in _SHORT
+        )
         if is_as_stored and (stored := cells.stored_numbers()) is not None:
             return stored
         values, words = self.scan(cells)
@@ -83,6 +91,12 @@ class Numerals:
             values, words = np.where(words, truths, values), words & np.isnan(truths)
         cells.refuse_words(words, "a finite number")
         self._check_percentages(cells, values)
+        if self.unit in _SHORT:
+            self._check_bare(cells, np.abs(values) > 10 * self.largest)
+        if self.currency and cells.is_text:
+            others = f"[{CURRENCY_SIGNS.replace(self.currency, '')}]"
+            problem = f"is in another currency than {self.currency}. Convert it."
+            cells.refuse(cells.matching(pc.match_substring_regex, others), problem)
         return values
 
     def scan(self, cells: Cells, *, is_strict: bool = False) -> Reading:
@@ -143,7 +157,12 @@ class Numerals:
             values = np.where(np.isnan(values), others, values)
         words = np.isnan(values) & (codes >= 0)
         is_doubted = np.array([*(any(sign in text for sign in doubted) for text in texts), False])
-        if (unsure := is_doubted[codes] & (np.abs(point - comma) > 0)).any() and not words.any():
+        unsure = is_doubted[codes] & (np.abs(point - comma) > 0)
+        if doubted == "." and self.decimal == ",":
+            # The separator speaks for a point. So does a size that training never came near.
+            is_point = unsure & (np.abs(comma) > 10 * self.largest)
+            values, unsure = np.where(is_point, point, values), unsure & ~is_point
+        if unsure.any() and not words.any():
             marks = Setting("decimal", "."), " or ", Setting("decimal", ",")
             advice = Message("Give the decimal mark: ", *marks, ".")
             if not cells.origin.is_file:
@@ -154,6 +173,8 @@ class Numerals:
 
     def _check_percentages(self, cells: Cells, values: Floats) -> None:
         """Refuse a cell that would be read as 100 times too large or too small."""
+        if not self.percent and cells.plain_numbers is not None:
+            return
         is_percent = cells.matching(pc.ends_with, "%")
         if self.percent:
             # A workbook stores 12% as 0.12, so a bare number of that size is right.
@@ -166,21 +187,15 @@ class Numerals:
 
     def check_units(self, cells: Cells, values: Floats) -> None:
         """Refuse a training column whose numbers do not all seem to be in one unit."""
-        if not cells.is_text:
-            return
-        if len(signs := sorted(set(CURRENCY_SIGNS).intersection("".join(cells.sample)))) > 1:
-            problem = (
-                f"is in another currency: the column has {listed(signs)}. Convert them to one."
-            )
-            cells.refuse(cells.matching(pc.match_substring, signs[1]), problem)
         if self.unit not in ("", ONES, "s"):
-            is_bare = np.asarray(cells.mapped(lambda text: not unit_in(text)))
-            most = 0 if size_in(self.unit, ONES) > 0 and self.unit != "m" else 10
-            is_far = np.abs(values) > most * np.fmax.reduce(np.abs(values[~is_bare]), initial=0)
-            problem = (
-                f"has no unit, and may not be in {self.unit} as the others are. Write its unit."
-            )
-            cells.refuse(is_bare & is_far, problem)
+            has_unit = np.asarray(cells.mapped(lambda text: bool(unit_in(text))), bool)
+            largest = np.fmax.reduce(np.abs(values[has_unit]), initial=0)
+            self._check_bare(cells, np.abs(values) > (0 if self.unit in _SHORT else 10 * largest))
+
+    def _check_bare(self, cells: Cells, doubted: Mask) -> None:
+        is_bare = np.asarray(cells.mapped(lambda text: not unit_in(text)), bool)
+        problem = f"has no unit, and may not be in {self.unit} as the others are. Write its unit."
+        cells.refuse(is_bare & doubted, problem)
 
 
 def numbers_in(cells: Cells, advice: str = "") -> Floats:
@@ -194,11 +209,10 @@ def numbers_in(cells: Cells, advice: str = "") -> Floats:
 def share_of_numbers(cells: Cells) -> float:
     """About what share of a column's distinct cells are numbers, without reading them all."""
     kind = cells.array.type
-    if not cells.is_text:
+    if not cells.is_text or cells.plain_numbers is not None:
         return float(pa.types.is_duration(kind) or not pa.types.is_temporal(kind))
     unit = _shared_unit(texts := cells.sample)
-    found = sum(bool(PLAIN.fullmatch(text)) or is_number(text, unit) for text in texts)
-    return found / len(texts) if texts else 1.0
+    return sum(is_number(text, unit) for text in texts) / len(texts)
 
 
 def _floats(array: pa.Array) -> Floats:
@@ -209,15 +223,11 @@ def _cast(cells: Cells, mark: str, doubted: str = "") -> Floats | None:
     """The quick way, for text that is nothing but plain numbers with that decimal mark."""
     if not cells.is_text:
         return None
-    array = cells.filled
     if (mark == "," or "." in doubted) and cells.matching(pc.match_substring, ".").any():
         return None
     if mark == ",":
-        array = pc.replace_substring(array, ",", ".")
-    with suppress(pa.ArrowInvalid):
-        array[:100].cast(pa.float64())  # Arrow is slow to give up on a whole column of words
-        return array.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return None
+        return cast_to_floats(pc.replace_substring(cells.filled, ",", "."))
+    return cells.plain_numbers
 
 
 def _mark_of(lead: float) -> str:
@@ -236,20 +246,29 @@ def _shown_mark(cells: Cells, unit: str) -> str:
 
 def _shared_unit(texts: list[str]) -> str:
     """The unit, such as kg, in which nine tenths of these distinct cells can be read."""
-    if all(map(PLAIN.fullmatch, texts)):
+    if not any(map(str.isalpha, set("".join(texts)))) and ":" not in "".join(texts):
         return ""
     if all(parts := [DURATION.fullmatch(text) for text in texts]):
-        # What has days, or counts past 23, is no time of day.
-        return "s" if any(p and p[3] and (p[1] or int(p[2] or p[3]) > 23) for p in parts) else ""
+        # What has days, or counts past 24:00, is no time of day.
+        return (
+            "s"
+            if any(
+                p
+                and p[3]
+                and (p[1] or (int(p[2] or p[3]), int(p[3] if p[2] else p[4][:2])) > (24, 0))
+                for p in parts
+            )
+            else ""
+        )
     units = Counter(map(unit_in, texts))
     bare = [abs(readings(text)[0]) for text in texts if is_number(text)]
     if len(texts) < 3 or not (others := [unit for unit, _ in units.most_common() if unit]):
         return ""
     unit = others[0]
-    if others != ["m"] and all(size_in(each, ONES) for each in others):
+    is_money = any(sign in texts[0] for sign in CURRENCY_SIGNS)
+    if (is_money or others != ["m"]) and all(size_in(each, ONES) for each in others):
         # K alone may be kelvins, unless 850 stands beside 1.2K, or they are sums of money.
         least = min(abs(readings(text, unit_in(text))[0]) for text in texts if unit_in(text))
-        is_money = any(sign in texts[0] for sign in CURRENCY_SIGNS)
         if len(others) > 1 or unit == "k" or is_money or max(bare, default=0) > 10 * least:
             unit = ONES
     is_usual = unit == ONES or units[""] < len(texts) / 2

@@ -63,7 +63,7 @@ def readings(text: str, unit: str = "") -> tuple[float, float]:
     if unit and (own := unit_in(text)) and (factor := size_in(own, unit)):
         text = "".join(text.rsplit(own, 1))
     text = re.sub(r"^([-(]) +", r"\1", text) if unit else text
-    text = text.translate(_SIGNS).strip()
+    text = text.translate(_SIGNS).strip().removesuffix(".-").removesuffix(",-")  # no cents
     if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
         text, factor = (negative[1] or negative[2]).strip(), -factor
     if text.endswith("%"):

@@ -102,23 +102,23 @@ class Vocabulary:
 
 
 def merged_spellings(
-    cells: Cells, known: Container[str] = (), *, merges_words: bool
+    cells: Cells, known: Container[str] = (), *, merges_words: bool, is_declared: bool = False
 ) -> dict[str, str]:
     """For each text of a column, the commonest spelling of the same value.
 
     A feature can count under two spellings at once. A label cannot, so it `merges_words`.
     """
     texts, codes = cells.levels(known)
-    if cells.is_category:
+    if cells.is_category or is_declared:
         return {text: text for text in texts}
     counts = Counter(dict(zip(texts, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
     are_truths, groups = are_truth_values(texts), defaultdict(list)
     for text, _ in counts.most_common():
         groups[truth(text) if are_truths else canonical(text)].append(text)
-    found = {}
+    found, may_merge = {}, merges_words and len(groups) > 1
     for usual, *others in groups.values():
         found[usual] = usual
-        is_one = others and (are_truths or (merges_words and is_one_word([usual, *others])))
+        is_one = others and (are_truths or (may_merge and is_one_word([usual, *others])))
         firsts = {_essence(usual): usual} if others else {}
         for text in others:
             is_slip = counts[text] == 1 and counts[usual] >= _SLIP

@@ -59,7 +59,12 @@ class Table(Origin):
             assert self.matrix is not None
             j = self.matrix_position(name)
             given = self.matrix[:, j : j + 1].toarray().ravel()
-        return Cells(self, name, given, self.declared.notations.get(name))
+        cells = Cells(self, name, given, self.declared.notations.get(name))
+        return self._wide.setdefault(name, cells) if self._wide is not None else cells
+
+    def __post_init__(self) -> None:
+        # In a wide table the calls cost more than the cells, so each column's work is kept.
+        self._wide: dict[str, Cells] | None = {} if len(self.columns) > len(self) > 1 else None
 
     @property
     def names(self) -> list[str]:

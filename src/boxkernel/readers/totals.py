@@ -28,18 +28,19 @@ def summing_rows(table: Table) -> Indices:
 def _ends_in_means(table: Table) -> bool:
     """Whether the last row has a name of its own, and then the means of at least two columns."""
     last = table.take(np.arange(len(table))[-1:])
-    names = [name for name in table.columns if _numbers(last, name).any()]
-    if len(names) < 2 or len(table) <= 10 or names[0] == next(iter(table.columns)):
+    if len(table) <= 10 or not table.columns or _numbers(last, next(iter(table.columns))).any():
         return False
+    names = [name for name in table.columns if _numbers(last, name).any()]
     columns = (_numbers(table, name, np.nan) for name in names)
-    return all(
+    return len(names) > 1 and all(
         _is_near(x[-1], float(np.nanmean(x))) and np.nanstd(x) > abs(x[-1]) / 20 for x in columns
     )
 
 
 def _numbers(table: Table, name: str, missing: float = 0.0) -> Floats:
     with suppress(ValueError):  # whoever uses the column will refuse it
-        values = Numerals.of(table[name])[1].values
+        values, words = Numerals().scan(cells := table[name])
+        values = Numerals.of(cells)[1].values if words.any() else values
         return np.nan_to_num(values, nan=missing, posinf=0, neginf=0).clip(-1e150, 1e150)
     return np.zeros(len(table))
 
@@ -64,6 +65,10 @@ def _subtotals(values: Floats, row: int) -> list[int] | None:
     whole = values[:row].sum()
     if _is_near(values[row], whole):
         return []
+    if np.isclose(values[row], values[row - 1] * (row - 1), 0.01) and _is_near(
+        values[row], whole - values[row - 1]
+    ):
+        return [row - 1]  # a row of means
     if not _is_near(values[row], whole / 2):
         return None
     found: list[int] = []
@@ -80,18 +85,23 @@ def _confirmed(table: Table, row: int, added: Indices) -> Indices:
     """The row and any means below it, if too many of its numbers are sums for that to be chance."""
     columns = [x for name in table.columns if (x := _numbers(table, name))[row]]
     sums = [x for x in columns if _is_sum(x[row], x[added])]
+    averaged = sum(_is_near(x[row], x[added].mean()) and np.ptp(x[added]) > 0 for x in columns)
     if len(sums) == 1:
         terms = np.abs(sums[0][added])
-        is_total = len(columns) <= 4 and abs(sums[0][row]) > 3 * terms.max()
+        is_total = len(columns) - averaged <= 4 and abs(sums[0][row]) > 3 * terms.max()
     else:
         is_total = len(sums) >= max(2, len(columns) / 3)
     if not is_total:
         return np.empty(0, np.intp)
     below = [k for k in range(row + 1, len(table)) if any(x[k] for x in columns)]
-    means = [k for k in below if all(np.isclose(x[k], x[added].mean(), 0.01) for x in sums)]
+    means = [k for k in below if all(_sums_up(x[k], x[added]) for x in sums)]
     # Among a few rows a sum may be chance, unless it closes the table.
     is_sure = len(means) == len(below) or len(added) >= 10
     return np.array([row, *means] if is_sure else [], np.intp)
+
+
+def _sums_up(value: float, terms: Floats) -> bool:
+    return bool(np.isclose(value, [terms.mean(), terms.min(), terms.max()], 0.01).any())
 
 
 def _is_sum(value: float, terms: Floats) -> bool:

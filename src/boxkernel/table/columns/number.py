@@ -34,13 +34,13 @@ class Number(Column):
             numbers, words = self.numerals.scan(cells)
             return np.where(words, np.nan, numbers)  # a new code may have letters
         values = self.numerals.read(cells)
-        if self.levels and self._respelt and cells.is_text:
-            own = np.asarray(cells.mapped(lambda text: self._respelt.get(text, np.nan)))
+        if self.levels and self.respelt and cells.is_text:
+            own = np.asarray(cells.mapped(lambda text: self.respelt.get(text, np.nan)))
             return np.where(np.isnan(own), values, own)
         return values
 
     @cached_property
-    def _respelt(self) -> dict[str, float]:
+    def respelt(self) -> dict[str, float]:
         versions = filter(VERSION.fullmatch, self.levels)
         return {text: self.levels[text] for text in versions if self.levels[text] != float(text)}
 
@@ -65,7 +65,7 @@ class Number(Column):
         return list(self.levels) if self.is_code else None
 
     def shown(self, value: float, texts: object = None) -> float | str:
-        return next((text for text, own in self._respelt.items() if own == value), value)
+        return next((text for text, own in self.respelt.items() if own == value), value)
 
     def __str__(self) -> str:
         if self.is_code:
