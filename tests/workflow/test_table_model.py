@@ -68,6 +68,12 @@ def test_it_predicts_from_dicts_and_warns_of_guesses(fitted):
         model.predict(rows[0] | {"height": None})
 
 
+def test_a_threshold_is_never_applied_to_scores_that_are_not_probabilities(fitted):
+    model = fitted(TRAIN, "--target kind --model svm").set_params(threshold=0.3)
+    with pytest.raises(ValueError, match="needs a machine that was fitted with probability=True"):
+        model.predict(NEW)
+
+
 @pytest.mark.parametrize("from_zero", [False, True])
 def test_another_index_base_is_refused(fitted, capsys, from_zero):
     X, y = load_iris(return_X_y=True)

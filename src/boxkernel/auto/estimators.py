@@ -31,7 +31,7 @@ from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.features.scaling import fences
 from boxkernel.fitting.background import keep_background
-from boxkernel.fitting.fitted import Encoder, KeptRows, Model
+from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
@@ -155,7 +155,8 @@ class AutoKernelMachine(BaseEstimator):
         targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
         kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())
         parts = encoder, self._scorer(), self._fitted_coding()
-        return Model(*parts, self, self._uncertainty(), kept)
+        model = partial(Model, *parts, self, self._uncertainty(), kept)
+        return model(facts=lambda: Facts(len(self.support_), members=self.blend_.weights))
 
     def _read(self, X: Any) -> TypedTable:
         warn_of_drift(table := read_rows(self, X), self.novelty_)

@@ -7,50 +7,48 @@ import numpy as np
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.features.preparation import Preparation
-from boxkernel.fitting.fitted import Model
+from boxkernel.fitting.fitted import Facts, Model
 from boxkernel.kernels.strings import StringMetric
 from boxkernel.model.coding import Classes
 from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.schema import Schema
-from boxkernel.workflow.table_model import support_size
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
+_LISTED_ALWAYS = ("sigma", "margin", "rank", "gap", "n_iter", "kernel_error")
 _NEVER_SHOWN = ("random_state", "categorical", "text")
 _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
 
 def model_figures(model: Model) -> dict[str, Any]:
-    machine, encoder = model.estimator, model.encoder
+    machine, encoder, coding, facts = model.estimator, model.encoder, model.coding, model.facts()
     kind = type(machine).__name__
     parameters = {name: _named(value) for name, value in machine.get_params().items()}
-    figures = {
+    figures: dict[str, Any] = {
         "model": next((name for name, kinds in MACHINES.items() if kind in kinds.values()), None),
         "estimator": kind,
         "task": "classify" if model.labels else "regress",
         "parameters": parameters,
-        "support_vectors": support_size(machine),
+        "support_vectors": facts.support_size,
         "probabilities": model.has_probabilities,
         "intervals": model.uncertainty is not None,
-        "classes": getattr(machine, "classes_", None),
+        "classes": coding.labels if isinstance(coding, Classes) else None,
         "n_features": encoder.width,
         "features": encoder.names,
     }
-    if isinstance(coding := model.coding, Classes) and len(coding.labels) == 2:
+    if isinstance(coding, Classes) and len(coding.labels) == 2:
         figures |= {"event": model.labels[coding.event], "threshold": coding.threshold}
-    if hasattr(machine, "relevance_"):
-        figures["relevance"] = _relevance(model)
-    if hasattr(machine, "members_"):
-        figures["members"] = machine.members_
-    if hasattr(machine, "margin_width_"):
-        figures["margin_width"] = np.min(machine.margin_width_)
-    for name in ("sigma", "margin", "rank", "gap", "n_iter", "kernel_error"):
-        value = getattr(machine, f"{name}_", None)
-        figures[name] = None if value is None else np.max(value)  # the worst over the classes
+    if facts.relevance is not None:
+        figures["relevance"] = _shares(facts.relevance, model)
+    if facts.members is not None:
+        figures["members"] = facts.members
+    if facts.margin_width is not None:
+        figures["margin_width"] = facts.margin_width
+    figures |= {name: value for name, value in vars(facts).items() if name in _LISTED_ALWAYS}
     if (schema := encoder.schema) is not None:
         figures |= {"categories": schema.categories, "left_out": schema.left_out}
         unscaled = "automatic" if model.kept else "none"
-        figures["scale"] = getattr(_preparation(model), "scale", unscaled)
+        figures["scale"] = step.scale if (step := _preparation(model)) else unscaled
     return figures | dict(model.training)
 
 
@@ -58,9 +56,9 @@ def _preparation(model: Model) -> Preparation | None:
     return next((step for step in model.encoder.parts() if isinstance(step, Preparation)), None)
 
 
-def _relevance(model: Model) -> dict[str, float]:
+def _shares(values: np.ndarray, model: Model) -> dict[str, float]:
     """Each column's share, largest first. A category's share is that of its levels together."""
-    values, names = model.estimator.relevance_, model.encoder.names
+    names = model.encoder.names
     if preparation := _preparation(model):
         owners = [name for name, _ in preparation.describe(model.schema)]
         names, places = np.unique(owners, return_inverse=True)
@@ -71,9 +69,9 @@ def _relevance(model: Model) -> dict[str, float]:
 
 
 def relevance_section(model: Model) -> list[Section]:
-    if not hasattr(model.estimator, "relevance_"):
+    if (relevance := model.facts().relevance) is None:
         return []
-    shares = list(_relevance(model).items())
+    shares = list(_shares(relevance, model).items())
     rows = [[name, f"{share:.1%}"] for name, share in shares[:_MOST_COLUMNS_SHOWN]]
     return [Section("Relevance", rows, ["column", "share"])]
 
@@ -91,8 +89,7 @@ def settings_text(settings: dict[str, Any]) -> str:
 
 
 def model_section(model: Model, title: str) -> Section:
-    figures, machine = model_figures(model), model.estimator
-    defaults = type(machine)().get_params()
+    figures, defaults = model_figures(model), type(model.estimator)().get_params()
     settings = {
         name: value
         for name, value in figures["parameters"].items()
@@ -122,22 +119,21 @@ def model_section(model: Model, title: str) -> Section:
             ",",
         ),
         ("margin width", figures.get("margin_width"), ".4g"),
-        ("gap", _gap_text(figures, machine), ""),
+        ("gap", _gap_text(model.facts(), figures["model"]), ""),
         ("kernel error", figures["kernel_error"], ".2g"),
     ]
     return Section(title, [[name, format(v, form)] for name, v, form in rows if v is not None])
 
 
-def _gap_text(figures: dict[str, Any], machine: Any) -> str | None:
+def _gap_text(facts: Facts, machine: str | None) -> str | None:
     """The figure, with no more claimed for it than it shows."""
-    if (gap := figures["gap"]) is None:
+    if (gap := facts.gap) is None:
         return None
-    if figures["model"] == "rvm":
+    if machine == "rvm":
         return f"{gap:.2g} (in log evidence, at a local optimum)"
     if not gap <= _WIDE_GAP:
         return f"{gap:.2g} (too wide to show that the fit is optimal)"
-    # Only the machines that offer to repair a matrix need it to be definite.
-    if getattr(machine, "spectrum", "") is None and not machine.kernel_.definite:
+    if facts.assumes_definite:
         return f"{gap:.2g} (a proof of the optimum only if the kernel matrix is definite)"
     return f"{gap:.2g} (the objective is within this share of its optimum)"
 

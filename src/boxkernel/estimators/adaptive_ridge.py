@@ -15,7 +15,7 @@ from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
 from boxkernel.fitting.background import keep_background
-from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.fitted import Encoder, Facts, Model
 from boxkernel.fitting.inputs import check_rows
 from boxkernel.fitting.settings import Limits
 from boxkernel.model.coding import Regression
@@ -89,7 +89,11 @@ class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
     def __model__(self) -> Model:
         check_is_fitted(self)
         encoder = Encoder.of(self, partial(check_rows, self, kernel=FEATURES, fitting=False))
-        return Model(encoder, Linear(self.coef_, self.intercept_), Regression(1, 1), self)
+        scorer = Linear(self.coef_, self.intercept_)
+        return Model(encoder, scorer, Regression(1, 1), self, facts=self._facts)
+
+    def _facts(self) -> Facts:
+        return Facts(relevance=self.relevance_, gap=self.gap_[0], n_iter=self.n_iter_[0])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,7 +25,7 @@ from boxkernel.estimators.parameters import check_parameters, kernel_of
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fit import Fit, Previous
-from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.fitted import Encoder, Facts, Model
 from boxkernel.fitting.folds import Folds, check_folds
 from boxkernel.fitting.formulation import Formulation
 from boxkernel.fitting.inputs import check_rows
@@ -131,7 +131,21 @@ class Machine(BaseEstimator):
     def __model__(self) -> Model:
         self._check_fitted()
         encoder = Encoder.of(self, partial(check_rows, self, kernel=self.kernel_, fitting=False))
-        return Model(encoder, self._expansion(), self._fitted_coding(), self, self._uncertainty())
+        parts = encoder, self._expansion(), self._fitted_coding()
+        return Model(*parts, self, self._uncertainty(), facts=self._facts)
+
+    def _facts(self) -> Facts:
+        held = vars(self)
+        return Facts(
+            len(self.support_),
+            margin_width=np.min(held["margin_width_"]) if "margin_width_" in held else None,
+            sigma=held.get("sigma_"),
+            gap=self.gap_.max(),
+            n_iter=np.max(self.n_iter_),
+            kernel_error=held.get("kernel_error_"),
+            # Only the machines that offer to repair a matrix need it to be definite.
+            assumes_definite=held.get("spectrum", "") is None and not self.kernel_.definite,
+        )
 
     def _prepare(self, settings: Settings, X: Any, y: Any, weights: Any, **more: Any) -> Problem:
         """The data, checked and bound to the kernel."""

@@ -107,13 +107,32 @@ class KeptRows(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Facts:
+    """What a fit found, or None where it does not apply. Of several machines, each is the worst."""
+
+    support_size: int | None = None
+    #: Each member's weight in a blend, and each encoded column's relevance.
+    members: Mapping[str, float] | None = None
+    relevance: Floats | None = None
+    margin_width: float | None = None
+    sigma: float | None = None
+    margin: float | None = None
+    rank: int | None = None
+    gap: float | None = None
+    n_iter: int | None = None
+    kernel_error: float | None = None
+    #: Whether the gap is a proof only for a definite matrix, which the kernel may not give.
+    assumes_definite: bool = False
+
+
+@dataclass(frozen=True)
 class Model:
     """An Encoder prepares rows, a Scorer scores them, and a Coding reads the scores."""
 
     encoder: Encoder
     scorer: Scorer
     coding: Coding
-    #: The estimator that gave the Scorer. Its parameters and public attributes are for display.
+    #: The estimator that gave the Scorer. Its class and parameters are for display.
     estimator: Any
     #: None for a model that gives no intervals.
     uncertainty: Uncertainty | None = None
@@ -123,6 +142,8 @@ class Model:
     lines: Indices | None = None
     #: What else is known of the training, by the names that `boxkernel inspect --json` uses.
     training: Mapping[str, Any] = field(default_factory=dict)
+    #: A function, since some predictions build a Model and must not pay for its Facts.
+    facts: Callable[[], Facts] = Facts
 
     @property
     def schema(self) -> Schema:
@@ -143,6 +164,10 @@ class Model:
     def scores(self, X: Any) -> Floats:
         """Rows by outputs, before the Coding has read them."""
         return self.scorer.scores(self.encoder.transform(X))
+
+    def answers(self, X: Any, read: Callable[[Floats], NDArray]) -> NDArray:
+        """What `read`, a method of the Coding, makes of the scores. They need not fit in memory."""
+        return self.scorer.apply(self.encoder.transform(X), read)
 
     def predictive(self, X: Any) -> Predictive:
         """The distribution of each row's target, for a model that has `uncertainty`."""

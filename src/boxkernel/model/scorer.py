@@ -1,10 +1,12 @@
 """The Scorer: a fitted function from encoded rows to scores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 
@@ -23,6 +25,10 @@ class Scorer(ABC):
     @abstractmethod
     def scores(self, rows: Rows) -> Floats:
         """The scores of encoded rows."""
+
+    def apply(self, rows: Rows, then: Callable[[Floats], NDArray]) -> NDArray:
+        """then(scores). A Scorer with many outputs passes them a strip of rows at a time."""
+        return then(self.scores(rows))
 
     def terms(self, row: Rows, direction: Floats) -> Terms:
         """The training rows' terms in ``scores(row) @ direction``, if it keeps training rows."""

@@ -5,14 +5,18 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from boxkernel.features.preparation import Preparation
 from boxkernel.kernels.products import dense
 from boxkernel.table.schema import TypedTable
+from boxkernel.workflow.baselines import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    LogisticRegression,
+    RidgeCV,
+)
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.training import Recipe, by_class, make_recipe

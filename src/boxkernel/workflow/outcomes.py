@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from boxkernel.fitting.fitted import model_of
+from boxkernel.fitting.fitted import Model, model_of
 from boxkernel.fitting.folds import Fold
+from boxkernel.model.coding import Classes
 from boxkernel.runtime.warning import redirected
 from boxkernel.workflow.importance import column_importance, usual_scoring
 from boxkernel.workflow.plan import ValidationPlan
-from boxkernel.workflow.table_model import TableModel, support_size
+from boxkernel.workflow.table_model import TableModel
 from boxkernel.workflow.training import Recipe
 
 # Shuffling a column costs a prediction of every test row, for each repeat.
@@ -63,7 +64,7 @@ class Outcome:
     #: The test rows by (lower, upper), if intervals were asked for and the model has them.
     bounds: np.ndarray | None = None
     #: A report keeps the model of one fold, to draw its curves.
-    model: TableModel | None = None
+    model: Model | None = None
 
 
 def run_fold(
@@ -77,26 +78,26 @@ def run_fold(
 ) -> Outcome:
     train, test = fold
     start = time.perf_counter()
-    model = recipe.fit(plan.train, train, verbose=verbose)
+    fitted = recipe.fit(plan.train, train, verbose=verbose)
     seconds = time.perf_counter() - start
-    X = plan.test.features(test, train)
+    model, X = model_of(fitted), plan.test.features(test, train)
     importance = _importance(model, plan, test, recipe.seed) if shuffle else None
     answers = _answers(model, X, plan, test)
-    bounds = _bounds(recipe, model, X, plan, train) if intervals else None
+    bounds = _bounds(recipe, fitted, X, plan, train) if intervals else None
     kept = model if shuffle and fold is plan.folds[plan.n_folds - 1] else None
-    size = support_size(model.machine)
-    return Outcome(answers, seconds, size, model.tuned, importance, bounds, kept)
+    size = model.facts().support_size
+    return Outcome(answers, seconds, size, fitted.tuned, importance, bounds, kept)
 
 
 def _bounds(
-    recipe: Recipe, model: TableModel, X: Any, plan: ValidationPlan, train: np.ndarray
+    recipe: Recipe, fitted: TableModel, X: Any, plan: ValidationPlan, train: np.ndarray
 ) -> np.ndarray | None:
     """The intervals that the model would give, had `fit` made it from the rows of `train`."""
     # A fold may have too few groups or times to hold some out. It is still scored.
     with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
-        recipe.add_intervals(model, plan.train, train)
-        if hasattr(model, "predict_interval"):
-            return model.predict_interval(X, COVERAGE)
+        recipe.add_intervals(fitted, plan.train, train)
+        if (model := model_of(fitted)).uncertainty:
+            return model.predictive(X).interval(COVERAGE)
     return None
 
 
@@ -104,23 +105,22 @@ def _weights(plan: ValidationPlan, test: np.ndarray) -> np.ndarray:
     return np.ones(len(test)) if plan.test.weights is None else plan.test.weights[test]
 
 
-def _answers(model: TableModel, X: Any, plan: ValidationPlan, test: np.ndarray) -> Answers:
-    truth, weights = plan.test.y[test], _weights(plan, test)
-    if not model.target.classify:
-        return Answers(truth, model.predict(X), weights)
-    known, shape = model.target.places(model.classes_), (len(test), len(plan.test.labels))
+def _answers(model: Model, X: Any, plan: ValidationPlan, test: np.ndarray) -> Answers:
+    truth, weights, coding = plan.test.y[test], _weights(plan, test), model.coding
+    predicted, places = model.answers(X, coding.predict), plan.train.target.places
+    if not isinstance(coding, Classes):
+        return Answers(truth, predicted, weights)
+    known, shape = places(coding.labels), (len(test), len(plan.test.labels))
     probabilities = None
-    if hasattr(model, "predict_proba"):
+    if model.has_probabilities:
         probabilities = np.zeros(shape)
-        probabilities[:, known] = model.predict_proba(X)
-    scores = probabilities
-    if hasattr(model, "decision_function"):
-        decisions = model.decision_function(X)
-        decisions = np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions
-        lowest = decisions[np.isfinite(decisions)].min() - 1  # for a class that training lacks
-        scores = np.full(shape, lowest)
-        scores[:, known] = np.maximum(decisions, lowest)
-    return Answers(truth, model.target.places(model.predict(X)), weights, scores, probabilities)
+        probabilities[:, known] = model.answers(X, coding.probabilities)
+    decisions = model.answers(X, coding.decision)
+    decisions = np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions
+    lowest = decisions[np.isfinite(decisions)].min() - 1  # for a class that training lacks
+    scores = np.full(shape, lowest)
+    scores[:, known] = np.maximum(decisions, lowest)
+    return Answers(truth, places(predicted), weights, scores, probabilities)
 
 
 def constant_guess(plan: ValidationPlan, fold: Fold) -> Answers:
@@ -142,18 +142,18 @@ def importance_scoring(plan: ValidationPlan) -> str:
 
 
 def _importance(
-    model: TableModel, plan: ValidationPlan, test: np.ndarray, seed: int
+    model: Model, plan: ValidationPlan, test: np.ndarray, seed: int
 ) -> np.ndarray | None:
     data = plan.test
     if data.schema.form != "features" or len(data.schema.names) > MOST_COLUMNS_SHUFFLED:
         return None
-    if model.target.classify:
-        test = test[np.isin(data.y[test], model.target.places(model.classes_))]
+    if isinstance(model.coding, Classes):
+        test = test[np.isin(data.y[test], plan.train.target.places(model.coding.labels))]
     rows = np.random.default_rng(seed).permutation(test)[:_MOST_ROWS_SHUFFLED]
     if len(rows) < _FEWEST_ROWS_SHUFFLED or np.ptp(data.y[rows]) == 0:
         return None
     losses = column_importance(
-        model_of(model),
+        model,
         data.X.matrix[rows],
         data.X.with_values,
         data.answers(rows),

@@ -19,7 +19,7 @@ from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.export.registration import convertible
 from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
-from boxkernel.model.coding import Classes, at_threshold
+from boxkernel.model.coding import Classes
 from boxkernel.model.predictive import SymmetricErrors
 from boxkernel.readers.frames import as_rows, as_table
 from boxkernel.readers.notes import notes_as_warnings
@@ -122,9 +122,9 @@ class TableModel(BaseEstimator):
         """Classes or values. `options` are the machine's own, such as `return_std`."""
         if self.threshold is None:
             return self._ask("predict", X, **options)
-        check_threshold(self.threshold, self.target)
-        probability = self.predict_proba(X)[:, self.event]
-        return self.classes_[at_threshold(probability, self.threshold, self.event)]
+        if not (model := self.__model__()).has_probabilities:
+            raise ValueError("A threshold needs a machine that was fitted with probability=True.")
+        return model.answers(X, model.coding.predict)
 
     @available_if(_machine_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -182,10 +182,6 @@ class TableModel(BaseEstimator):
         tags = get_tags(self.machine)
         given = replace(tags.input_tags, allow_nan=self.schema.allows_missing, string=True)
         return replace(tags, input_tags=given)
-
-
-def support_size(machine: Any) -> int | None:
-    return len(machine.support_) if hasattr(machine, "support_") else None
 
 
 def check_threshold(threshold: float | None, target: Target) -> None:

@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from boxkernel.features.preparation import Preparation
 from boxkernel.features.scaling import usual_scale
 from boxkernel.fitting.background import background_of
+from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
 from boxkernel.model.predictive import ranked_errors
 from boxkernel.readers.notes import note
@@ -111,7 +112,7 @@ class Recipe:
 
 def _wants_errors(model: TableModel) -> bool:
     has_no_clock = getattr(model.machine, "max_time", None) is None
-    return not hasattr(model, "predict_interval") and model.n_rows >= FEWEST_ROWS and has_no_clock
+    return not model_of(model).uncertainty and model.n_rows >= FEWEST_ROWS and has_no_clock
 
 
 def _few_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
@@ -124,8 +125,10 @@ def _few_folds(data: Dataset, rows: np.ndarray, seed: int) -> list[Fold]:
 def _held_out_errors(model: TableModel, data: Dataset, folds: list[Fold]) -> np.ndarray:
     residuals = np.full(len(data.y), np.nan)
     for train, test in folds:
-        other = Recipe(model.pipeline).fit(data, train)
-        residuals[test] = data.y[test] - other.predict(data.features(test, train))
+        other = model_of(Recipe(model.pipeline).fit(data, train))
+        residuals[test] = data.y[test] - other.answers(
+            data.features(test, train), other.coding.predict
+        )
     tested = ~np.isnan(residuals)
     return ranked_errors(residuals[tested], None if data.weights is None else data.weights[tested])
 

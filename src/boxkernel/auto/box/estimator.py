@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +14,7 @@ from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.estimators import AutoClassifier
 from boxkernel.auto.training import Job, Trained, train, warn_of_time
 from boxkernel.estimators.declaration import estimator
+from boxkernel.fitting.fitted import Facts, Model
 from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import CellExpansion
@@ -79,6 +81,13 @@ class AutoBoxClassifier(AutoClassifier):
             bar.update()
         _warn_if_short(solved, search, job)
         self._keep_machine(trained, data, solved, trial, random)
+
+    def __model__(self) -> Model:
+        def facts() -> Facts:
+            size, gap = len(self.support_), self.gap_.max()
+            return Facts(size, sigma=self.sigma_, margin=self.margin_, rank=self.rank_, gap=gap)
+
+        return replace(super().__model__(), facts=facts)
 
     def _has_voters(self) -> bool:
         return self.rank_ is None

@@ -12,7 +12,6 @@ from boxkernel.cli.report.words import named
 from boxkernel.cli.what_if import cell_text, is_ordered, most_changed, output_name
 from boxkernel.explanation.explanation import leading_curves
 from boxkernel.explanation.subject import Subject
-from boxkernel.fitting.fitted import model_of
 from boxkernel.plots.style import PLAIN, colours
 from boxkernel.workflow.figures import Evaluation
 
@@ -24,7 +23,7 @@ def what_ifs(result: Evaluation) -> list[Chart]:
     model, data = result.outcomes[result.plan.n_folds - 1].model, result.plan.test
     if model is None or result.importance is None or result.score.value <= result.constant.value:
         return []
-    subject = Subject.of(model_of(model), data.X)
+    subject = Subject.of(model, data.X)
     curves = leading_curves(subject, pd.Series(result.importance, subject.names), _MOST_CHARTS)
     return [_chart(most_changed(curve, _MOST_LINES), data.target.name) for curve in curves]
 
