@@ -278,4 +278,7 @@ def test_public_files_need_no_more_than_the_target(run, name, target):
     assert len(predicted) == fitted["n_rows"]
     assert set(predicted) <= set(fitted["classes"])
     figures = run("evaluate --model box --json --cv 3", path, *option).json
-    assert figures["accuracy"] > figures["majority_rate"] - 0.02 or fitted["n_rows"] < 10
+    if fitted["n_rows"] >= 10:
+        # A constant answer gets the majority rate, and recalls just one of the classes.
+        assert figures["accuracy"] > figures["majority_rate"] + 0.02
+        assert figures["balanced_accuracy"] > 1 / len(fitted["classes"]) + 0.1

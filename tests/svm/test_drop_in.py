@@ -9,6 +9,7 @@ import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -213,10 +214,15 @@ def test_a_fit_on_which_libsvm_hangs_ends(kind, kernel):
     X, y = problem(kind, 60, 2)
     X, y = (np.array([[1, 99999], [2, 99999]]), y[:2]) if kernel == "poly" else (X * 1e4, y)
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+        warnings.simplefilter("error")
+        # Rounding decides which fits stop short, so that warning is allowed and not demanded.
+        warnings.filterwarnings("always", ".* rounding errors prevent", ConvergenceWarning)
+        if (kind, kernel) == (svm.NuSVC, "linear"):
+            warnings.filterwarnings("ignore", "The classes overlap by more than nu")
         model = kind(kernel=kernel, gamma=1).fit(X, y)
     assert np.isfinite(scores(model, X)).all()
-    assert caught or model.gap_.max() <= 0.01
+    gap = model.gap_.max()
+    assert gap <= 0.01 or any(f"relative gap of {gap:.3g} left" in str(w.message) for w in caught)
 
 
 def test_a_tube_that_no_function_fits_is_refused():
