@@ -131,14 +131,19 @@ def test_scikit_learns_classifiers_around_ours_convert(model, classes):
 @pytest.mark.slow
 def test_the_order_of_imports_does_not_matter(first):
     script = f"""{first}
+import sys
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.multiclass import OneVsOneClassifier
 from boxkernel.svm import SVC
 class Mine(SVC): pass
-X = np.arange(6, dtype="f")[:, None]
-model = OneVsOneClassifier(Mine()).fit(X, [0, 0, 1, 1, 2, 2])
+X, y = np.arange(6, dtype="f")[:, None], [0, 0, 1, 1, 2, 2]
+models = OneVsOneClassifier(Mine()).fit(X, y), CalibratedClassifierCV(SVC(), cv=2).fit(X, y)
+assert ("onnx" in sys.modules) == {bool(first)}
+assert not any("boxkernel" in repr(finder) for finder in sys.meta_path)
 import skl2onnx
-skl2onnx.to_onnx(model, X)
+for model in models:
+    skl2onnx.to_onnx(model, X)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

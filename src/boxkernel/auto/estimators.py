@@ -29,6 +29,7 @@ from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.export.registration import Convertible
 from boxkernel.features.scaling import fences
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
@@ -53,7 +54,7 @@ _NEVER = -1e4
 
 
 @estimator
-class AutoKernelMachine(BaseEstimator):
+class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     """What the automatic estimators share."""
 
     categorical: Columns = ()

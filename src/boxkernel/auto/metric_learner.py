@@ -16,6 +16,7 @@ from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
+from boxkernel.export.registration import Convertible
 from boxkernel.features.scaling import deviations, limits
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
@@ -43,7 +44,7 @@ _MOST_CLASSES = 30  # whole numbers of more values than this are amounts
 
 
 @estimator
-class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass=Convertible):
     """Learn which columns matter, so that Euclidean distance after `transform` suits the target.
 
     Put it before any machine in a Pipeline. It maximises the evidence of a kernel ridge fit, on

@@ -13,6 +13,7 @@ from boxkernel.estimators.contract import BaseEstimator, RegressorMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
+from boxkernel.export.registration import Convertible
 from boxkernel.fitting.adaptive_ridge import FEATURES, fit_adaptive_ridge
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Facts, Model
@@ -25,7 +26,7 @@ from boxkernel.solvers.solution import Solution
 
 
 @estimator
-class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator):
+class AdaptiveRidgeRegressor(RegressorMixin, BaseEstimator, metaclass=Convertible):
     """Grandvalet's adaptive ridge: linear regression that learns a penalty for each input.
 
     It minimises the sum of squared errors plus ``sum(penalties * coef**2)`` over the coefficients

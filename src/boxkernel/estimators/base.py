@@ -22,6 +22,7 @@ from boxkernel.distributed import computed, is_dask
 from boxkernel.estimators.contract import BaseEstimator
 from boxkernel.estimators.declaration import estimator, on_demand
 from boxkernel.estimators.parameters import check_parameters, kernel_of
+from boxkernel.export.registration import Convertible
 from boxkernel.fitting import fit as fitting
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fit import Fit, Previous
@@ -97,7 +98,7 @@ class Measured(NamedTuple):
     training: Pairs
 
 
-class Machine(BaseEstimator):
+class Machine(BaseEstimator, metaclass=Convertible):
     """A subclass supplies `_formulation`, `_settings` and `_fitted_coding`, and extends `_keep`."""
 
     sparse_coef_: Rows

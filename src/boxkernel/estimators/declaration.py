@@ -9,7 +9,6 @@ from functools import wraps
 from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
 from boxkernel.estimators.parameters import Rule, refuse_foreign, rules_of
-from boxkernel.export.registration import convertible
 
 Class = TypeVar("Class", bound=type)
 Value = TypeVar("Value")
@@ -34,7 +33,6 @@ def estimator(cls: Class) -> Class:
     The entries that the class documents come first. The rest are taken from the shared vocabulary.
     """
     cls = dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[assignment]
-    convertible(cls)
     for name, error in {"__init__": TypeError, "set_params": ValueError}.items():
         setattr(cls, name, _naming_equivalents(inspect.unwrap(getattr(cls, name)), error))
     if cls.__doc__ is None:  # under python -OO

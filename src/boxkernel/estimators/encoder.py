@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
-from boxkernel.export.registration import convertible
+from boxkernel.export.registration import Convertible
 from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Model
@@ -22,8 +22,7 @@ from boxkernel.readers.table import distinct_names
 from boxkernel.table.schema import TypedTable
 
 
-@convertible
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, BaseEstimator, metaclass=Convertible):
     """Turn a raw table into numbers, as the command line does.
 
     Numbers are scaled, whether they are typed or written as text such as "$1,200" or "12 kg". A

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.distributed import computed
 from boxkernel.estimators.access import fit_path
-from boxkernel.export.registration import convertible
+from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import unwrap
 from boxkernel.fitting.folds import Fold, check_folds, make_folds
@@ -59,8 +59,7 @@ def _gives_intervals(search: Any) -> bool:
     return _best_has("predict")(search) and bool(machine.predict_interval)
 
 
-@convertible
-class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
+class KernelSearchCV(MetaEstimatorMixin, BaseEstimator, metaclass=Convertible):
     """Choose a kernel machine's parameters by cross-validation, as GridSearchCV does, but sooner.
 
     Candidates that differ only in the margin, C, nu or alpha share a kernel matrix and start from

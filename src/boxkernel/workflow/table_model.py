@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from boxkernel.diagnosis.choice import relearnt_schema
 from boxkernel.estimators import intervals
 from boxkernel.estimators.display import notebook_methods, overview
-from boxkernel.export.registration import convertible
+from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import background_of
 from boxkernel.fitting.fitted import Encoder, Model, model_of
 from boxkernel.model.coding import Classes
@@ -38,9 +38,8 @@ def _has_intervals(model: "TableModel") -> bool:
     return model.errors is not None or hasattr(model.machine, "predict_interval")
 
 
-@convertible
 @dataclass(kw_only=True, repr=False, eq=False)
-class TableModel(BaseEstimator):
+class TableModel(BaseEstimator, metaclass=Convertible):
     """Predicts from a table with the training file's columns, as raw as that file was.
 
     X is a data frame, a dict or a list of dicts, whose columns are matched by name. An array or a
