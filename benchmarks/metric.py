@@ -37,7 +37,7 @@ def as_members(name: str) -> dict[str, float]:
     (X, y, _), (train,) = table, table.splits()
     seconds, model = timed(lambda: boxkernel.AutoKernelClassifier().fit(X[train], y[train]), 2)
     blend, logs = model.blend_, model.predict_log_proba(X[~train])
-    term = max(blend.members, key=lambda member: member.weight).expansion.terms[0]
+    term = max(blend.kernels, key=lambda pair: pair[0].weight)[1].terms[0]
     Z = term.embed(blend.features(model_of(model).encoder.transform(X)))
 
     def brier(logits: np.ndarray) -> float:

@@ -1,8 +1,10 @@
 import logging
+from dataclasses import replace
 
 import pytest
 
-from boxkernel.auto import members, metric_learner
+from boxkernel.auto import metric_learner
+from boxkernel.ensemble import plan
 from boxkernel.readers.layout import Layout
 from boxkernel.readers.reading import read_table
 from boxkernel.workflow.dataset import make_dataset
@@ -32,17 +34,22 @@ def dataset(table, caplog):
 
 
 @pytest.fixture
-def few_steps(monkeypatch):
+def planned(monkeypatch):
+    """Change the plan that every automatic fit starts from."""
+    return lambda **sizes: monkeypatch.setattr(plan, "USUAL", replace(plan.USUAL, **sizes))
+
+
+@pytest.fixture
+def few_steps(monkeypatch, planned):
     """For tests of what does not depend on how well the metric is learnt."""
-    monkeypatch.setattr(members, "_STEPS", 6)
+    planned(steps=6)
     monkeypatch.setattr(metric_learner, "_STEPS", 6)
 
 
 @pytest.fixture
-def small_cells(monkeypatch):
+def small_blocks(planned):
     """Send small tables down the automatic models' path for over 4,000 rows."""
-    for name, size in {"_SMALLEST": 8, "_EXACT": 32, "_CELL": 16, "_RANK": 8}.items():
-        monkeypatch.setattr(members, name, size)
+    planned(smallest=8, exact=32, large=24, block=16, rank=8)
 
 
 @pytest.fixture(autouse=True)

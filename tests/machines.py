@@ -22,7 +22,7 @@ RELATIVE_WEIGHTS = {
     for form in ("dense", "sparse")
 }
 #: An automatic estimator is solved exactly, and again in cells as a large table would be.
-_SOLVES = {"": ["few_steps"], "-cells": ["few_steps", "small_cells"]}
+_SOLVES = {"": ["few_steps"], "-cells": ["few_steps", "small_blocks"]}
 
 
 def each_machine(*parameters, classifiers=False, automatic=True):

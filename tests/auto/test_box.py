@@ -12,7 +12,6 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 from boxkernel import AutoBoxClassifier, AutoKernelClassifier, BoxKernelClassifier
-from boxkernel.auto import members
 from boxkernel.auto.box import search
 
 
@@ -32,7 +31,7 @@ def checkerboard(rows, seed=0):
 def embedded(model, X):
     """Rows in the learnt metric, in units of sigma."""
     blend = model.blend_
-    (term,) = blend.members[0].expansion.terms
+    (term,) = blend.kernels[0][1].terms
     return term.embed(blend.features(model.__model__().encoder.transform(X)))
 
 
@@ -93,10 +92,9 @@ def test_a_large_noisy_table_gets_a_low_rank_and_true_rates_of_a_rare_class():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("most_exact", [0, 20_000])
-def test_a_fine_pattern_gets_a_higher_rank_or_an_exact_fit(most_exact, monkeypatch):
-    monkeypatch.setattr(members, "_EXACT", 1000)
+def test_a_fine_pattern_gets_a_higher_rank_or_an_exact_fit(most_exact, monkeypatch, planned):
+    planned(exact=1000, large=750, most_exact=most_exact)
     monkeypatch.setattr(search, "_FIRST_RANK", 25)
-    monkeypatch.setattr(search, "_MOST_EXACT", most_exact)
     model = AutoBoxClassifier().fit(*checkerboard(2000))
     assert model.rank_ is None if most_exact else model.rank_ >= 100
     assert model.gap_.max() <= 1e-6
@@ -104,15 +102,12 @@ def test_a_fine_pattern_gets_a_higher_rank_or_an_exact_fit(most_exact, monkeypat
 
 
 def test_with_groups_it_is_calibrated_for_new_groups():
-    random = np.random.default_rng(0)
-    groups = np.arange(60).repeat(6)
-    X = random.normal(size=(60, 4))[groups] + 0.02 * random.normal(size=(360, 4))
-    y = random.integers(2, size=60)[groups]
-    new = random.normal(size=(300, 4))
-    sure = [
-        abs(AutoBoxClassifier().fit(X, y, groups=given).predict_proba(new)[:, 1] - 0.5).mean()
-        for given in (groups, None)
-    ]
+    groups, sure = np.arange(60).repeat(6), np.zeros(2)
+    for random in map(np.random.default_rng, range(3)):
+        X = random.normal(size=(60, 4))[groups] + 0.02 * random.normal(size=(360, 4))
+        y, new = random.integers(2, size=60)[groups], random.normal(size=(300, 4))
+        models = (AutoBoxClassifier().fit(X, y, groups=given) for given in (groups, None))
+        sure += [abs(model.predict_proba(new)[:, 1] - 0.5).mean() for model in models]
     assert sure[0] < 0.6 * sure[1]
 
 
@@ -149,7 +144,7 @@ def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
     def dimensions(minor):
         monkeypatch.setattr("boxkernel.auto.box.machine._MINOR", minor)
         model = AutoBoxClassifier().fit(X, y)
-        return model.blend_.members[0].expansion.terms[0].mixing.shape[1]
+        return model.blend_.kernels[0][1].terms[0].mixing.shape[1]
 
     # One dimension has a tenth of the variance. It cannot show a sphere, so then all are kept.
     assert 3 <= dimensions(0.02) < dimensions(0.9)

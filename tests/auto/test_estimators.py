@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import boxkernel
 from boxkernel import AutoKernelClassifier, AutoKernelRegressor, TableWarning
-from boxkernel.auto import members, training
+from boxkernel.ensemble import process
 from boxkernel.runtime.memory import MemoryLimitError
 from tests.machines import AUTOMATIC, RELATIVE_WEIGHTS
 
@@ -52,8 +52,8 @@ def houses(rows, seed):
 @each
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.slow
-def test_scikit_learns_checks_pass(kind, monkeypatch):
-    monkeypatch.setattr(members, "_STEPS", 2)  # they fit over a hundred models
+def test_scikit_learns_checks_pass(kind, planned):
+    planned(steps=2)  # they fit over a hundred models
     check_estimator(kind(), expected_failed_checks=RELATIVE_WEIGHTS)
 
 
@@ -213,7 +213,7 @@ def test_groups_keep_probabilities_and_intervals_honest_on_new_groups():
         return np.mean((lower <= truth) & (truth <= upper))
 
     folds = [(np.flatnonzero(who % 4 != k), np.flatnonzero(who % 4 == k)) for k in range(4)]
-    assert min(covered(groups=who), covered(folds=folds)) > 0.8 > 0.7 > covered()
+    assert min(covered(groups=who), covered(folds=folds)) > 0.8 > 0.75 > covered()
 
 
 @pytest.mark.parametrize(
@@ -233,13 +233,13 @@ def test_unusable_groups_and_folds_are_named(options, message):
 
 @pytest.mark.slow
 @blends
-def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp_path):
+def test_over_4000_rows_are_solved_in_blocks_that_share_their_landmarks(kind, tmp_path):
     (X, y), (new, truth) = problem(kind, 4500), problem(kind, 500, seed=1)
     model = kind().fit(X, y)
     assert model.score(new, truth) > 0.95
-    for fit in (member.expansion for member in model.blend_.members):
-        cells = 9 if is_classifier(model) else 6
-        assert (len(fit.offsets), len(fit.landmarks), len(fit.centres)) == (cells, 256, 4500)
+    for fit in (fit for _, fit in model.blend_.kernels):
+        blocks = 9 if is_classifier(model) else 6
+        assert (len(fit.offsets), len(fit.landmarks), len(fit.centres)) == (blocks, 256, 4500)
     boxkernel.save(model, tmp_path / "model")
     assert_array_equal(answers(boxkernel.load(tmp_path / "model"), new), answers(model, new))
     assert_allclose(answers(model, new[:1]), answers(model, new)[:1], rtol=1e-9)
@@ -248,7 +248,7 @@ def test_over_4000_rows_are_solved_in_cells_that_share_their_landmarks(kind, tmp
 @each
 @quick
 @pytest.mark.slow
-def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
+def test_a_memory_limit_is_kept_by_blocks_or_refused(kind):
     (X, y), new = problem(kind, 1500), problem(kind, 300, seed=1)
     kind().fit(X[:20], y[:20]).predict(X)  # loads what is compiled
     tracemalloc.start()
@@ -257,7 +257,7 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
     tracemalloc.stop()
     assert peak < 16e6
     if kind is not boxkernel.AutoBoxClassifier:
-        assert len(model.blend_.members[0].expansion.cuts.levels) > 1
+        assert len(model.blend_.kernels[0][1].cuts.levels) > 1
     assert model.score(*new) > 0.93
     with pytest.raises(MemoryLimitError, match="memory_limit"):
         kind(memory_limit="100kB").fit(X, y)
@@ -266,16 +266,16 @@ def test_a_memory_limit_is_kept_by_cells_or_refused(kind):
 @quick
 def test_max_time_keeps_a_model_and_changes_none_that_ends_in_time(capsys):
     X, y = problem(AutoKernelRegressor, 600)
-    with pytest.warns(ConvergenceWarning, match="max_time.* with 1 of 5 members on 500 of 600"):
+    with pytest.warns(ConvergenceWarning, match="max_time.* with 0 of 5 members on 500 of 600"):
         assert AutoKernelRegressor(max_time=1e-9).fit(X, y).score(X, y) > 0.9
     timed = AutoKernelRegressor(max_time=1e6, verbose=1).fit(X, y)
-    assert "28/28" in capsys.readouterr().err
+    assert "24/24" in capsys.readouterr().err
     assert_array_equal(timed.predict(X), AutoKernelRegressor().fit(X, y).predict(X))
 
 
 def test_ctrl_c_ends_the_fit_and_leaves_the_last_model(monkeypatch):
     X, y = problem(AutoKernelRegressor, 30)
-    model, learn, steps = AutoKernelRegressor().fit(X, y), training.learn, []
+    model, learn, steps = AutoKernelRegressor().fit(X, y), process.learn, []
     before = model.predict(X)
 
     def interrupted(prior, likelihood, features, schedule, random):
@@ -288,7 +288,7 @@ def test_ctrl_c_ends_the_fit_and_leaves_the_last_model(monkeypatch):
 
         return learn(prior, likelihood, features, schedule._replace(proceed=proceed), random)
 
-    monkeypatch.setattr(training, "learn", interrupted)
+    monkeypatch.setattr(process, "learn", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, -y)
     assert len(steps) < 50

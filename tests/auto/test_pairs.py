@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import boxkernel
 from boxkernel import AutoKernelRegressor
-from boxkernel.auto import blocks
+from boxkernel.auto import wide_columns
 from tests.export.runtime import assert_same
 
 pytestmark = [
@@ -40,7 +40,7 @@ def test_a_taste_for_a_shop_is_learnt_saved_and_exported(tmp_path, monkeypatch):
     boxkernel.save(model, tmp_path / "model")
     assert_array_equal(boxkernel.load(tmp_path / "model").predict(odd), model.predict(odd))
     assert_allclose(model.effects_.pairs[0].apply(model.schema_.read(odd[:3]).matrix), 0)
-    monkeypatch.setattr(blocks, "_MOST_PAIRS", 0)
+    monkeypatch.setattr(wide_columns, "_MOST_PAIRS", 0)
     assert AutoKernelRegressor().fit(X, y).score(new, truth) < model.score(new, truth) - 0.1
 
 

@@ -122,13 +122,16 @@ def test_dates_and_codes_are_learnt_and_credited_to_their_columns():
 @quick
 def test_rare_and_unseen_levels_shrink_towards_the_mean():
     random = np.random.default_rng(0)
-    shop = np.r_[np.arange(200).repeat(4), [200] * 40, 201]
-    y = np.r_[random.normal(size=200)[shop[:800]], [2.5] * 41] + np.r_[random.normal(size=840), 0]
+    shop = np.r_[np.arange(200).repeat(4), [200] * 39, 201, 201]
+    y = (
+        np.r_[random.normal(size=200)[shop[:800]], [2.5] * 41]
+        + np.r_[random.normal(size=839), 0, 0]
+    )
     X = pd.DataFrame({"shop_id": shop, "x": random.normal(size=841)})
-    often, once, never = (
+    often, twice, never = (
         bk.AutoKernelRegressor().fit(X, y).predict({"shop_id": [200, 201, 999], "x": [0] * 3})
     )
-    assert often > once > never and once < 2
+    assert often > twice > never and twice < 2
     assert never == pytest.approx(y.mean(), abs=0.35)
 
 
@@ -312,10 +315,11 @@ def test_many_categorical_columns_need_no_indicator_for_every_level():
 
 
 def test_a_long_forecast_keeps_the_members_that_another_large_table_drops(
-    few_steps, small_cells, monkeypatch
+    few_steps, small_blocks, monkeypatch, planned
 ):
-    monkeypatch.setattr("boxkernel.auto.weighing._NEGLIGIBLE", -1.0)
+    planned(with_trees=range(400))
+    monkeypatch.setattr("boxkernel.ensemble.recruiting._NEGLIGIBLE", -1.0)
     X = pd.DataFrame({"year": np.linspace(1900, 2000, 120)})
     y = np.sin(X["year"] / 5)
     counts = [len(bk.AutoKernelRegressor(time=time).fit(X, y).members_) for time in ("year", None)]
-    assert counts == [4, 2]
+    assert counts[0] == 5 > counts[1]

@@ -197,7 +197,7 @@ def test_intervals_of_small_tables_are_finite_and_cover(rows):
     assert 0.85 < np.mean(found) < (0.95 if rows > 20 else 0.98)  # a few errors call for caution
 
 
-def test_a_typo_in_the_target_is_named_and_left_out(random):
+def test_a_typo_in_the_target_is_named_and_does_no_harm(random):
     X = random.normal(size=(700, 3))
     y = 20 + 4 * X[:, 0] + random.normal(size=700)
     typed = y[:500] * np.where(np.arange(500) == 123, 1000, 1)
@@ -234,3 +234,15 @@ def test_a_target_that_one_category_fixes_exactly_is_learnt(random, rows):
     model = AutoKernelRegressor().fit(X[:rows], fee[:rows])
     assert model.score(X[rows:], fee[rows:]) > 0.9999
     assert np.isfinite(model.predict_interval(X[rows:])).all()
+
+
+@slow
+@pytest.mark.parametrize(("opening", "closing", "fixed"), [(9, 17, 0), (5, 23, 0), (9, 15, 20)])
+def test_intervals_hold_in_noisy_rows_beside_rows_with_no_noise(random, opening, closing, fixed):
+    X = pd.DataFrame({"hour": np.arange(6000) % 24, "x": random.normal(size=6000)})
+    is_open = X["hour"].between(opening, closing - 1).to_numpy()
+    y = np.where(is_open, random.poisson(20, 6000), fixed)
+    model, new = AutoKernelRegressor().fit(X[:2000], y[:2000]), np.arange(6000) >= 2000
+    assert 0.86 < covered(model, X[new & is_open], y[new & is_open]) < 0.95
+    assert covered(model, X[new & ~is_open], y[new & ~is_open]) > 0.85
+    assert np.median(np.diff(model.predict_interval(X[new & ~is_open]))) < 1

@@ -153,13 +153,14 @@ def test_an_automatic_models_remainder_is_its_linear_part_and_its_grids(options)
         blend.features(model.schema_.read(X[4:5]).matrix),
         blend.intercept + model.class_shift_,
     )
-    for member in blend.members:
-        (cell,), own = member.expansion.cells_of(query), member.expansion
+    for part, own in blend.kernels:
+        (block,) = own.blocks_of(query)
         assert (len(own.offsets) > 1) == bool(options)
-        linear += member.weight * (query[0] @ own.linear[cell] + own.offsets[cell])
-    assert (blend.grids is not None) == bool(options)
-    if blend.grids:
-        linear += blend.grids.weight * blend.grids.scores(model.schema_.read(X[4:5]).matrix)[0]
+        linear += part.weight * part.factor * (query[0] @ own.linear[block] + own.offsets[block])
+    assert ("boosted trees" in model.members_) == bool(options)
+    if options:
+        trees = blend.results(model.schema_.read(X[4:5]).matrix, query)[-1]
+        linear += model.members_["boosted trees"] * trees[0]
     linear = pd.Series(linear, model.classes_)
     expected = linear[reasons.prediction] - linear[reasons.rival]
     assert reasons.remainder == pytest.approx(expected, abs=1e-6)

@@ -68,7 +68,7 @@ def test_a_blend_cites_its_most_similar_rows(kind):
     assert "contribution" not in found
 
 
-@pytest.mark.usefixtures("small_cells")
+@pytest.mark.usefixtures("small_blocks")
 def test_landmarks_are_not_cited_as_votes():
     X, _, y = orders()
     model = AutoBoxClassifier(max_time=1e6).fit(X, np.random.default_rng(0).permutation(y))

@@ -101,7 +101,7 @@ def test_an_automatic_model_of_many_rows_and_levels_gives_the_same_answers():
     X, y = loans(2500, towns=150)
     model = bk.AutoKernelClassifier(memory_limit="28MB", random_state=0).fit(X, y > 1)
     assert model.effects_.levels
-    assert all(len(member.expansion.offsets) > 2 for member in model.blend_.members)
+    assert all(len(fit.offsets) > 2 for _, fit in model.blend_.kernels)
     assert_same(model, pd.concat([X[:200], later_loans(towns=150)], ignore_index=True))
 
 

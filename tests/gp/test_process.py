@@ -5,13 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
-from boxkernel.gp.cells import divide
+from boxkernel.gp.blocks import divide
 from boxkernel.gp.covariance import Covariance, Term, invert_factor
 from boxkernel.gp.learning import gradient
-from boxkernel.gp.likelihood import Gaussian, Observations, Softmax
 from boxkernel.gp.prior import FeatureLayout, KernelSpec, Prior, TermSpec
+from boxkernel.gp.sites import Propagated, Sites
 from boxkernel.gp.solving import Sizes, solve
 from boxkernel.kernels import Kernel
+from boxkernel.likelihoods import Observations, Softmax
 
 DESIGN = FeatureLayout(np.array([0, 0, 0, 1, 2, 2]), np.array([0, 1, 1, 0, 0, 0], dtype=bool))
 
@@ -62,7 +63,7 @@ def test_the_gradient_is_that_of_the_evidence(terms):
         return (30 * np.log(misfit) + np.linalg.slogdet(K)[1]) / 2
 
     point = 0.3 * random.normal(size=prior.size)
-    found = gradient(prior, prior.covariance(point), Gaussian(data), F, np.arange(30))
+    found = gradient(prior, prior.covariance(point), Sites(data), F, np.arange(30))
     steps = 1e-5 * np.eye(prior.size)
     expected = [(evidence(point + step) - evidence(point - step)) / 2e-5 for step in steps]
     assert_allclose(found, expected, atol=1e-5)
@@ -75,10 +76,10 @@ def test_scores_and_leave_one_out_match_a_dense_solve(sizes, noise, tolerance):
     F, data, random = problem(190)
     terms = tuple(Term(k, 0.7, np.arange(6), np.full(6, 0.4)) for k in ("cauchy", "exponential"))
     c = Covariance(terms, np.array([0, 3]), np.array([0.5, 0.3]), noise, 0.0)
-    posterior, left_out = fitted(c, Gaussian(data), F, sizes)
+    posterior, left_out = fitted(c, Sites(data), F, sizes)
 
     every = np.r_[F, random.normal(size=(20, 6))]
-    cells, K = posterior.cuts.cells_of(terms[0].embed(every)), radial(c, every, every)
+    cells, K = posterior.cuts.blocks_of(terms[0].embed(every)), radial(c, every, every)
     if sizes.rank:
         marks = posterior.landmarks
         own = K[np.ix_(marks, marks)] + 0.03 * noise * np.eye(sizes.rank)
@@ -87,7 +88,7 @@ def test_scores_and_leave_one_out_match_a_dense_solve(sizes, noise, tolerance):
     noisy, centred = K[:190, :190] + np.diag(noise / data.weights), data.targets - data.mean
     expected = K[190:, :190] @ np.linalg.solve(noisy, centred) + data.mean
     for row, cell, score in zip(every[190:, None], cells[190:], expected, strict=True):
-        centres, coef = posterior.cell(cell)
+        centres, coef = posterior.block(cell)
         found = radial(c, row, F[centres]) @ coef
         found += row @ posterior.linear[cell] + posterior.offsets[cell]
         assert_allclose(found[0], score, atol=tolerance)
@@ -103,7 +104,7 @@ def test_the_softmax_fit_is_near_the_exact_posterior_of_a_logistic_slope():
     labels = np.r_[heads := random.random(40) < expit(2 * half), ~heads]
     data = Observations(np.eye(2)[labels.astype(int)], np.ones(80))
     flat = Term("cauchy", 1e-6, np.arange(1), np.ones(1))
-    likelihood = Softmax(data)
+    likelihood = Propagated(data, Softmax(data.targets.shape[1]))
     for _ in range(3):
         c = Covariance((flat,), np.arange(1), np.ones(1), 1.0, 0.0)
         posterior = fitted(c, likelihood, x[:, None], Sizes(100, 0, 0))[0]
@@ -124,10 +125,10 @@ def test_the_inverse_factor_and_its_refusal():
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])
-def test_cells_are_even_and_points_find_their_own(count):
+def test_blocks_are_even_and_points_find_their_own(count):
     points = np.random.default_rng(0).normal(size=(700, 3))
     cuts, cells = divide(points, count, np.random.default_rng(0))
     assert_array_equal(np.sort(np.concatenate(cells)), np.arange(700))
     for number, rows in enumerate(cells):
         assert len(rows) == 700 // count
-        assert_array_equal(cuts.cells_of(points[rows]), number)
+        assert_array_equal(cuts.blocks_of(points[rows]), number)

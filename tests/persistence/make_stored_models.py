@@ -23,9 +23,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import boxkernel
-from boxkernel.auto import members
 from boxkernel.cli import main
 from boxkernel.cli.options import MACHINES
+from boxkernel.ensemble import plan
 from boxkernel.persistence.records import RECORDS
 from tests.forms import plants, saved
 
@@ -93,9 +93,9 @@ def orders(count):
 
 
 def automatic_models():
-    """Small sizes send these down the paths of large tables: cells, landmarks and low rank."""
+    """Small sizes send these down the paths of large tables: blocks, landmarks and low rank."""
     table, level = orders(700)
-    with patch.multiple(members, _EXACT=200, _CELL=100, _RANK=16):
+    with patch.object(plan, "USUAL", plan.Plan(exact=200, large=150, block=100, rank=16)):
         yield "orders-forecast", boxkernel.AutoKernelRegressor(time="day").fit(table, np.exp(level))
         yield "orders-blend", boxkernel.AutoKernelClassifier().fit(table, level > 1.5)
         yield "orders-low-rank", boxkernel.AutoBoxClassifier().fit(table, level.round().clip(0, 2))

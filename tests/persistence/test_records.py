@@ -48,10 +48,10 @@ def test_a_scaler_keeps_its_output_and_needs_no_particular_release(tmp_path, nam
         load(path)
 
 
-@pytest.mark.parametrize("part", ["medians", "widths", "known"])
+@pytest.mark.parametrize("part", ["medians", "widths", "of_levels"])
 def test_arrays_that_compiled_code_would_read_past_are_refused(part, tmp_path):
     model = boxkernel.load(STORED / "0.3.0" / "orders-blend.model")
-    owner = model.novelty_.levels[0] if part == "known" else model.blend_.features
+    owner = model.novelty_ if part == "of_levels" else model.blend_.features
     object.__setattr__(owner, part, getattr(owner, part)[:0])
     boxkernel.save(model, tmp_path / "model")
     with pytest.raises(ValueError, match=r"damaged model file.*do not agree"):

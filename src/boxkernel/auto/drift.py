@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boxkernel.gp.novelty import Novelty
+from boxkernel.ensemble.novelty import Novelty
 from boxkernel.kernels.products import dense
 from boxkernel.readers.notes import TableWarning
 from boxkernel.runtime.warning import warn

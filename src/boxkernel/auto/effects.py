@@ -5,18 +5,18 @@ its features. An effect that does not help on those held-out rows is dropped, so
 says nothing costs nothing.
 """
 
-import time
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from boxkernel.auto.blocks import Block
-from boxkernel.auto.distinct import DistinctRows
+from boxkernel.auto.wide_columns import Design
+from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.features.effects import Effects
-from boxkernel.gp.likelihood import Observations
 from boxkernel.gp.random_effects import SparseRidge
+from boxkernel.likelihoods import Observations
 from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.cores import in_parallel
 
 _MOST_OUTPUTS = 24  # the commonest classes
@@ -24,24 +24,24 @@ _EVIDENCE = 2.0  # the t statistic from which an effect is kept
 
 
 def learn_effects(
-    blocks: list[Block],
+    designs: list[Design],
     ordinary: Floats,
     distinct: DistinctRows,
     random: np.random.Generator,
-    deadline: float,
+    clock: Clock,
 ) -> tuple[Effects, list[Floats]]:
-    """The Effects, and their held-out values for the first distinct rows, which the blocks hold."""
+    """The Effects, and their held-out values for the distinct rows that the designs hold."""
     data, folds = (
         distinct.observations()[: len(ordinary)],
         distinct.effect_folds[: len(ordinary)],
     )
-    starts = np.cumsum([0, *(block.matrix.shape[1] for block in blocks)])
-    cuts = [start + block.cut for block, start in zip(blocks, starts, strict=False)]
+    starts = np.cumsum([0, *(design.matrix.shape[1] for design in designs)])
+    cuts = [start + design.cut for design, start in zip(designs, starts, strict=False)]
     ridge = SparseRidge(
         np.c_[ordinary, np.ones(len(ordinary), np.float32)],
-        sparse.hstack([block.matrix for block in blocks], format="csr", dtype=np.float32),
+        sparse.hstack([design.matrix for design in designs], format="csr", dtype=np.float32),
         [slice(*ends) for ends in pairwise(np.unique([*starts, *cuts]))],
-        proceed=lambda: time.monotonic() < deadline,
+        proceed=lambda: not clock.is_up,
     )
     y, everyone = _outputs(data), np.ones(len(folds), dtype=bool)
     penalties = ridge.penalties(y, data.weights, random)
@@ -56,16 +56,16 @@ def learn_effects(
     held_out = list(zip(trained, fits, strict=True))
     residuals = y - in_order([ridge.X[~rows] @ w + ridge.Z[~rows] @ b for rows, (w, b) in held_out])
     effects, values = Effects(), list[Floats]()
-    for block, (start, stop) in zip(blocks, pairwise(starts), strict=True):
-        found = in_order([block.held_out(w[start:stop], data, rows) for rows, (w, _) in held_out])
+    for design, (start, stop) in zip(designs, pairwise(starts), strict=True):
+        found = in_order([design.held_out(w[start:stop], data, rows) for rows, (w, _) in held_out])
         if _evidence(found[:, : y.shape[1]], residuals, data.weights) >= _EVIDENCE:
-            step, more = block.finished(coef[start:stop], data)
+            step, more = design.finished(coef[start:stop], data)
             effects, values = effects + step, [*values, found, *more]
     return effects, values
 
 
 def _outputs(data: Observations) -> Floats:
-    """The centred targets, in units of their spread. Of two classes, one says it all."""
+    """The centred targets, in units of their spread. Two classes need only one column."""
     chosen = np.argsort(-data.mean, kind="stable")[:_MOST_OUTPUTS] if len(data.mean) > 2 else [-1]
     centred = (data.targets - data.mean)[:, chosen]
     return centred / (np.sqrt(np.mean(centred**2)) or 1.0)

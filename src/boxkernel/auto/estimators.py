@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
@@ -13,13 +13,17 @@ from scipy.special import log_softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.drift import warn_of_drift
-from boxkernel.auto.importance import importances
-from boxkernel.auto.novelty import learn_novelty, with_trends
-from boxkernel.auto.spreading import learn_spread
-from boxkernel.auto.training import Job, Trained, train
+from boxkernel.auto.extrapolation import learn_novelty, with_trends
+from boxkernel.auto.peaks import train_with_peaks
+from boxkernel.auto.training import Sample, Trained, train
 from boxkernel.distributed import computed
+from boxkernel.ensemble import plan as plans
+from boxkernel.ensemble.blend import Blend
+from boxkernel.ensemble.conformal import learn_spread
+from boxkernel.ensemble.importance import importances
+from boxkernel.ensemble.novelty import Continued, Hedged, Novelty
+from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.classifier import accuracy
@@ -30,7 +34,6 @@ from boxkernel.estimators.parameters import check_parameters
 from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.export.registration import Convertible
-from boxkernel.features.scaling import fences
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
 from boxkernel.fitting.folds import Folds
@@ -38,15 +41,13 @@ from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
-from boxkernel.gp.novelty import Continued, Hedged, Novelty
+from boxkernel.likelihoods import Gaussian, Likelihood, Softmax
 from boxkernel.model.coding import Coding, Logits, Regression
 from boxkernel.model.predictive import Uncertainty
 from boxkernel.model.scorer import Scorer
-from boxkernel.readers.notes import TableWarning
-from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.memory import Budget
-from boxkernel.runtime.warning import warn
-from boxkernel.runtime.wording import counted
 from boxkernel.table.schema import Schema, TypedTable
 
 #: Added to a logit, this makes a probability exactly 0.
@@ -90,23 +91,19 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         with drafting(self) as draft:
             check_parameters(draft)
             table = read_training(draft, X, y, tells_missing=False)
-            weights, random = (
-                check_weights(sample_weight, len(table)),
-                generator_of(self.random_state),
-            )
-            targets, classes, weights = draft._targets(y, weights)
-            times = table.values(table.schema.time) if table.schema.time else None
-            distinct = DistinctRows.of(
-                table.matrix, targets, classes, weights, random, groups, folds, times
-            )
-            job = Job(
+            weights = check_weights(sample_weight, len(table))
+            random = generator_of(self.random_state)
+            targets, likelihood = draft._targets(y, weights)
+            sample = Sample(table, targets, likelihood, weights, groups, folds)
+            plan = replace(
+                plans.USUAL.for_fold(table.share),
                 seed=int(random.integers(2**31)),
-                deadline=began + (draft.max_time or math.inf),
+                clock=Clock(began + (draft.max_time or math.inf)),
                 budget=Budget.of(draft.memory_limit),
                 verbose=bool(draft.verbose),
             )
-            draft._learn(table, distinct, job, random)
-            keep_background(draft, table, weights)
+            draft._learn(sample, plan, random)
+            keep_background(draft, table.under(draft.schema_), weights)
         return self
 
     @property
@@ -119,24 +116,26 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         """The reason for each column that is not used."""
         return self.schema_.left_out
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
-        """y as numbers or as places among the classes; the number of classes; the weights."""
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
+        """y as numbers or as places among the classes, and its likelihood."""
         raise NotImplementedError
 
-    def _learn(
-        self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
-    ) -> None:
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         """Set the fitted attributes."""
         raise NotImplementedError
 
-    def _keep(self, trained: Trained, targets: NDArray, random: np.random.Generator) -> None:
-        """`targets` are those of the Blend's rows."""
-        self.effects_, self.blend_, schema = trained.effects, trained.blend, self.schema_
-        self.support_, self.support_targets_ = self.blend_.numbers, targets
-        found = importances(self.blend_, self.effects_.credit(schema), random)
+    def _keep(
+        self, trained: Trained, blend: Blend, cases: Indices, random: np.random.Generator
+    ) -> None:
+        """`cases` are those of the Blend's rows."""
+        schema, effects = trained.schema, trained.effects
+        self.schema_, self.effects_, self.blend_ = schema, effects, blend
+        self.support_ = blend.numbers
+        self.support_targets_ = trained.task.distinct.cases.targets[cases]
+        found = importances(blend, effects.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in schema.given_names])
-        self.novelty_: Novelty | None = learn_novelty(self.blend_, trained.rows, schema, found)
+        self.novelty_: Novelty | None = learn_novelty(blend, trained.task.basis.rows, schema, found)
 
     def _scorer(self) -> Scorer:
         raise NotImplementedError
@@ -185,16 +184,12 @@ class _Blending(AutoKernelMachine):
         """Each member's weight in the blend, by its name."""
         return self.blend_.weights
 
-    def _learn(
-        self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
-    ) -> None:
-        trained = train(table, distinct, job)
-        cases = distinct.usual_cases[: len(trained.blend.numbers)]
-        self._keep(trained, distinct.cases.targets[cases], random)
-        self._finish(trained, distinct)
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        self._keep_blend(train(sample, plan), random)
 
-    def _finish(self, trained: Trained, distinct: DistinctRows) -> None:
-        """Learn whatever else goes with the Blend."""
+    def _keep_blend(self, trained: Trained, random: np.random.Generator) -> None:
+        blend = trained.ensemble.blend
+        self._keep(trained, blend, trained.task.distinct.usual_cases[: len(blend.numbers)], random)
 
 
 @estimator
@@ -232,7 +227,7 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
     def _fitted_coding(self) -> Logits:
         return Logits(self.classes_, self.class_count_, 1.0, shifts=self.class_shift_)
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
         self.classes_, codes = label_codes(self, y, len(weights))
         self.class_count_ = np.bincount(codes, weights).astype(float)
         given = class_factors(self.class_weight, self.classes_, self.class_count_)
@@ -240,7 +235,7 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
         if not factors.any():
             raise ValueError(NO_WEIGHT)
         self.class_shift_ = np.log(factors, out=np.full(len(factors), _NEVER), where=factors > 0)
-        return codes, len(self.classes_), weights
+        return codes, Softmax(len(self.classes_))
 
 
 @estimator
@@ -310,37 +305,25 @@ class AutoKernelRegressor(RegressorMixin, _Blending):
         return Regression(1, 1)
 
     def _uncertainty(self) -> Uncertainty:
-        return partial(self.spread_.predictive, self.blend_)
+        return partial(self.spread_.predictive, self.blend_, self.novelty_)
 
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, int, Floats]:
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
         y = check_targets(self, y, len(weights), numeric=True, several=False)
         if not abs(y).max() < 1e150:
             raise ValueError("y is too large to be squared. Scale the target.")
-        return y, 0, _without_typos(y, weights)
+        return y, Gaussian()
 
-    def _finish(self, trained: Trained, distinct: DistinctRows) -> None:
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        trained, excess = train_with_peaks(sample, plan)
+        self._keep_blend(trained, random)
         assert self.novelty_ is not None
-        predicted = self.blend_.combined(list(trained.results))[:, 0]
-        self.blend_, self.novelty_ = with_trends(
-            self.blend_, self.novelty_, trained.held, predicted
-        )
-        schema, floor = self.schema_, 0.0 if distinct.cases.targets.min() >= 0 else -math.inf
-        time = (
-            int(schema.origins.searchsorted(schema.names.index(schema.time)))
-            if schema.time
-            else None
-        )
-        self.spread_ = learn_spread(trained, distinct, self.novelty_, time, floor)
-
-
-def _without_typos(y: Floats, weights: Floats) -> Floats:
-    """The weights, with 0 for a target that lies so far from the others that it must be a slip."""
-    low, high = fences(y[weights > 0])
-    if len(typos := np.flatnonzero(((y < low) | (y > high)) & (weights > 0))):
-        shown = ", ".join(f"row {row} ({y[row]:.6g})" for row in typos[:5])
-        warn(
-            f"The target looks like a typo in {counted(len(typos), 'row')}, far from all the "
-            f"others: {shown}, counted from 0. The fit leaves such rows out.",
-            TableWarning,
-        )
-    return np.where((y < low) | (y > high), 0.0, weights)
+        schema, _, task, ensemble = trained
+        predicted = ensemble.expected[:, 0]
+        blend, self.novelty_ = with_trends(self.blend_, self.novelty_, ensemble.held, predicted)
+        floor = 0.0 if sample.targets[sample.weights > 0].min() >= 0 else -math.inf
+        place = schema.names.index(schema.time) if schema.time else None
+        time = None if place is None else int(schema.origins.searchsorted(place))
+        spread = learn_spread(task, ensemble, excess[task.distinct.index], time, floor)
+        mean = float(np.average(excess, weights=sample.weights / sample.weights.max()))
+        self.blend_ = replace(blend, intercept=blend.intercept + mean)
+        self.spread_ = replace(spread, excess=mean)

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boxkernel.auto.distinct import DistinctRows
 from boxkernel.distributed import computed
+from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.contract import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from boxkernel.estimators.declaration import estimator
@@ -25,9 +25,10 @@ from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import label_codes
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.learning import Schedule, learn
-from boxkernel.gp.likelihood import Gaussian, Observations
 from boxkernel.gp.prior import MOST_MIXED, FeatureLayout, KernelSpec, Prior, TermSpec
+from boxkernel.gp.sites import Sites
 from boxkernel.kernels.products import dense
+from boxkernel.likelihoods import Gaussian, Likelihood, Observations, Softmax
 from boxkernel.model.coding import Transformed
 from boxkernel.model.linear_map import LinearMap, within
 from boxkernel.model.scorer import Identity
@@ -113,14 +114,14 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metac
         )
         return Model(encoder, Identity(), Transformed(self.n_features_in_), self)
 
-    def _targets(self, y: Any, rows: int) -> tuple[NDArray, int]:
+    def _targets(self, y: Any, rows: int) -> tuple[NDArray, Likelihood]:
         y = check_targets(self, y, rows, numeric=False, several=False)
         if y.dtype.kind in "iuf" and (
             type_of_target(y[:1000]) == "continuous" or not 1 < len(np.unique(y)) <= _MOST_CLASSES
         ):
-            return y.astype(float), 0
+            return y.astype(float), Gaussian()
         labels, codes = label_codes(self, y, rows)
-        return codes, len(labels)
+        return codes, Softmax(len(labels))
 
     def _learn(
         self, bounds: Floats | None, rows: Rows, data: Observations, random: np.random.Generator
@@ -169,14 +170,14 @@ class MetricLearner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metac
 
 
 def _sample(
-    X: Rows, y: NDArray, classes: int, weights: Floats, random: np.random.Generator
+    X: Rows, y: NDArray, likelihood: Likelihood, weights: Floats, random: np.random.Generator
 ) -> tuple[Rows, Observations]:
     """A bounded number of distinct rows, in random order."""
     kept = np.flatnonzero(weights)
     if len(kept) > _MOST_READ:
         kept = np.sort(random.choice(kept, _MOST_READ, replace=False))
     X = X[kept].astype(float)
-    distinct = DistinctRows.of(X, y[kept], classes, weights[kept], random)
+    distinct = DistinctRows.of(X, y[kept], likelihood, weights[kept], random)
     return X[distinct.index[:_MOST_ROWS]], distinct.observations()[:_MOST_ROWS]
 
 
@@ -212,4 +213,4 @@ def _learn_term(
     shape, width = TermSpec("cauchy", mixing=_MIXING if mixes else 0.0), features.shape[1]
     spec = KernelSpec("metric", (shape,), linear=False, least_noise=least_noise, rate=0.3)
     prior = Prior(spec, FeatureLayout(np.arange(width), np.zeros(width, dtype=bool)))
-    return learn(prior, Gaussian(data), features, schedule, random).terms[0]
+    return learn(prior, Sites(data), features, schedule, random).terms[0]

@@ -44,7 +44,7 @@ def short_name(scoring: str) -> str:
 
 def difference(scoring: str, value: float, digits: int = 3) -> str:
     if scoring in _SHARES:
-        return shown(value, "z.1%")
+        return shown(value, "z.1%" if abs(value or 0) < 1.001 else "z.0%")
     return amount(value, digits) if is_error(scoring) else shown(value, "z.3f")
 
 

@@ -34,7 +34,9 @@ def likely_text(cells: Cells) -> Text | None:
     is_open = novel > (0.02 if len(texts) > _FEW_VALUES else 0.75) and len(texts) >= 5
     if _mostly(sample, _JOINED) and is_open:
         return text_column(cells)
-    if is_prose and (is_open or len(texts) > _FEW_PHRASES):
+    # Sentences that each occur only a few times are notes, and no set of categories.
+    are_notes = np.mean([len(cell) for cell in words]) > 4 and np.median(counts) <= 3
+    if is_prose and (is_open or len(texts) > (_FEW_VALUES if are_notes else _FEW_PHRASES)):
         return text_column(cells) if novel < 1 or _shares_words(words) else None
     return text_column(cells) if is_spelt and is_open and novel < 1 else None
 

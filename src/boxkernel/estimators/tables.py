@@ -78,7 +78,7 @@ def read_rows(estimator: Any, X: Any) -> TypedTable:
     if not hasattr(estimator, "schema_"):  # which is far quicker than scikit-learn's own check
         check_is_fitted(estimator, "schema_")
     if isinstance(X, TypedTable):
-        return X
+        return X.under(estimator.schema_)
     schema, width = estimator.schema_, estimator.n_features_in_
     if schema.has_header and (row := row_table(X)) is not None:
         return schema.read_table(schema.align(row))

@@ -112,7 +112,7 @@ class Subject:
 
 
 def _read(model: Model, X: Any) -> TypedTable:
-    return X if isinstance(X, TypedTable) else model.encoder.read(X)
+    return X.under(model.schema) if isinstance(X, TypedTable) else model.encoder.read(X)
 
 
 def _usual_rows(model: Model, table: TypedTable) -> tuple[Rows | None, str]:

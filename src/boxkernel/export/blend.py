@@ -1,33 +1,49 @@
-"""The automatic model as a graph: `gp.features` and `gp.blend`, step for step."""
+"""The automatic model as a graph: `gp.features` and `ensemble.blend`, step for step."""
 
 from dataclasses import replace
+from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
+from boxkernel.ensemble.blend import Blend, Function
+from boxkernel.ensemble.trees import Trees
 from boxkernel.export.graph import Graph, Tensor, beside, narrowest, picked, where
 from boxkernel.export.kernels import FORMULAS, squared_distances, squares
-from boxkernel.gp.blend import Blend
-from boxkernel.gp.cells import Cuts
+from boxkernel.gp.blocks import Cuts
 from boxkernel.gp.covariance import Term
-from boxkernel.gp.expansion import CellExpansion
+from boxkernel.gp.expansion import BlockExpansion
 from boxkernel.gp.features import Features, columns_of
-from boxkernel.gp.grids import Grids
 from boxkernel.gp.link import LOWEST, Link
 from boxkernel.gp.warp import Warp
 from boxkernel.kernels import Kernel
 from boxkernel.runtime.arrays import Floats, Indices
 
 
+class _Basis(NamedTuple):
+    """A Blend with the features of its training rows, and the rows to score with theirs."""
+
+    blend: Blend
+    training: Tensor
+    rows: Tensor
+    features: Tensor
+
+
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
     """Rows by outputs, for encoded rows."""
     training, f = _training_features(blend, matrix.graph), _features(blend.features, matrix)
-    parts = [
-        _unwarped(member.warp, _member(blend, member.expansion, training, f)) * member.weight
-        for member in blend.members
-    ]
-    if blend.grids:
-        parts.append(_grid_scores(blend.grids, matrix) * blend.grids.weight)
-    return sum(parts, matrix.zeros() + blend.intercept)
+    basis = _Basis(blend, training, matrix, f)
+    results = (
+        _unwarped(part.link, _scores(part.function, basis)) * (part.weight * part.factor)
+        for part in blend.parts
+    )
+    return sum(results, matrix.zeros() + blend.intercept)
+
+
+@singledispatch
+def _scores(function: Function, basis: _Basis) -> Tensor:
+    """Each kind of Function registers its own graph."""
+    raise NotImplementedError(type(function))
 
 
 def _unwarped(warp: Warp | Link | None, scores: Tensor) -> Tensor:
@@ -82,15 +98,17 @@ def _training_features(blend: Blend, graph: Graph) -> Tensor:
     return _features(replace(features, **moved), rows)
 
 
-def _member(blend: Blend, fit: CellExpansion, training: Tensor, f: Tensor) -> Tensor:
-    """A row meets the landmarks, which all cells share, and the other centres of its own cell."""
+@_scores.register
+def _expansion(fit: BlockExpansion, basis: _Basis) -> Tensor:
+    """A row meets the landmarks, which all blocks share, and the other centres of its own block."""
+    blend, training, _, f = basis
     held = [_embedded(term, training) for term in fit.terms]
     embedded, is_whole = [_embedded(term, f) for term in fit.terms], len(fit.offsets) == 1
-    shared, coef = fit.cell(0) if is_whole else (fit.landmarks, fit.coef)
+    shared, coef = fit.block(0) if is_whole else (fit.landmarks, fit.coef)
     features, values = blend.features(blend.rows[shared]), []
     if not is_whole:
-        cell, (centres, coef) = _cell_of(fit.cuts, embedded[0]), _padded(fit)
-        own = picked(centres, cell)
+        block, (centres, coef) = _block_of(fit.cuts, embedded[0]), _padded(fit)
+        own = picked(centres, block)
     for term, points, z in zip(fit.terms, held, embedded, strict=True):
         kernel, theirs = Kernel(term.kernel, 1.0), term.embed(features)
         numbers = points.graph.compact(shared, np.int64)
@@ -100,26 +118,28 @@ def _member(blend: Blend, fit: CellExpansion, training: Tensor, f: Tensor) -> Te
             d2 = beside([d2, squares(f.graph.node("Gather", points, own) - z.layer())])
         values.append(FORMULAS[term.kernel](d2, kernel) * term.amplitude)
     total = sum(values[1:], values[0])
-    radial = total @ coef if is_whole else (total.layer() @ picked(coef, cell)).columns(0)
+    radial = total @ coef if is_whole else (total.layer() @ picked(coef, block)).columns(0)
     return radial + f @ fit.linear[0] + fit.offsets[0]
 
 
-def _grid_scores(grids: Grids, rows: Tensor) -> Tensor:
-    graph, axes, (count, boxes, outputs) = rows.graph, grids.axes, grids.values.shape
+@_scores.register
+def _trees(trees: Trees, basis: _Basis) -> Tensor:
+    rows = basis.rows
+    graph, axes, (count, leaves, outputs) = rows.graph, trees.axes, trees.values.shape
     x = rows.columns(axes.columns)
-    graph.widest = max(graph.widest, axes.edges.size, grids.along.size, count * outputs)
+    graph.widest = max(graph.widest, axes.edges.size, trees.along.size, count * outputs)
     below = (x.then("Unsqueeze", [2]) > axes.edges).cast().reduce("Sum", keep=False)
     places = where(x.then("IsNaN"), 0, below + 1) + axes.ranks.shape[1] * np.arange(len(axes.ranks))
     ranks = graph.compact(axes.ranks.ravel()).then("Gather", places.cast(np.int64))
-    along = ranks.then("Gather", graph.compact(grids.along, np.int64), axis=1)
-    bits = (along > graph.compact(grids.cuts)).cast() * 2.0 ** np.arange(grids.cuts.shape[1])
-    box = bits.reduce("Sum", keep=False) + boxes * np.arange(count)
-    values = graph.compact(grids.values.reshape(-1, outputs)).then("Gather", box.cast(np.int64))
-    return values.then("ReduceSum", [1], keepdims=0) * grids.factors + grids.offsets
+    along = ranks.then("Gather", graph.compact(trees.along, np.int64), axis=1)
+    bits = (along > graph.compact(trees.cuts)).cast() * 2.0 ** np.arange(trees.cuts.shape[1])
+    leaf = bits.reduce("Sum", keep=False) + leaves * np.arange(count)
+    values = graph.compact(trees.values.reshape(-1, outputs)).then("Gather", leaf.cast(np.int64))
+    return values.then("ReduceSum", [1], keepdims=0) @ trees.loadings + trees.offsets
 
 
-def _padded(fit: CellExpansion) -> tuple[Indices, Floats]:
-    """Each cell's centres, and its coefficients on the landmarks and on those, padded with 0."""
+def _padded(fit: BlockExpansion) -> tuple[Indices, Floats]:
+    """Each block's centres, and its coefficients on the landmarks and on those, padded with 0."""
     sizes = np.diff(fit.starts)
     filled = np.arange(sizes.max()) < sizes[:, None]
     centres, coef = np.zeros(filled.shape, np.intp), np.zeros((*filled.shape, fit.coef.shape[1]))
@@ -127,8 +147,8 @@ def _padded(fit: CellExpansion) -> tuple[Indices, Floats]:
     return centres, np.concatenate([fit.landmark_coef, coef], axis=1)
 
 
-def _cell_of(cuts: Cuts, z: Tensor) -> Tensor:
-    """The one cell whose way down the tree of cuts agrees with all of a row's sides."""
+def _block_of(cuts: Cuts, z: Tensor) -> Tensor:
+    """The one block whose way down the tree of cuts agrees with all of a row's sides."""
     ways = np.zeros((len(cuts.levels), len(cuts.levels) + 1))
 
     def halve(first: int, stop: int) -> None:

@@ -4,12 +4,12 @@ from functools import singledispatch
 
 import numpy as np
 
+from boxkernel.ensemble.blend import Blend
+from boxkernel.ensemble.novelty import Continued, Hedged
 from boxkernel.export.blend import blend_scores
+from boxkernel.export.extrapolation import continued_scores, hedged_scores
 from boxkernel.export.graph import Tensor
 from boxkernel.export.kernels import check_kernel, expansion
-from boxkernel.export.novelty import continued_scores, hedged_scores
-from boxkernel.gp.blend import Blend
-from boxkernel.gp.novelty import Continued, Hedged
 from boxkernel.model.expansion import Expansion
 from boxkernel.model.scorer import Identity, Linear, Scorer
 

@@ -9,7 +9,7 @@ from sklearn import preprocessing
 
 from boxkernel.export.columns import read_numbers
 from boxkernel.export.graph import ML, Tensor, beside, picked, where
-from boxkernel.features.effects import LEVELS, Effects, PairEffects
+from boxkernel.features.effects import LEVELS, REACH, Effects, LevelEffects, PairEffects
 from boxkernel.features.preparation import MISSING_CATEGORY, Preparation
 from boxkernel.model.linear_map import LinearMap
 from boxkernel.table.schema import Schema
@@ -45,15 +45,20 @@ def _within(X: Tensor, limits: np.ndarray | None) -> Tensor:
 
 
 def _with_effects(step: Effects, X: Tensor) -> Tensor:
-    parts = [X]
-    for effects in step.levels:
-        codes, last = X.columns([effects.feature]).filled(-1), len(effects.table) - 1
-        places = where(codes < 0, last, codes.at_most(last)).cast(np.int64)
-        parts.append(picked(effects.table, places))
+    parts = [X, *(_level_effects(levels, X) for levels in step.levels)]
     for rare in step.rare:
         inputs = (X.columns(rare.features).filled(0) / rare.limits).at_least(-1).at_most(1)
         parts.append(inputs @ rare.coef)
-    return beside(parts + [_pair_effects(pairs, X) for pairs in step.pairs])
+    parts += [_pair_effects(pairs, X) for pairs in step.pairs]
+    for slopes in step.slopes:
+        inputs = (X.columns([slopes.number]).filled(slopes.centre) - slopes.centre) / slopes.unit
+        parts.append(_level_effects(slopes.levels, X) * inputs.at_least(-REACH).at_most(REACH))
+    return beside(parts)
+
+
+def _level_effects(effects: LevelEffects, X: Tensor) -> Tensor:
+    codes, last = X.columns([effects.feature]).filled(-1), len(effects.table) - 1
+    return picked(effects.table, where(codes < 0, last, codes.at_most(last)).cast(np.int64))
 
 
 def _pair_effects(pairs: PairEffects, X: Tensor) -> Tensor:

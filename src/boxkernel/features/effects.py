@@ -1,4 +1,4 @@
-"""Effects: a few learnt numbers for each column that is too wide for a kernel to see as it is."""
+"""Random effects, or target encoding: a few learnt numbers for a column too wide for a kernel."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from boxkernel.table.schema import Schema, TypedTable
 
 #: No column has as many levels as this.
 LEVELS = 2**24
+#: A slope goes on for this many standard deviations.
+REACH = 4.0
 _STRIP = 2048  # rows
 
 
@@ -80,6 +82,23 @@ class PairEffects:
 
 
 @dataclass(frozen=True, eq=False)
+class SlopeEffects:
+    """Each level's own slope, times the feature `number`, which is standardised and cut off."""
+
+    levels: LevelEffects
+    number: int
+    centre: float
+    unit: float
+
+    def inputs(self, features: Rows) -> Floats:
+        values = (dense(features[:, [self.number]]) - self.centre) / self.unit
+        return np.nan_to_num(values).clip(-REACH, REACH)
+
+    def apply(self, features: Rows) -> Floats:
+        return self.levels.apply(features) * self.inputs(features)
+
+
+@dataclass(frozen=True, eq=False)
 class Effects:
     """An encoding step. It gives a table's features, and after them the effects in this order."""
 
@@ -87,6 +106,7 @@ class Effects:
     rare: tuple[RareEffects, ...] = ()
     texts: tuple[TextMap, ...] = ()
     pairs: tuple[PairEffects, ...] = ()
+    slopes: tuple[SlopeEffects, ...] = ()
 
     def __add__(self, later: "Effects") -> "Effects":
         return Effects(**{kind: own + vars(later)[kind] for kind, own in vars(self).items()})
@@ -96,7 +116,14 @@ class Effects:
         found = [each.apply(features) for each in self.levels]
         found += [each.apply(features) for each in self.rare]
         found += [text.apply(table) for text in self.texts]
-        return beside(features, found + [each.apply(features) for each in self.pairs])
+        found += [each.apply(features) for each in self.pairs]
+        return beside(features, found + [each.apply(features) for each in self.slopes])
+
+    @property
+    def codes(self) -> set[int]:
+        """The features whose levels have effects."""
+        found = {each.feature for each in (*self.levels, *(own.levels for own in self.slopes))}
+        return found.union(*({each.feature, *each.partners.tolist()} for each in self.pairs))
 
     def credit(self, schema: Schema) -> sparse.csr_array:
         """Outputs by the table's columns: the share of each output that comes from each column."""
@@ -113,6 +140,11 @@ class Effects:
             own, others = (identity[schema.origins[j]] for j in ([pairs.feature], pairs.partners))
             shares = sparse.csr_array((own + others.mean(axis=0)) / 2)
             parts += [shares] * pairs.coef.shape[1]
+        for slopes in self.slopes:
+            own, other = (
+                identity[schema.origins[[j]]] for j in (slopes.levels.feature, slopes.number)
+            )
+            parts += [(own + other) / 2] * slopes.levels.table.shape[1]
         return sparse.vstack(parts, format="csr")
 
 

@@ -10,7 +10,7 @@ from boxkernel.runtime.arrays import Floats, Rows
 SCALES = ("standard", "range", "none")
 _ONE_TYPO_IN, _FEWEST, _TAIL = 200, 12, 20  # values
 #: A leap is this many times the tail's mean step in the log of the distance, and this factor.
-_LEAP, _LEAST_LEAP = 7.0, 8.0
+_LEAP, LEAST_LEAP = 7.0, 8.0
 
 
 def medians(numbers: Rows) -> Floats:
@@ -55,7 +55,7 @@ def fences(values: Floats) -> tuple[float, float]:
     for typos in range(count - tail - 1, 0, -1):
         rest = logs[typos : typos + tail + 1]
         if logs[typos - 1] - rest[0] > max(
-            _LEAP * np.mean(rest[:-1] - rest[-1]), np.log(_LEAST_LEAP)
+            _LEAP * np.mean(rest[:-1] - rest[-1]), np.log(LEAST_LEAP)
         ):
             reach = 1.5 * np.exp(rest[0])
             return median - reach, median + reach

@@ -9,52 +9,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from boxkernel.fitting.problem import HeldOut
+from boxkernel.likelihoods.softmax import fit_softmax, soft_targets
 from boxkernel.model.coding import Classes
 from boxkernel.runtime.arrays import Floats, Indices, Mask
-
-_RANGE = 8  # of the log of the factor on the logits, either way
-
-
-def soft_targets(codes: Indices, weights: Floats, present: Mask) -> Floats:
-    """Weighted targets, rows by present classes.
-
-    By Laplace's rule, n rows support a certainty of (n + 1) / (n + 2) and no more.
-    """
-    doubt = 1 / (max(weights.sum(), len(weights)) + 2)
-    truth = codes[:, None] == np.flatnonzero(present)
-    return weights[:, None] * np.where(truth, 1 - doubt, doubt / max(present.sum() - 1, 1))
-
-
-def fit_softmax(
-    logits: Floats,
-    targets: Floats,
-    offsets: Floats | None = None,
-    precisions: tuple[float, float] = (0.0, 0.0),
-) -> tuple[float, Floats]:
-    """The factor on the logits, and the offsets, that minimise the log loss.
-
-    The search starts from a factor of 1 and the given `offsets`. If those are None, they stay 0.
-    `precisions` are those of normal priors around that start, on the log factor and each offset.
-    """
-    classes, mass = logits.shape[1], targets.sum(axis=1, keepdims=True)
-    start = np.r_[0.0, np.zeros(classes) if offsets is None else offsets]
-    prior = np.repeat(precisions, [1, classes])
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        scaled, moved = np.exp(point[0]) * logits, point - start
-        logs = log_softmax(scaled + point[1:], axis=1)
-        residuals = mass * np.exp(logs) - targets
-        value = prior @ moved**2 / 2 - np.vdot(targets, logs)
-        gradient = np.r_[np.vdot(residuals, scaled), residuals.sum(axis=0)] + prior * moved
-        return value / mass.sum(), gradient / mass.sum()
-
-    each = (0.0, 0.0) if offsets is None else (None, None)
-    best = minimize(loss, start, jac=True, bounds=[(-_RANGE, _RANGE), *[each] * classes], tol=1e-11)
-    return float(np.exp(best.x[0])), best.x[1:]
 
 
 def fit_temperature(logits: Floats, codes: Indices, weights: Floats, present: Mask) -> float:

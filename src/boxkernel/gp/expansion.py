@@ -1,23 +1,27 @@
-"""An expansion in cells: the fitted function of one Gaussian process."""
+"""An expansion in blocks: the fitted function of one Gaussian process."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from boxkernel.gp.cells import Cuts
+from boxkernel.gp.blocks import Cuts, by_block
 from boxkernel.gp.covariance import Term
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.gp.serving import Basis
+from boxkernel.runtime.arrays import Floats, Indices, Rows
+
+_PROBES, _PROBED_BLOCKS = 256, 16
 
 
 @dataclass(frozen=True, eq=False)
-class CellExpansion:
-    """With k the sum of the `terms`, a row with the features f in cell c has the scores
+class BlockExpansion:
+    """With k the sum of the `terms`, a row with the features f in block c has the scores
 
         k(f, landmarks) @ landmark_coef[c] + k(f, centres[part]) @ coef[part]
             + f @ linear[c] + offsets[c],          where part = starts[c] : starts[c + 1].
 
-    Landmarks and centres are numbers of training rows. An exact fit has one cell and no landmarks.
-    All cells have the same `linear` and `offsets`.
+    Landmarks and centres are numbers of training rows. An exact fit has one block and no landmarks.
+    All blocks have the same `linear` and `offsets`.
     """
 
     terms: tuple[Term, ...]
@@ -32,8 +36,8 @@ class CellExpansion:
     offsets: Floats
 
     @classmethod
-    def plain(cls, term: Term, coef: Floats, offsets: Floats) -> "CellExpansion":
-        """One cell, with one kernel around every training row and no linear part."""
+    def plain(cls, term: Term, coef: Floats, offsets: Floats) -> "BlockExpansion":
+        """One block, with one kernel around every training row and no linear part."""
         assert term.mixing is not None
         (width, dimensions), (count, outputs) = term.mixing.shape, coef.shape
         return cls(
@@ -49,22 +53,72 @@ class CellExpansion:
         )
 
     def part(self, number: int) -> slice:
-        """Where a cell's own rows lie among the centres."""
+        """Where a block's own rows lie among the centres."""
         return slice(self.starts[number], self.starts[number + 1])
 
-    def cell(self, number: int) -> tuple[Indices, Floats]:
-        """The training rows that score a cell's rows, landmarks first, and their coefficients."""
+    def block(self, number: int) -> tuple[Indices, Floats]:
+        """The training rows that score a block's rows, landmarks first, and their coefficients."""
         part = self.part(number)
         coef = np.vstack([self.landmark_coef[number], self.coef[part]])
         return np.r_[self.landmarks, self.centres[part]], coef
 
-    def cells_of(self, features: Floats) -> Indices:
-        """The cell of each row."""
+    def blocks_of(self, features: Floats) -> Indices:
+        """The block of each row."""
         if len(self.offsets) == 1:
             return np.zeros(len(features), dtype=np.intp)
-        return self.cuts.cells_of(self.terms[0].embed(features))
+        return self.cuts.blocks_of(self.terms[0].embed(features))
 
-    def times(self, factor: float, shift: Floats) -> "CellExpansion":
+    def scores(self, basis: Basis, rows: Rows | None, features: Floats) -> Floats:
+        scores = self.offsets[:1].repeat(len(features), axis=0)
+        if self.linear[0].any():
+            scores += features @ self.linear[0]
+        embedded = [term.embed(features) for term in self.terms]
+        landmarks = basis.centres(self.terms, None, self.landmarks)
+        for block, some in by_block(self.cuts.blocks_of(embedded[0])):
+            total, part = scores[some], self.part(block)
+            centres = basis.centres(self.terms, block, self.centres[part])
+            for z, shared, own in zip(embedded, landmarks, centres, strict=True):
+                queries = z[some]
+                if len(self.landmarks):
+                    shared.add_scores(total, queries, self.landmark_coef[block])
+                own.add_scores(total, queries, self.coef[part])
+            scores[some] = total
+        return scores
+
+    def gradient(self, basis: Basis, block: int, probes: Floats, mixes: Floats) -> Floats:
+        """Rows by features: at each of a block's `probes`, the gradient of its mix of outputs."""
+        numbers, coef = self.block(block)
+        centres = basis.features_of(numbers, np.float32)
+        total = mixes @ self.linear[0].T
+        for term in self.terms:
+            at, z = term.embed(probes.astype(np.float32)), term.embed(centres)
+            weights = term.block(at, z, slopes=True)[1] * (mixes @ coef.T)
+            by_z = 2 * (weights @ z - weights.sum(axis=1, keepdims=True) * at)
+            total[:, term.inputs] += term.pull_back(by_z) * term.scales
+        return total
+
+    def changes(
+        self, basis: Basis, mix: Callable[[Floats], Floats], random: np.random.Generator
+    ) -> tuple[Indices, Floats]:
+        """To first order: the gradient at some rows of some blocks, times the step to another."""
+        blocks, found = random.permutation(len(self.offsets))[:_PROBED_BLOCKS], []
+        for block in blocks:
+            # The block's own rows come last, and in random order.
+            probes = basis.features_of(self.block(block)[0][-(_PROBES // len(blocks)) :])
+            others = basis.features_of(random.integers(basis.rows.shape[0], size=len(probes)))
+            mixes = mix(self.scores(basis, None, probes))
+            found.append(self.gradient(basis, block, probes, mixes) * (others - probes))
+        return basis.features.origins, np.vstack(found).T
+
+    def check(self, basis: Basis, outputs: int) -> None:
+        first = self.terms[0]
+        depth = len(first.inputs) if first.mixing is None else first.mixing.shape[1]
+        agree = self.coef.shape == (len(self.centres), outputs)
+        agree &= self.cuts.normals.shape == (len(self.cuts.levels), depth)
+        if not agree or max([*self.landmarks, self.centres.max()]) >= basis.rows.shape[0]:
+            raise ValueError("the sizes of its coefficients and training rows do not agree")
+
+    def times(self, factor: float, shift: Floats) -> "BlockExpansion":
         """The same expansion with its scores multiplied by `factor`, and then shifted."""
         return replace(
             self,

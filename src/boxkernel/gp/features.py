@@ -53,6 +53,17 @@ class Features(WithCaches):
         )
         return features
 
+    def check(self) -> None:
+        """Compiled code trusts these arrays to agree."""
+        ramps = len(self.sources)
+        agree = self.lows.shape == self.highs.shape == (ramps,)
+        agree &= self.categories.shape == self.levels.shape
+        width = ramps + len(self.levels) + len(self.incomplete)
+        agree &= self.scales.shape == self.shifts.shape == (width,)
+        agree &= self.medians.shape == self.widths.shape == self.numbers.shape
+        if not (agree and np.isin(self.sources, np.arange(len(self.numbers))).all()):
+            raise ValueError("the sizes of its features do not agree")
+
     @cached_property
     def _coded(self) -> Indices:
         return np.unique(self.categories)

@@ -1,6 +1,6 @@
 """Learn a Covariance by Adam on the evidence of batches. The cost does not grow with the rows.
 
-The first batches are random, which tells which columns matter at all. The later ones are cells of
+The first batches are random, which tells which columns matter at all. The later ones are blocks of
 neighbours in the metric so far. Those are as dense as the whole table is, so they give the width
 and the noise that suit it, and no step needs all the rows.
 
@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxkernel.gp.cells import divide
+from boxkernel.gp.blocks import divide
 from boxkernel.gp.covariance import Covariance, invert_factor
-from boxkernel.gp.likelihood import Gaussian
 from boxkernel.gp.prior import Prior
+from boxkernel.gp.sites import Sites
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices
 
@@ -34,18 +34,18 @@ class Schedule(NamedTuple):
     steps: int
     batch: int
     proceed: Callable[[], bool] = lambda: True
-    #: Whether the later batches are cells of neighbours. If not, they all stay random.
+    #: Whether the later batches are blocks of neighbours. If not, they all stay random.
     by_neighbours: bool = True
 
 
 def learn(
     prior: Prior,
-    likelihood: Gaussian,
+    sites: Sites,
     features: Floats,
     schedule: Schedule,
     random: np.random.Generator,
 ) -> Covariance:
-    """The Covariance learnt from the likelihood's first rows, which must be a fair sample."""
+    """The Covariance learnt from the first rows of the sites, which must be a fair sample."""
     parameters, average, mean, square = np.zeros((4, prior.size))
     single: NDArray = features.astype(np.float32, copy=False)
     covariance = prior.covariance(parameters)
@@ -58,9 +58,9 @@ def learn(
         precise = covariance.precision(len(rows)) is np.float64
         try:
             batch = features[rows].astype(float) if precise else single[rows]
-            grad = gradient(prior, covariance, likelihood, batch, rows)
+            grad = gradient(prior, covariance, sites, batch, rows)
         except np.linalg.LinAlgError:
-            grad = _in_double(prior, covariance, likelihood, features[rows].astype(float), rows)
+            grad = _in_double(prior, covariance, sites, features[rows].astype(float), rows)
         grad = grad * informative / len(rows) + prior.penalty_gradient(parameters)
         mean += (1 - _MOMENTUM) * (grad - mean)
         square += (1 - _MEMORY) * (grad**2 - square)
@@ -76,12 +76,12 @@ def learn(
 
 
 def _in_double(
-    prior: Prior, covariance: Covariance, likelihood: Gaussian, features: Floats, rows: Indices
+    prior: Prior, covariance: Covariance, sites: Sites, features: Floats, rows: Indices
 ) -> Floats:
     try:
-        return gradient(prior, covariance, likelihood, features, rows)
+        return gradient(prior, covariance, sites, features, rows)
     except np.linalg.LinAlgError:
-        return _in_double(prior, covariance.noisier(), likelihood, features, rows)
+        return _in_double(prior, covariance.noisier(), sites, features, rows)
 
 
 def _batches(
@@ -103,7 +103,7 @@ def _batches(
 
 
 def gradient(
-    prior: Prior, covariance: Covariance, likelihood: Gaussian, features: Floats, rows: Indices
+    prior: Prior, covariance: Covariance, sites: Sites, features: Floats, rows: Indices
 ) -> Floats:
     """The gradient of minus the log evidence of `rows`, whose features are given."""
     scaled = [term.scaled(features) for term in covariance.terms]
@@ -114,13 +114,13 @@ def gradient(
     for values, _ in blocks[1:]:
         matrix += values
     blas.add_square(matrix, regressors)
-    matrix_gradient, noise_gradient = _derivative(matrix, covariance, likelihood, rows)
+    matrix_gradient, noise_gradient = _derivative(matrix, covariance, sites, rows)
 
     gradients: dict[Hashable, Floats | float] = {"noise": noise_gradient}
     linear = np.einsum("ij,ij->j", _times(matrix_gradient, regressors), regressors)
     gradients["linear"] = linear[:-1]
     ones = np.ones((len(rows), 1), features.dtype)
-    if (groups := likelihood.data.groups_of(rows)) is not None:
+    if (groups := sites.data.groups_of(rows)) is not None:
         within = matrix_gradient * (groups[:, None] == groups)
         gradients["shared"] = covariance.shared * _times(within, ones).sum()
         gradients["noise"] += gradients["shared"]
@@ -141,21 +141,21 @@ def gradient(
 
 
 def _derivative(
-    matrix: Floats, covariance: Covariance, likelihood: Gaussian, rows: Indices
+    matrix: Floats, covariance: Covariance, sites: Sites, rows: Indices
 ) -> tuple[Floats, float]:
     """The lower triangle of W, and the derivative in the log of the noise. K is overwritten."""
     is_last = False
     while not is_last:
-        is_last = not likelihood.is_stale(rows)
-        targets, variances = likelihood.ridge(rows, covariance.noise)
+        is_last = not sites.is_stale(rows)
+        targets, variances = sites.ridge(rows, covariance.noise)
         inverse = matrix if is_last else matrix.copy()
-        covariance.add_noise(inverse, variances, likelihood.data.groups_of(rows))
+        covariance.add_noise(inverse, variances, sites.data.groups_of(rows))
         invert_factor(inverse)
         blas.square_triangle(inverse)
         coef = _times(inverse, targets)
-        likelihood.update(rows, covariance.noise, coef, inverse.diagonal().astype(float))
+        sites.update(rows, covariance.noise, coef, inverse.diagonal().astype(float))
     misfit = float(np.vdot(coef, targets))
-    complexity, fit, noise_gradient = likelihood.evidence(misfit, rows, covariance.noise)
+    complexity, fit, noise_gradient = sites.evidence(misfit, rows, covariance.noise)
     inverse *= complexity / 2
     blas.add_square(inverse, coef, -fit / 2)
     return inverse, noise_gradient + float(inverse.diagonal() @ variances)

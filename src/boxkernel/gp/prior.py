@@ -22,7 +22,7 @@ _RAMP_START, _RAMP_SPREAD = -1.5, 0.5
 _BESIDE_WARP = -1.4
 _LINEAR_START = -2.0
 _VAGUE = 0.1  # the precision of a common level
-_MOST_SHARED = (1.0, 3.0)  # logs, for numbers and under a softmax
+_MOST_SHARED = (1.0, 3.0)  # logs, under least squares and under another likelihood
 _LIMIT = 20.0  # of any log, either way
 
 Ramps = Literal["none", "apart", "summed"]
@@ -60,8 +60,8 @@ class KernelSpec:
     name: str
     terms: tuple[TermSpec, ...]
     linear: bool = True
-    #: Whether labels come through a softmax, and not as numbers with noise.
-    softmax: bool = False
+    #: Whether the targets come through their likelihood, and are not fitted by least squares.
+    propagates: bool = False
     #: Whether a skewed target is fitted on a log or root scale.
     warped: bool = False
     #: The prior spread of a column's log weight, and how much heavier than normal its tails are.
@@ -89,7 +89,7 @@ class Prior:
         self._add_weights("linear", self.linear_inputs, _LINEAR_START)
         # These two come last, for `limit`. The first is the log of shared / noise.
         self._add_number("shared", 0.0, _VAGUE)
-        self._add_number("noise", -1.0 if spec.softmax else -2.0, 0.01)
+        self._add_number("noise", -1.0 if spec.propagates else -2.0, 0.01)
         self._start, self._precision = map(np.concatenate, (self._starts, self._precisions))
         self._forward = sparse.block_diag(self._blocks, format="csr")
         self._backward = self._forward.T.tocsr()
@@ -142,7 +142,7 @@ class Prior:
 
         If a group's rows share one target, the group variance would otherwise explain everything.
         """
-        parameters[-2] = min(parameters[-2], _MOST_SHARED[self.spec.softmax])
+        parameters[-2] = min(parameters[-2], _MOST_SHARED[self.spec.propagates])
         parameters[-1] = max(parameters[-1], np.log(self.spec.least_noise) - self._start[-1])
 
     def _add_term(self, k: int, term: TermSpec) -> Indices:

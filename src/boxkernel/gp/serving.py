@@ -1,12 +1,14 @@
-"""A CellExpansion's centres in their embedding, and the compiled loop that scores against them."""
+"""Training rows as the centres of kernels, and the compiled loop that scores against them."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from boxkernel.gp.covariance import Term
+from boxkernel.gp.features import Features
 from boxkernel.kernels import formulas
-from boxkernel.runtime.arrays import Floats, spans
+from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.compiler import compiled, inlined
 from boxkernel.runtime.cores import checkpoint
 
@@ -15,6 +17,7 @@ _HEIGHT, _WIDTH = 64, 512  # of a tile, which stays in the cache
 _CALL = 2**22  # kernel values between two chances for Ctrl-C
 #: A distance below this share of the norms has lost digits in the product, and is measured again.
 _CLOSE = 1e-5
+_MOST_KEPT = 2**25  # coordinates of one kernel's centres that stay ready between predictions
 
 
 class Centres(NamedTuple):
@@ -40,6 +43,29 @@ class Centres(NamedTuple):
         for part in spans(len(z), max(_CALL // len(self.norms), _HEIGHT)):
             checkpoint()
             _add_scores(total[part], z[part], self.points, self.norms, by_output, kernel)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The encoded training rows that fitted functions refer to, and the map to their features."""
+
+    features: Features
+    rows: Rows
+    _ready: dict[tuple[Term, int | None], list[Centres]] = field(default_factory=dict)
+
+    def features_of(self, numbers: Indices, dtype: type[np.floating] = np.float64) -> Floats:
+        return self.features(self.rows[numbers], dtype)
+
+    def centres(
+        self, terms: tuple[Term, ...], block: int | None, numbers: Indices
+    ) -> list[Centres]:
+        """For each term, a block's rows in its embedding. The landmarks belong to no block."""
+        if (ready := self._ready.get((terms[0], block))) is None:
+            features = self.features_of(numbers)
+            ready = [Centres.of(term, features) for term in terms]
+            if (block or 0) * sum(centres.points.size for centres in ready) <= _MOST_KEPT:
+                self._ready[terms[0], block] = ready
+        return ready
 
 
 @compiled

@@ -1,14 +1,14 @@
 """The ridge fit under a learnt Covariance, with each row's leave-one-out score.
 
-Few rows are solved exactly. Many are divided into cells of neighbours: within a cell the kernel is
-exact, and between cells it has low rank, through landmarks and the linear part (the partially
+Few rows are solved exactly. Many are divided into blocks of neighbours: in a block the kernel is
+exact, and between blocks it has low rank, through landmarks and the linear part (the partially
 independent conditional of Snelson and Ghahramani, 2007). With F those features and B the rest of
 the covariance, which is block diagonal,
 
     b = inv(I + F.T inv(B) F) F.T inv(B) t,      a = inv(B) (t - F b).
 
-That is two passes over the cells, so time and memory are linear in the rows. A new row is scored
-by the landmarks and the rows of its own cell.
+That is two passes over the blocks, so time and memory are linear in the rows. A new row is scored
+by the landmarks and the rows of its own block.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,28 +18,28 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxkernel.gp.cells import Cuts, divide
+from boxkernel.gp.blocks import Cuts, divide
 from boxkernel.gp.covariance import Covariance, invert_factor
-from boxkernel.gp.expansion import CellExpansion
-from boxkernel.gp.likelihood import Gaussian
+from boxkernel.gp.expansion import BlockExpansion
+from boxkernel.gp.sites import Sites
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import checkpoint, in_parallel
 
 #: Gives the features of some rows, in some precision.
 Source = Callable[[Indices, type[np.floating]], Floats]
-#: Partial sums are kept for fixed shares of the cells, so that the cores do not change rounding.
+#: Partial sums are kept for fixed shares of the blocks, so that the cores do not change rounding.
 SHARES = 8
-#: Cells are cut in this many leading directions of the metric.
+#: Blocks are cut in this many leading directions of the metric.
 DIRECTIONS = 24
 _STRIP = 2048
 
 
 class Sizes(NamedTuple):
-    """Up to `exact` rows are solved exactly. More get cells of `cell` rows and `rank` landmarks."""
+    """Up to `exact` rows are solved exactly. More get blocks of that size, and `rank` landmarks."""
 
     exact: int
-    cell: int
+    block: int
     rank: int
     #: The bytes for which the first pass may keep its work for the second.
     spare: int = 0
@@ -58,7 +58,7 @@ class LeftOut(NamedTuple):
 
 
 class _Solved(NamedTuple):
-    """A cell's a and diag(P), and its coefficients on the landmarks and on the regressors."""
+    """A block's a and diag(P), and its coefficients on the landmarks and on the regressors."""
 
     rows: Indices
     dual: Floats
@@ -69,26 +69,26 @@ class _Solved(NamedTuple):
 
 def solve(
     covariance: Covariance,
-    likelihood: Gaussian,
+    sites: Sites,
     source: Source,
     rows: Indices,
     sizes: Sizes,
     random: np.random.Generator,
     poll: Callable[[], None] = checkpoint,
-) -> tuple[CellExpansion, LeftOut]:
-    """Fit to some of the likelihood's rows, given in rising order. `poll` may raise to give up."""
+) -> tuple[BlockExpansion, LeftOut]:
+    """Fit to some of the rows of the sites, given in rising order. `poll` may raise to give up."""
     if len(rows) <= sizes.exact:
         width = covariance.terms[0].embed(source(rows[:1], np.float64)).shape[1]
         cuts, dtype = Cuts(np.empty((0, width)), np.empty(0)), covariance.precision(len(rows))
         landmarks = rows[:0]
-        system: _Exact | _Cells = _Exact(covariance, likelihood, source, rows)
+        system: _Exact | _Blocks = _Exact(covariance, sites, source, rows)
     else:
-        cuts, cells = _divide(covariance, source, rows, sizes.cell, random)
+        cuts, blocks = _divide(covariance, source, rows, sizes.block, random)
         landmarks = np.sort(random.choice(rows, min(sizes.rank, len(rows)), replace=False))
-        dtype = covariance.precision(sizes.cell + sizes.rank)
-        system = _Cells(covariance, likelihood, source, cells, landmarks, sizes.spare, poll)
-    noise, unit = covariance.noise, likelihood.unit(covariance.noise)
-    for _ in range(likelihood.sweeps(rows)):
+        dtype = covariance.precision(sizes.block + sizes.rank)
+        system = _Blocks(covariance, sites, source, blocks, landmarks, sizes.spare, poll)
+    noise, unit = covariance.noise, sites.unit(covariance.noise)
+    for _ in range(sites.sweeps(rows)):
         poll()
         try:
             parts = system.solve(dtype)
@@ -96,17 +96,17 @@ def solve(
             try:
                 parts = system.solve(dtype := np.float64)
             except np.linalg.LinAlgError:
-                return solve(covariance.noisier(), likelihood, source, rows, sizes, random, poll)
+                return solve(covariance.noisier(), sites, source, rows, sizes, random, poll)
         order = np.argsort(np.concatenate([part.rows for part in parts]))
         dual = np.concatenate([part.dual for part in parts])[order]
         diagonal = np.concatenate([part.diagonal for part in parts])[order]
-        targets, variances = likelihood.ridge(rows, noise)
-        gains = likelihood.gains(rows)
-        likelihood.update(rows, noise, dual, diagonal)
+        targets, variances = sites.ridge(rows, noise)
+        gains = sites.gains(rows)
+        sites.update(rows, noise, dual, diagonal)
     slopes = np.array([part.slopes for part in parts], dtype=float)
     linear = np.zeros((len(parts), source(rows[:1], dtype).shape[1], dual.shape[1]))
     linear[:, covariance.linear_inputs] = covariance.linear[:, None] * slopes[:, :-1]
-    expansion = CellExpansion(
+    expansion = BlockExpansion(
         covariance.terms,
         cuts,
         landmarks,
@@ -117,16 +117,16 @@ def solve(
         linear=linear,
         offsets=slopes[:, -1],
     )
-    targets = unit * targets + likelihood.offset
+    targets = unit * targets + sites.offset
     scores = targets - unit * dual / diagonal[:, None]
     left_out = LeftOut(scores, 1 - variances * diagonal, targets, gains)
-    return expansion.times(unit, likelihood.offset), left_out
+    return expansion.times(unit, sites.offset), left_out
 
 
 @dataclass
 class _Exact:
     covariance: Covariance
-    likelihood: Gaussian
+    sites: Sites
     source: Source
     rows: Indices
 
@@ -136,12 +136,12 @@ class _Exact:
         embedded, regressors = covariance.embed(features), covariance.regressors(features)
         matrix = covariance.radial(embedded, embedded)
         blas.add_square(matrix, regressors)
-        dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
+        dual, diagonal = _divide_by(matrix, covariance, self.sites, rows)
         return [_Solved(rows, dual, diagonal, dual[:0], regressors.T @ dual)]
 
 
-class _Block(NamedTuple):
-    """A cell's F, inv(B) F, inv(B) t and diag(inv(B))."""
+class _Factored(NamedTuple):
+    """A block's F, inv(B) F, inv(B) t and diag(inv(B))."""
 
     features: Floats
     divided: Floats
@@ -150,11 +150,11 @@ class _Block(NamedTuple):
 
 
 @dataclass
-class _Cells:
+class _Blocks:
     covariance: Covariance
-    likelihood: Gaussian
+    sites: Sites
     source: Source
-    cells: list[Indices]
+    blocks: list[Indices]
     landmarks: Indices
     spare: int
     poll: Callable[[], None]
@@ -167,40 +167,42 @@ class _Cells:
         invert_factor(root)
         root = np.tril(root).astype(dtype)
         width = rank + len(covariance.linear) + 1
-        room = self.spare // (2 * root.itemsize * width * len(self.cells[0]))
-        kept: dict[int, _Block] = {}
+        room = self.spare // (2 * root.itemsize * width * len(self.blocks[0]))
+        kept: dict[int, _Factored] = {}
 
         def gather(share: range) -> Iterator[tuple[Floats, Floats]]:
-            for cell in share:
-                block, normal = self._block(self.cells[cell], anchors, root, with_normal=True)
-                if cell < room:
-                    kept[cell] = block
-                yield normal, block.features.T @ block.dual
+            for block in share:
+                solved, normal = self._factored(self.blocks[block], anchors, root, with_normal=True)
+                if block < room:
+                    kept[block] = solved
+                yield normal, solved.features.T @ solved.dual
 
-        shares = [range(first, len(self.cells), SHARES) for first in range(SHARES)]
+        shares = [range(first, len(self.blocks), SHARES) for first in range(SHARES)]
         normal, right = _total(iter(in_parallel(lambda s: _total(gather(s)), shares)))
         normal.flat[:: width + 1] += 1 + 4 * np.finfo(dtype).eps * normal.diagonal()
         invert_factor(normal)
         normal = np.tril(normal)
         weights, factor = normal.T @ (normal @ right), normal.astype(dtype)
 
-        def finish(cell: int) -> _Solved:
+        def finish(block: int) -> _Solved:
             self.poll()
-            rows = self.cells[cell]
-            block = kept.pop(cell, None) or self._block(rows, anchors, root, with_normal=False)[0]
-            dual = block.dual - block.divided @ weights.astype(dtype)
-            blas.multiply_by_triangle(block.divided, factor, transpose=True)
-            explained = np.einsum("ij,ij->i", block.divided, block.divided)
-            diagonal = np.maximum(block.diagonal - explained, 1e-4 * block.diagonal)
-            # The cell's rows carry the whole kernel, so their part of low rank is taken off.
-            on_landmarks = root.T @ (weights[:rank] - block.features[:, :rank].T @ dual)
+            rows = self.blocks[block]
+            solved = (
+                kept.pop(block, None) or self._factored(rows, anchors, root, with_normal=False)[0]
+            )
+            dual = solved.dual - solved.divided @ weights.astype(dtype)
+            blas.multiply_by_triangle(solved.divided, factor, transpose=True)
+            explained = np.einsum("ij,ij->i", solved.divided, solved.divided)
+            diagonal = np.maximum(solved.diagonal - explained, 1e-4 * solved.diagonal)
+            # The block's rows carry the whole kernel, so their part of low rank is taken off.
+            on_landmarks = root.T @ (weights[:rank] - solved.features[:, :rank].T @ dual)
             return _Solved(rows, dual, diagonal, on_landmarks, weights[rank:])
 
-        return in_parallel(finish, range(len(self.cells)))
+        return in_parallel(finish, range(len(self.blocks)))
 
-    def _block(
+    def _factored(
         self, rows: Indices, anchors: list[Floats], root: Floats, *, with_normal: bool
-    ) -> tuple[_Block, Floats]:
+    ) -> tuple[_Factored, Floats]:
         self.poll()
         covariance, given = self.covariance, self.source(rows, root.dtype.type)
         embedded = covariance.embed(given)
@@ -208,14 +210,14 @@ class _Cells:
         blas.multiply_by_triangle(features[:, : len(root)], root, transpose=True)
         matrix = covariance.radial(embedded, embedded)
         blas.add_square(matrix, features[:, : len(root)], -1.0)
-        dual, diagonal = _divide_by(matrix, covariance, self.likelihood, rows)
+        dual, diagonal = _divide_by(matrix, covariance, self.sites, rows)
         divided = features.copy()
         normal = np.zeros((features.shape[1] if with_normal else 0,) * 2, root.dtype)
         blas.premultiply_by_triangle(divided, matrix)
         if with_normal:
             blas.add_square(normal, divided.T)
         blas.premultiply_by_triangle(divided, matrix, transpose=True)
-        return _Block(features, divided, dual, diagonal), normal
+        return _Factored(features, divided, dual, diagonal), normal
 
 
 def _total(pairs: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -227,14 +229,14 @@ def _total(pairs: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
 
 
 def _divide_by(
-    matrix: Floats, covariance: Covariance, likelihood: Gaussian, rows: Indices
+    matrix: Floats, covariance: Covariance, sites: Sites, rows: Indices
 ) -> tuple[Floats, Floats]:
     """Add the noise to `matrix`, and return inv(matrix) t and the diagonal of inv(matrix).
 
     The matrix is overwritten with the inverse of its Cholesky factor.
     """
-    targets, variances = likelihood.ridge(rows, covariance.noise)
-    covariance.add_noise(matrix, variances, likelihood.data.groups_of(rows))
+    targets, variances = sites.ridge(rows, covariance.noise)
+    covariance.add_noise(matrix, variances, sites.data.groups_of(rows))
     invert_factor(matrix)
     dual, diagonal = np.array(targets, matrix.dtype, order="C"), np.zeros(len(rows))
     blas.premultiply_by_triangle(dual, matrix)
@@ -250,7 +252,7 @@ def _divide_by(
 def _divide(
     covariance: Covariance, source: Source, rows: Indices, size: int, random: np.random.Generator
 ) -> tuple[Cuts, list[Indices]]:
-    """Cells of at most `size` rows. Only their leading directions are held for all the rows."""
+    """Blocks of at most `size` rows. Only their leading directions are held for all the rows."""
     embed = covariance.terms[0].embed
     sample = embed(source(rows[:: 1 + len(rows) // size], np.float64))
     axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:DIRECTIONS]
@@ -260,5 +262,5 @@ def _divide(
         lambda part: np.matmul(embed(source(rows[part], np.float32)), onto, out=points[part]),
         spans(len(rows), min(_STRIP, 2 * size)),
     )
-    cuts, cells = divide(points, -(-len(rows) // size), random)
-    return replace(cuts, normals=cuts.normals @ axes), [rows[cell] for cell in cells]
+    cuts, blocks = divide(points, -(-len(rows) // size), random)
+    return replace(cuts, normals=cuts.normals @ axes), [rows[block] for block in blocks]

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr, ndtri, stdtrit
 
-from boxkernel.runtime.arrays import Floats, Rows
+from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import counted
@@ -67,6 +67,9 @@ class SymmetricErrors:
             levels == 0.5, 0.0, np.copysign(sizes[ranks.clip(max=count + 1) - 1].T, levels - 0.5)
         )
 
+    def at(self, scale: Floats) -> "SymmetricErrors":
+        return self
+
     def predictive(self, rows: Rows, mean: Floats) -> "Predictive":
         """The same errors for every row."""
         return Predictive(mean, np.ones_like(mean), self)
@@ -74,10 +77,18 @@ class SymmetricErrors:
 
 @dataclass(frozen=True, eq=False)
 class TabulatedErrors:
-    """Signed errors of any shape. `values` are their quantiles at the normal scores in `SCORES`."""
+    """Signed errors of any shape. `values` are their quantiles at the normal scores in `SCORES`.
+
+    With `cuts`, they have a row for each stratum of scales between those.
+    """
 
     SCORES: ClassVar[Floats] = np.linspace(-3.5, 3.5, 57)
     values: Floats
+    cuts: Floats | None = None
+
+    def at(self, scale: Floats) -> Errors:
+        """The errors of rows that have these scales."""
+        return self if self.cuts is None else _InStrata(self, self.cuts.searchsorted(scale))
 
     @classmethod
     def of(cls, errors: Floats, weights: Floats) -> "TabulatedErrors":
@@ -91,7 +102,9 @@ class TabulatedErrors:
         ranks = (count * (np.cumsum(shares) - shares / 2) + 0.5) / (count + 1)
         observed = np.interp(levels, ranks, errors[order])
         freedoms = np.clip(count - 1, 1, _FREEDOMS)
-        spread = np.sqrt(shares @ errors[order] ** 2 * (1 - 2 / _FREEDOMS))
+        # A few huge errors say nothing about the quantiles that lie short of them.
+        sizes = np.minimum(np.abs(errors[order]), 10 * np.quantile(np.abs(errors), 0.95))
+        spread = np.sqrt(shares @ sizes**2 * (1 - 2 / _FREEDOMS))
         smooth = spread * stdtrit(freedoms, levels)
         beyond = count * np.minimum(levels, 1 - levels)
         values = (beyond * observed + smooth) / (beyond + 1)
@@ -100,12 +113,27 @@ class TabulatedErrors:
         return cls(np.sort(np.where(levels < ranks[0], np.minimum(values, observed), values)))
 
     @property
-    def std(self) -> float:
+    def std(self) -> Floats:
         """The root mean square about 0, where the mean is taken to be."""
-        return float(np.sqrt(np.average(self.values**2, weights=np.exp(-(self.SCORES**2) / 2))))
+        return np.sqrt(np.average(self.values**2, -1, np.exp(-(self.SCORES**2) / 2)))
 
     def quantile(self, levels: Floats) -> Floats:
-        return make_interp_spline(self.SCORES, self.values, k=1)(ndtri(levels))
+        return make_interp_spline(self.SCORES, self.values, k=1, axis=-1)(ndtri(levels))
+
+
+@dataclass(frozen=True, eq=False)
+class _InStrata:
+    """The errors of some rows, each from its own stratum."""
+
+    errors: TabulatedErrors
+    strata: Indices
+
+    @property
+    def std(self) -> Floats:
+        return self.errors.std[self.strata]
+
+    def quantile(self, levels: Floats) -> Floats:
+        return self.errors.quantile(levels)[self.strata]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +145,8 @@ class Predictive:
     errors: Errors
     #: No quantile lies below this.
     floor: float = -np.inf
+    #: The errors are measured from the mean less this.
+    excess: float = 0.0
 
     @property
     def std(self) -> Floats:
@@ -125,7 +155,7 @@ class Predictive:
     def quantile(self, levels: Floats) -> Floats:
         """The result has one more axis than y, which runs over the levels."""
         errors = self.scale[..., None] * self.errors.quantile(levels)
-        return np.maximum(self.mean[..., None] + errors, self.floor)
+        return np.maximum(self.mean[..., None] - self.excess + errors, self.floor)
 
     def interval(self, coverage: float) -> Floats:
         """The central interval. Its last axis is (lower, upper)."""

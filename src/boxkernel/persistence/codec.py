@@ -150,7 +150,9 @@ class Unpacker:
         if self.version == 1 and (value := from_format_1(name, fields, state)) is not None:
             return value
         if self.version <= 2:
-            from_format_2(name, fields, state)
+            name, fields = from_format_2(name, fields, state)
+            if not name:
+                return fields
         if name not in RECORDS:
             raise ValueError(f"it names the unknown class {name!r}")
         value = put_together(RECORDS[name], fields, state)

@@ -84,7 +84,8 @@ def _automatic(fields: Values, state: Values) -> None:
     numbers = features["numbers"][features["sources"]]
     features["origins"] = np.r_[numbers, features["categories"], features["incomplete"]]
     blend |= {"features": _made("Features", **features), "numbers": state["support_"]}
-    state["blend_"] = _made("Blend", **blend)
+    state["blend_"] = _made("Blend", parts=blend.pop("members"), **blend)
+    state["blend_"].check()
 
 
 def _member(name: str, weight: float, terms: Any, posterior: Values) -> Any:
@@ -98,7 +99,7 @@ def _member(name: str, weight: float, terms: Any, posterior: Values) -> Any:
         rank = int(np.argmax(first[:shortest] != second[:shortest]))
     shared = starts[:-1, None] + np.arange(rank)
     expansion = _made(
-        "CellExpansion",
+        "BlockExpansion",
         terms,
         landmarks=centres[:rank],
         landmark_coef=coef[shared],
@@ -107,7 +108,7 @@ def _member(name: str, weight: float, terms: Any, posterior: Values) -> Any:
         coef=np.delete(coef, shared.ravel(), axis=0),
         **posterior,
     )
-    return _made("Member", name, weight, expansion)
+    return _made("Part", name, expansion, weight=weight)
 
 
 def _table_model(fields: Values, state: Values) -> None:

@@ -1,4 +1,7 @@
-"""Opening files of format 2. The rules by which 0.3.0 read its columns become data."""
+"""Opening files of format 2.
+
+The rules by which 0.3.0 read its columns become data, and its members become parts of a Blend.
+"""
 
 import re
 from collections.abc import Callable
@@ -8,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from boxkernel.persistence.records import Values
+from boxkernel.persistence.records import RECORDS, Values
 from boxkernel.readers.counts import COUNTS
 from boxkernel.readers.dates import LAST_YEAR, DateFormat
 from boxkernel.readers.days import ORDERS
@@ -26,25 +29,55 @@ _SUMMER_TIMES = {
 _INTERVAL = re.compile(r"\{'left': (.+), 'right': (.+)\}")
 
 
-def from_format_2(name: str, fields: Values, state: Values) -> None:
-    """Bring a record up to date."""
+def from_format_2(name: str, fields: Values, state: Values) -> tuple[str, Values]:
+    """Today's record and its fields. One with no name is finished by the migration of its owner."""
     if state.get("novelty_") is not None:
         _limit_reaches(state)
-    if name in _CHANGED:
-        changed = _CHANGED[name](**fields)
-        fields.clear()
-        fields.update(changed)
+    return _RENAMED.get(name, name), _CHANGED.get(name, dict)(**fields)
 
 
 def _limit_reaches(state: Values) -> None:
     """An idle column far beyond its range used to overrule the others. That fault is mended."""
-    from boxkernel.auto.novelty import reaches_of  # which other models have no need of
+    from boxkernel.auto.extrapolation import reaches_of  # which other models have no need of
 
     old = state["novelty_"]
     reaches = reaches_of(state["blend_"], old.numbers, old.of_distance)
-    state["novelty_"] = novelty = replace(old, reaches=reaches)
-    if (spread := state.get("spread_")) is not None and spread.widening is not None:
-        state["spread_"] = replace(spread, widening=replace(spread.widening, novelty=novelty))
+    state["novelty_"] = replace(old, reaches=reaches)
+
+
+def _member(expansion: Any, warp: Any = None, **named: Any) -> Values:
+    return {"function": expansion, "link": warp, **named}
+
+
+def _grids(factor: float, weight: float = 1.0, **fields: Any) -> Values:
+    """The trees were a part by themselves. Two classes had one output, for the second."""
+    outputs = len(fields["offsets"])
+    basis = np.eye(outputs) if fields["values"].shape[2] == outputs else np.array([[-1.0, 1.0]])
+    trees = RECORDS["Trees"].kind(**fields, loadings=factor * basis)
+    return {"name": "boosted trees", "function": trees, "weight": weight}
+
+
+def _blend(members: tuple[Any, ...], grids: Any = None, **fields: Any) -> Values:
+    return {"parts": (*members, grids) if grids else members, **fields}
+
+
+def _novelty(levels: tuple[Values, ...], **fields: Any) -> Values:
+    """The reaches wait until the estimator is read."""
+    tables = [each["variance"] * ~each["known"] for each in levels]
+    return fields | {
+        "categories": np.array([each["column"] for each in levels], dtype=np.intp),
+        "starts": np.cumsum([0, *map(len, tables)]),
+        "of_levels": np.concatenate([[], *tables]),
+        "reaches": None,
+    }
+
+
+def _spread(widening: Values | None = None, **fields: Any) -> Values:
+    """The widening held a copy of the estimator's Novelty."""
+    if widening is None:
+        return fields
+    kept = {name: widening[name] for name in ("usual", "signal", "horizon")}
+    return fields | kept | {"variance": widening["remoteness"]}
 
 
 def _number(codes: tuple[float, ...] = (), **written: Any) -> Values:
@@ -98,10 +131,22 @@ def _zone(winter: float, region: str) -> Zone:
     return Zone((offsets[1], *offsets), moments)
 
 
+_RENAMED = {
+    "Member": "Part",
+    "Grids": "Part",
+    "CellExpansion": "BlockExpansion",
+    "Remoteness": "PredictiveVariance",
+    "UnseenLevels": "",
+    "Widening": "",
+}
 _CHANGED: dict[str, Callable[..., Values]] = {
     "Number": _number,
     "Category": _category,
     "Date": _date,
-    "Novelty": lambda **fields: fields | {"reaches": None},  # until its estimator is read
+    "Member": _member,
+    "Grids": _grids,
+    "Blend": _blend,
+    "Novelty": _novelty,
+    "Spread": _spread,
     "TextMap": lambda **fields: fields | {"symbols": ""},
 }

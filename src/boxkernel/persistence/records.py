@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NoReturn
 
-import numpy as np
-
 from boxkernel.fitting.thresholds import positive_label, set_positive_label
 
 Values = dict[str, Any]
@@ -99,40 +97,9 @@ def _machine(name: str) -> Record:
     return _public(name, check=_check_expansion)
 
 
-def _check_automatic(model: Any) -> None:
-    for member in model.blend_.members if hasattr(model, "blend_") else ():
-        fit, blend = member.expansion, model.blend_
-        fits = fit.coef.shape == (len(fit.centres), len(blend.intercept))
-        first = fit.terms[0]
-        depth = len(first.inputs) if first.mixing is None else first.mixing.shape[1]
-        fits &= fit.cuts.normals.shape == (len(fit.cuts.levels), depth)
-        if not fits or max([*fit.landmarks, fit.centres.max()]) >= blend.rows.shape[0]:
-            raise ValueError("the sizes of its coefficients and training rows do not agree")
-
-
-def _check_features(f: Any) -> None:
-    """Compiled code trusts these arrays to agree."""
-    ramps, width = len(f.sources), len(f.sources) + len(f.levels) + len(f.incomplete)
-    agree = f.lows.shape == f.highs.shape == (ramps,) and f.categories.shape == f.levels.shape
-    agree &= f.scales.shape == f.shifts.shape == (width,)
-    agree &= f.medians.shape == f.widths.shape == f.numbers.shape
-    if not (agree and np.isin(f.sources, np.arange(len(f.numbers))).all()):
-        raise ValueError("the sizes of its features do not agree")
-
-
-def _check_levels(levels: Any) -> None:
-    """Compiled code trusts that there is an entry for a new level."""
-    if not levels.known.size:
-        raise ValueError("the sizes of its categories do not agree")
-
-
-def _check_grids(grids: Any) -> None:
-    """Compiled code trusts these arrays to agree."""
-    axes, (count, cuts), width = grids.axes, grids.along.shape, len(grids.axes.columns)
-    agree = grids.cuts.shape == (count, cuts) and grids.values.shape[:2] == (count, 2**cuts)
-    agree &= len(axes.edges) == width and axes.ranks.shape == (width, axes.edges.shape[1] + 2)
-    if not (agree and axes.edges.size and grids.along.min() >= 0 and grids.along.max() < width):
-        raise ValueError("the sizes of its grids and their axes do not agree")
+def _part(home: str, fields: str) -> Record:
+    """A part of inference, which checks itself."""
+    return _plain(home, fields, check=lambda part: part.check())
 
 
 def _plain(home: str, fields: str, **options: Any) -> Record:
@@ -158,9 +125,9 @@ _SHUFFLES = "n_splits test_size train_size random_state"
 RECORDS: dict[str, Record] = {
     # Public estimators
     "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
-    "AutoBoxClassifier": _public("AutoBoxClassifier", check=_check_automatic),
-    "AutoKernelClassifier": _public("AutoKernelClassifier", check=_check_automatic),
-    "AutoKernelRegressor": _public("AutoKernelRegressor", check=_check_automatic),
+    "AutoBoxClassifier": _public("AutoBoxClassifier"),
+    "AutoKernelClassifier": _public("AutoKernelClassifier"),
+    "AutoKernelRegressor": _public("AutoKernelRegressor"),
     "BoxKernelClassifier": _machine("BoxKernelClassifier"),
     "KernelLassoClassifier": _machine("KernelLassoClassifier"),
     "KernelLassoRegressor": _machine("KernelLassoRegressor"),
@@ -195,46 +162,47 @@ RECORDS: dict[str, Record] = {
     "BatchMetric": Record("boxkernel:BatchMetric", {"function": Any}),
     "StringMetric": Record("boxkernel.kernels.strings:StringMetric", {"name": str}),
     "Unsaved": Record(f"{__name__}:Unsaved", {"name": str}),
-    # The automatic estimators' parts
-    "Blend": _plain("gp.blend:Blend", "features rows numbers members intercept grids"),
-    "Grids": _plain(
-        "gp.grids:Grids", "axes along cuts values factor offsets weight", check=_check_grids
-    ),
-    "Axes": _plain("gp.grids:Axes", "columns edges ranks"),
-    "Member": _plain("gp.blend:Member", "name weight expansion warp"),
-    "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
-    "Link": _plain("gp.link:Link", "sharpness factor"),
-    "Features": _plain(
+    # The automatic estimators' parts of inference: the encoding,
+    "Effects": _plain("features.effects:Effects", "levels rare texts pairs slopes"),
+    "LevelEffects": _plain("features.effects:LevelEffects", "feature table"),
+    "RareEffects": _plain("features.effects:RareEffects", "features limits coef"),
+    "PairEffects": _plain("features.effects:PairEffects", "feature partners keys coef"),
+    "SlopeEffects": _plain("features.effects:SlopeEffects", "levels number centre unit"),
+    "TextMap": _plain("features.words:TextMap", "column terms coef symbols"),
+    "Terms": _plain("features.words:Terms", "buckets idf"),
+    "Features": _part(
         "gp.features:Features",
         "numbers medians widths sources lows highs categories levels incomplete scales shifts "
         "origins",
-        check=_check_features,
     ),
-    "Effects": _plain("features.effects:Effects", "levels rare texts pairs"),
-    "PairEffects": _plain("features.effects:PairEffects", "feature partners keys coef"),
-    "RareEffects": _plain("features.effects:RareEffects", "features limits coef"),
-    "TextMap": _plain("features.words:TextMap", "column terms coef symbols"),
-    "Terms": _plain("features.words:Terms", "buckets idf"),
-    "LevelEffects": _plain("features.effects:LevelEffects", "feature table"),
-    "Novelty": _plain(
-        "gp.novelty:Novelty",
-        "numbers lows highs of_distance trends watched of_missing levels reaches",
-    ),
-    "UnseenLevels": _plain("gp.novelty:UnseenLevels", "column known variance", check=_check_levels),
-    "Spread": _plain("auto.spread:Spread", "size errors widening floor"),
-    "Size": _plain("auto.spread:Size", "knots coef limits"),
-    "Widening": _plain("auto.spread:Widening", "remoteness usual novelty signal horizon"),
-    "Horizon": _plain("auto.spread:Horizon", "column last drift"),
-    "Remoteness": _plain("gp.remoteness:Remoteness", "covariance references weights"),
-    "Covariance": _plain("gp.covariance:Covariance", "terms linear_inputs linear noise shared"),
-    "SymmetricErrors": _plain("model.predictive:SymmetricErrors", "sizes"),
-    "TabulatedErrors": _plain("model.predictive:TabulatedErrors", "values"),
-    "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
-    "CellExpansion": _plain(
-        "gp.expansion:CellExpansion",
+    # a weighted sum of functions,
+    "Blend": _part("ensemble.blend:Blend", "features rows numbers parts intercept"),
+    "Part": _plain("ensemble.blend:Part", "name function link weight factor"),
+    "BlockExpansion": _plain(
+        "gp.expansion:BlockExpansion",
         "terms cuts landmarks landmark_coef starts centres coef linear offsets",
     ),
-    "Cuts": _plain("gp.cells:Cuts", "normals levels"),
+    "Term": _plain("gp.covariance:Term", "kernel amplitude inputs scales mixing"),
+    "Cuts": _plain("gp.blocks:Cuts", "normals levels"),
+    "Trees": _plain("ensemble.trees:Trees", "axes along cuts values loadings offsets"),
+    "Axes": _plain("ensemble.trees:Axes", "columns edges ranks"),
+    "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
+    "Link": _plain("gp.link:Link", "sharpness factor"),
+    # and its uncertainty
+    "Novelty": _part(
+        "ensemble.novelty:Novelty",
+        "numbers lows highs of_distance trends watched of_missing categories starts of_levels "
+        "reaches",
+    ),
+    "Spread": _plain(
+        "ensemble.ranges:Spread", "size errors floor variance usual signal horizon excess"
+    ),
+    "Size": _plain("ensemble.ranges:Size", "knots coef limits"),
+    "Horizon": _plain("ensemble.ranges:Horizon", "column last drift"),
+    "PredictiveVariance": _plain("gp.variance:PredictiveVariance", "covariance references weights"),
+    "Covariance": _plain("gp.covariance:Covariance", "terms linear_inputs linear noise shared"),
+    "SymmetricErrors": _plain("model.predictive:SymmetricErrors", "sizes"),
+    "TabulatedErrors": _plain("model.predictive:TabulatedErrors", "values cuts"),
     # Models of tables
     "TableModel": Record(
         "boxkernel.workflow.table_model:TableModel",
@@ -288,7 +256,7 @@ RECORDS: dict[str, Record] = {
     ),
     "Category": Record(
         "boxkernel.table.columns.category:Category",
-        {"levels": list[str], "aliases": dict[str, str], "is_folded": bool},
+        {"levels": list[str], "aliases": dict[str, str], "is_folded": bool, "forgotten": int},
     ),
     "Date": Record(
         "boxkernel.table.columns.date:Date",
@@ -307,7 +275,7 @@ RECORDS: dict[str, Record] = {
     "Zone": Record(
         "boxkernel.readers.zones:Zone", {"offsets": tuple[float, ...], "changes": tuple[float, ...]}
     ),
-    "Text": Record("boxkernel.table.columns.text:Text", {"phrases": list[str]}),
+    "Text": Record("boxkernel.table.columns.text:Text", {"phrases": list[str], "are_hashed": bool}),
     "Target": Record("boxkernel.workflow.target:Target", {"name": str, "labels": list[str]}),
     "Preparation": Record(
         "boxkernel.features.preparation:Preparation",

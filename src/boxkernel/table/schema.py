@@ -118,7 +118,7 @@ class Schema(WithCaches):
 
     def read(self, X: Any) -> "TypedTable":
         """As `parse`, for a Python caller's rows, with a warning for each kind of guess."""
-        return X if isinstance(X, TypedTable) else self.read_table(self.table_of(X))
+        return X.under(self) if isinstance(X, TypedTable) else self.read_table(self.table_of(X))
 
     def read_table(self, table: Table) -> "TypedTable":
         doubts = Doubts()
@@ -144,11 +144,18 @@ class Schema(WithCaches):
             if np.count_nonzero(mask):
                 counts = np.bincount(matrix.indices[mask]) if is_sparse else mask.sum(axis=0)
                 counter.update({self.names[j]: int(counts[j]) for j in np.flatnonzero(counts)})
+        for name in [name for name, count in doubts.unseen.items() if self._expects(name, count)]:
+            del doubts.unseen[name]
         if not self.allows_missing and is_missing.any():
             row, j = np.argwhere(is_missing)[0]
             where = table[found[j]].where(row)
             raise ValueError(f"{where}: the cell is missing, and this model cannot fill it in.")
         return rows
+
+    def _expects(self, name: str, unseen: int) -> bool:
+        """Whether so many unseen cells may be ones that training did see, or are of no matter."""
+        column = self.column(name)
+        return isinstance(column, Category) and (unseen <= column.forgotten or not column.levels)
 
     def parse_training(self, table: Table, doubts: Doubts) -> "TypedTable":
         """As `parse`, with a Schema that knows which columns are `incomplete`."""
@@ -251,6 +258,8 @@ class TypedTable:
     matrix: Rows
     #: The cells of each column of text, to which its values refer.
     texts: dict[str, Texts] = field(default_factory=dict)
+    #: If it is a fold of a larger table, its share of that table's rows.
+    share: float = 1.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -270,6 +279,21 @@ class TypedTable:
     def with_values(self, matrix: Rows) -> "TypedTable":
         """A table of other values of the same columns, such as shuffled ones."""
         return replace(self, matrix=matrix)
+
+    def under(self, schema: Schema) -> "TypedTable":
+        """The same cells, for a Schema of the same columns that may know fewer of their levels."""
+        if schema is self.schema or schema.names != self.schema.names:
+            return self
+        matrix = self.matrix.tolil() if schema.sparse else self.matrix.copy()
+        for j, name in enumerate(schema.names):
+            old, new = self.schema.column(name), schema.column(name)
+            if isinstance(old, Category) and isinstance(new, Category) and old.levels != new.levels:
+                places = {level: place for place, level in enumerate(new.levels)}
+                found = np.array([*(places.get(level, UNSEEN) for level in old.levels), UNSEEN])
+                codes = self.values(name)
+                moved = np.where(np.isnan(codes), codes, found[np.nan_to_num(codes).astype(int)])
+                matrix[:, [j]] = moved[:, None]
+        return replace(self, schema=schema, matrix=matrix.tocsr() if schema.sparse else matrix)
 
     def as_input(self) -> Any:
         """What an estimator takes. A machine compares pairs and strings with no encoding."""

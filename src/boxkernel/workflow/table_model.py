@@ -109,6 +109,7 @@ class TableModel(BaseEstimator, metaclass=Convertible):
             doubts.note("X")
         weights = {} if sample_weight is None else {"machine__sample_weight": sample_weight}
         pipeline = clone(self.pipeline).fit(parsed.as_input(), y, **weights)
+        parsed = parsed.under(getattr(pipeline[-1], "schema_", parsed.schema))
         labels = list(map(str, getattr(pipeline, "classes_", ())))
         target = replace(self.target, labels=labels)
         check_threshold(self.threshold, target)

@@ -45,7 +45,7 @@ class Recipe:
     event: int | None = None
 
     def fit(self, data: Dataset, rows: np.ndarray, *, verbose: bool = False) -> TableModel:
-        table = data.features(rows, rows)
+        table = replace(data.features(rows, rows), share=len(rows) / len(data.y))
         X, y = table.as_input(), data.answers(rows)
         data = _with_roles_that_vary(data, rows)
         pipeline, given, tuned = clone(self.pipeline), self._by_row(data, rows), {}
@@ -61,8 +61,10 @@ class Recipe:
             pipeline.fit(X, y, **given)
         if hasattr(pipeline[-1], "background_"):  # the TableModel has the one that is used
             pipeline[-1].background_ = None
+        if prepares_itself(pipeline[-1]):  # which forgets the levels that it has no use for
+            table = table.under(pipeline[-1].schema_)
         return TableModel(
-            schema=data.schema,
+            schema=table.schema,
             target=data.target,
             pipeline=pipeline,
             n_rows=len(rows),

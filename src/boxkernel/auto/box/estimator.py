@@ -1,7 +1,6 @@
 """The automatic box classifier: learn a metric, choose the settings, and fit one box machine."""
 
 import math
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -10,22 +9,21 @@ from sklearn.exceptions import ConvergenceWarning
 from boxkernel.auto.box.machine import KERNEL, Embedded, Solved, by_class
 from boxkernel.auto.box.metric import joint_mixing
 from boxkernel.auto.box.search import Search, Trial
-from boxkernel.auto.distinct import DistinctRows
 from boxkernel.auto.estimators import AutoClassifier
-from boxkernel.auto.training import Job, Trained, train, warn_of_time
+from boxkernel.auto.training import Sample, Trained, train, warn_of_time
+from boxkernel.ensemble.blend import Blend, Part
+from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
 from boxkernel.fitting.fitted import Facts, Model
-from boxkernel.gp.blend import Blend, Member
 from boxkernel.gp.covariance import Term
-from boxkernel.gp.expansion import CellExpansion
+from boxkernel.gp.expansion import BlockExpansion
 from boxkernel.runtime.arrays import bytes_of
+from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
-from boxkernel.table.schema import TypedTable
 
 _TOL = 1e-6
 _SEARCHED = 32_000  # rows, on which the Blend is solved and the settings are chosen
-_SAMPLE = 2000  # rows, from which the metric's principal components are taken
 _MOST_DIMENSIONS = 64
 #: How much longer than a trial the last fit takes, for each row.
 _CERTIFYING = 3
@@ -67,19 +65,18 @@ class AutoBoxClassifier(AutoClassifier):
     (True, True)
     """
 
-    def _learn(
-        self, table: TypedTable, distinct: DistinctRows, job: Job, random: np.random.Generator
-    ) -> None:
-        trained = train(table, distinct, job.within(0.5), _SEARCHED, with_grids=False)
-        with progress_bar("fitting the box machine", 2, show=job.verbose) as bar:
-            data, exact = _embedded(trained, distinct, job, random), trained.sizes.exact
-            count, deadline = len(trained.blend.numbers), job.within(0.6).deadline
-            search = Search(data, count, trained.held, trained.expected, deadline).narrowed(exact)
-            data, trial = search.data, search.best(exact)
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        trained = train(sample, replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0)))
+        plan, ensemble = replace(trained.task.plan, clock=plan.clock), trained.ensemble
+        with progress_bar("fitting the box machine", 2, show=plan.verbose) as bar:
+            data, count = _embedded(trained, random), len(ensemble.blend.numbers)
+            search = Search(data, count, ensemble.held, ensemble.expected, plan.within(0.6))
+            search = search.narrowed()
+            data, trial = search.data, search.best()
             bar.update()
-            solved = _certified(data, trial, job.deadline)
+            solved = _certified(data, trial, plan.clock)
             bar.update()
-        _warn_if_short(solved, search, job)
+        _warn_if_short(solved, search, plan.clock)
         self._keep_machine(trained, data, solved, trial, random)
 
     def __model__(self) -> Model:
@@ -100,7 +97,7 @@ class AutoBoxClassifier(AutoClassifier):
         trial: Trial,
         random: np.random.Generator,
     ) -> None:
-        """The machine is kept as a Blend of one member, which can be saved and exported."""
+        """The machine is kept as a Blend of one part, which can be saved and exported."""
         machine, cases = solved.machine, data.distinct.cases
         # A constant machine keeps no row, and a Blend needs one.
         kept = solved.support if len(solved.support) else np.zeros(1, dtype=np.intp)
@@ -109,44 +106,44 @@ class AutoBoxClassifier(AutoClassifier):
         term = Term(
             KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / solved.choice.sigma
         )
-        expansion = CellExpansion.plain(term, by_class(coef), by_class(machine.intercept_[None]))
-        rows, members = data.rows[cases.rows[kept]], (Member("box", 1.0, expansion, trial.link),)
-        blend = Blend(data.features, rows, cases.numbers[kept], members, trial.offsets)
-        self._keep(trained._replace(blend=blend), cases.targets[kept], random)
+        expansion = BlockExpansion.plain(term, by_class(coef), by_class(machine.intercept_[None]))
+        rows, parts = data.rows[cases.rows[kept]], (Part("box", expansion, trial.link),)
+        blend = Blend(data.features, rows, cases.numbers[kept], parts, trial.offsets)
+        self._keep(trained, blend, kept, random)
         self.sigma_, self.margin_, self.gap_ = *solved.choice[:2], machine.gap_
         self.rank_, self.dual_coef_ = machine.rank and len(kept), coef.T
 
 
-def _embedded(
-    trained: Trained, distinct: DistinctRows, job: Job, random: np.random.Generator
-) -> Embedded:
-    blend, room = trained.blend, job.budget.allowed - bytes_of(trained.rows)
-    sample = blend.features(blend.rows[: min(_SAMPLE, trained.sizes.exact)])
+def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:
+    blend, task = trained.ensemble.blend, trained.task
+    plan, rows = task.plan, task.basis.rows
+    room = plan.budget.allowed - bytes_of(rows)
+    sample = blend.features(blend.rows[: min(plan.condensed, plan.exact)])
     # The points of all the cases may take a quarter of the memory.
-    most = int(np.clip(room // (32 * len(distinct.cases.rows)), 2, _MOST_DIMENSIONS))
+    most = int(np.clip(room // (32 * len(task.distinct.cases.rows)), 2, _MOST_DIMENSIONS))
     mixing = joint_mixing(blend, sample, most, random)
-    return Embedded(distinct, blend.features, trained.rows, mixing, room, job.seed)
+    return Embedded(task.distinct, blend.features, rows, mixing, room, plan.seed)
 
 
-def _certified(data: Embedded, trial: Trial, deadline: float) -> Solved:
+def _certified(data: Embedded, trial: Trial, clock: Clock) -> Solved:
     """The trial's choice, fitted to all rows. Short of time, it takes fewer, or keeps the trial."""
     rough, count = trial.solved, data.rows.shape[0]
-    if deadline < math.inf:
-        trials = max(deadline - time.monotonic(), 0) / (_CERTIFYING * trial.seconds)
+    if clock.is_limited:
+        trials = clock.left / (_CERTIFYING * trial.seconds)
         growth = trials if rough.choice.rank else math.sqrt(trials)
         count = min(count, int(len(rough.rows) * growth))
         if count < len(rough.rows):
             return rough
-    solved = data.solve(rough.choice, np.arange(count), _TOL, deadline)
-    return solved if solved.gap <= max(rough.gap, _TOL) or deadline == math.inf else rough
+    solved = data.solve(rough.choice, np.arange(count), _TOL, clock)
+    return solved if solved.gap <= max(rough.gap, _TOL) or not clock.is_limited else rough
 
 
-def _warn_if_short(solved: Solved, search: Search, job: Job) -> None:
+def _warn_if_short(solved: Solved, search: Search, clock: Clock) -> None:
     used, count = len(solved.rows), len(search.data.distinct.index)
     left = (
         f"The box machine has {used:,} of {count:,} rows, and a relative gap of {solved.gap:.3g}."
     )
-    if job.deadline < math.inf and (used < count or search.is_cut_short or solved.gap > _TOL):
+    if clock.is_limited and (used < count or search.is_cut_short or solved.gap > _TOL):
         warn_of_time(left)
     elif not solved.gap <= _TOL:
         warn(f"The fit did not converge. {left}", ConvergenceWarning)

@@ -1,22 +1,20 @@
 """The box machine on a table's cases, in the learnt metric."""
 
-import math
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from boxkernel.auto.components import CONDENSED
-from boxkernel.auto.distinct import DistinctRows
+from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.estimators.box import BoxKernelClassifier
 from boxkernel.estimators.ridge import KernelRidgeClassifier
 from boxkernel.gp.features import Features
-from boxkernel.gp.likelihood import Observations
 from boxkernel.gp.solving import LeftOut
 from boxkernel.kernels import Kernel
+from boxkernel.likelihoods import Observations
 from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.cores import in_parallel
 from boxkernel.runtime.warning import redirected
 from boxkernel.solvers.least_squares.left_out import left_out_scores
@@ -90,15 +88,15 @@ class Embedded:
         )
         return points
 
-    def narrowed(self) -> "Embedded":
+    def narrowed(self, sample: int) -> "Embedded":
         """The same without its minor dimensions, which come last. That is often half of them."""
-        variances = self.points(np.arange(CONDENSED)).var(axis=0).cumsum()
+        variances = self.points(np.arange(sample)).var(axis=0).cumsum()
         count = 1 + np.count_nonzero(variances < (1 - _MINOR) * variances[-1])
         return replace(self, mixing=self.mixing[:, :count].copy())
 
-    def solve(self, choice: Choice, rows: Indices, tol: float, deadline: float) -> Solved:
+    def solve(self, choice: Choice, rows: Indices, tol: float, clock: Clock) -> Solved:
         """Fit to the cases of some distinct rows. The gap says whether the fit stopped short."""
-        cases, classes = self.distinct.cases, np.arange(self.distinct.classes)
+        cases, classes = self.distinct.cases, np.arange(self.distinct.likelihood.outputs)
         used = np.flatnonzero(np.isin(cases.rows, rows))
         # Each class also gets a row of no weight, so that it has a machine even if it is absent.
         points = self.points(cases.rows[np.r_[used, 0 * classes]])
@@ -112,7 +110,7 @@ class Embedded:
             sigma=choice.sigma,
             rank=choice.rank,
             tol=tol,
-            max_time=None if deadline == math.inf else max(deadline - time.monotonic(), 1e-9),
+            max_time=max(clock.left, 1e-9) if clock.is_limited else None,
             memory_limit=max(self.room - points.nbytes, 1),
             random_state=self.seed,
         )

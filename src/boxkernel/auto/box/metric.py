@@ -8,11 +8,13 @@ machine lacks, and these directions stand in for it. Principal components make t
 
 import numpy as np
 
-from boxkernel.auto.components import principal_axes
-from boxkernel.gp.blend import Blend
+from boxkernel.ensemble.blend import Blend, Part
+from boxkernel.ensemble.components import principal_axes
+from boxkernel.gp.blocks import by_block
 from boxkernel.gp.covariance import Term
-from boxkernel.gp.gradient import gradient
-from boxkernel.runtime.arrays import Floats
+from boxkernel.gp.expansion import BlockExpansion
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.cores import in_parallel
 
 _PROBES = 512
 _GRADIENT_SHARE = 1.0  # of the members' variance
@@ -21,9 +23,9 @@ _LOST = 1e-3  # the share of the variance that the principal components may leav
 
 def joint_mixing(blend: Blend, sample: Floats, most: int, random: np.random.Generator) -> Floats:
     """Features by at most `most` dimensions. It gives the `sample` of features a variance of 1."""
-    terms = [member.expansion.terms[0] for member in blend.members]
+    terms = [fit.terms[0] for _, fit in blend.kernels]
     terms.append(_gradient_term(blend, sample, random))
-    shares = [*(member.weight for member in blend.members), _GRADIENT_SHARE]
+    shares = [*(part.weight for part, _ in blend.kernels), _GRADIENT_SHARE]
     centred = (sample - sample.mean(axis=0)).astype(np.float32)
     parts = [term.embed(centred) for term in terms]
     factors = [np.sqrt(s / (_variance(z) or 1.0)) for s, z in zip(shares, parts, strict=True)]
@@ -43,7 +45,22 @@ def _gradient_term(blend: Blend, sample: Floats, random: np.random.Generator) ->
     mixes -= mixes.mean(axis=1, keepdims=True)
     mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
     width = sample.shape[1]
-    return Term("cauchy", 1.0, np.arange(width), np.ones(width), gradient(blend, probes, mixes).T)
+    return Term("cauchy", 1.0, np.arange(width), np.ones(width), _gradient(blend, probes, mixes).T)
+
+
+def _gradient(blend: Blend, probes: Floats, mixes: Floats) -> Floats:
+    """Rows by features: at each of the `probes`, the gradient of its mix of the outputs."""
+
+    def in_block(job: tuple[Part, BlockExpansion, int, Indices | slice]) -> Floats:
+        part, fit, block, rows = job
+        slopes = part.slope(fit.scores(blend.basis, None, probes[rows]))
+        return part.weight * fit.gradient(blend.basis, block, probes[rows], slopes * mixes[rows])
+
+    jobs = [(*k, *job) for k in blend.kernels for job in by_block(k[1].blocks_of(probes))]
+    total = np.zeros(probes.shape)
+    for job, found in zip(jobs, in_parallel(in_block, jobs), strict=True):
+        total[job[-1]] += found
+    return total
 
 
 def _variance(centred: Floats) -> float:

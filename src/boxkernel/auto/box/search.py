@@ -17,15 +17,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from boxkernel.auto.blending import calibrated
 from boxkernel.auto.box.machine import Choice, Embedded, Solved
-from boxkernel.auto.components import CONDENSED
-from boxkernel.auto.held_out import HeldOut, held_out_scores
-from boxkernel.auto.training import FIRST_ROWS
-from boxkernel.fitting.calibration import soft_targets
+from boxkernel.ensemble.held_out import HeldOut, held_out_scores
+from boxkernel.ensemble.plan import Plan
 from boxkernel.fitting.folds import Fold
 from boxkernel.gp.link import Link
+from boxkernel.likelihoods.softmax import calibrated, soft_targets
 from boxkernel.runtime.arrays import Floats, Mask
+from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.memory import MemoryLimitError
 
 #: The metric has a variance of 1, so these suit any table.
@@ -38,8 +37,8 @@ _SHARPNESSES = (1.0, 8.0, 32.0)
 #: An exact search takes this many rows, and fewer where there are over four machines.
 _EXACT_TRIAL = 2500
 _ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
-#: An exact fit is worth its time up to this many rows, if no machine keeps over that many.
-_MOST_EXACT, _MOST_KEPT = 20_000, 8000
+#: A large exact fit is worth its time only if no machine keeps over this share of the most rows.
+_MOST_KEPT = 0.4
 _FIRST_EXACT, _FIRST_RANK = Choice(1.0, 1.0), 100
 #: Up to the first effort, several choices are fitted. Beyond the second, not even one is.
 _QUICK_EFFORT, _MOST_EFFORT = 2 * 400**3, 4 * 800**3
@@ -72,37 +71,38 @@ class Search:
     count: int
     held: HeldOut
     logits: Floats
-    deadline: float
+    plan: Plan
     #: Whether the time limit has kept a choice from being tried.
     is_cut_short: bool = False
     _tried: dict[Choice, Trial] = field(default_factory=dict)
 
-    def narrowed(self, exact: int) -> "Search":
+    def narrowed(self) -> "Search":
         """The search in fewer dimensions, which are quicker to serve, if they fit about as well."""
-        if self.count <= CONDENSED or self.deadline < math.inf:
+        if self.count <= self.plan.condensed or self.plan.clock.is_limited:
             return self
-        narrow, first = replace(self, data=self.data.narrowed(), _tried={}), self._first(exact)
-        loss, wider = (each._try(first, exact).loss for each in (narrow, self))
+        narrow = replace(self, data=self.data.narrowed(self.plan.condensed), _tried={})
+        loss, wider = (each._try(self._first(), self.plan.exact).loss for each in (narrow, self))
         return narrow if loss <= (1 + _WORTH_RANK) * wider else self
 
-    def best(self, exact: int) -> Trial:
+    def best(self) -> Trial:
         """If time ran out in the middle of the only fit, a small one is made in its place."""
-        best = self._best(exact)
-        if best.solved.gap <= _USABLE or self.deadline == math.inf:
+        best = self._best()
+        if best.solved.gap <= _USABLE or not self.plan.clock.is_limited:
             return best
         self.is_cut_short = True
-        return self._trial(_FIRST_EXACT, min(FIRST_ROWS, exact))
+        return self._trial(_FIRST_EXACT, min(self.plan.first, self.plan.exact))
 
-    def _best(self, exact: int) -> Trial:
+    def _best(self) -> Trial:
         """Up to `exact` rows get an exact machine. More get one only if low rank lags far."""
-        rows, first = self.data.rows.shape[0], self._first(exact)
+        rows, first = self.data.rows.shape[0], self._first()
+        exact, most = self.plan.exact, self.plan.most_exact
         if first.rank is None:
             return self._walk(first, exact)
         probe = self._try(first)
         finer = self._finer(probe)
-        if finer and finer.loss > 1 + _WORTH_EXACT and rows <= _MOST_EXACT:
+        if finer and finer.loss > 1 + _WORTH_EXACT and rows <= most:
             whole = self._walk(_FIRST_EXACT, exact)
-            if whole.solved.busiest * rows <= _MOST_KEPT and 10 * rows**2 < self.data.room:
+            if whole.solved.busiest * rows <= _MOST_KEPT * most and 10 * rows**2 < self.data.room:
                 return whole
         while finer:
             probe, finer = finer, self._finer(finer)
@@ -111,8 +111,9 @@ class Search:
         # A machine that needs a high rank fits too little, so it needs no wide margin.
         return self._try(self._walk(probe.solved.choice).solved.choice._replace(margin=_MARGINS[0]))
 
-    def _first(self, exact: int) -> Choice:
-        if self.data.rows.shape[0] <= exact or (self.count <= exact and self.deadline < math.inf):
+    def _first(self) -> Choice:
+        exact, clock = self.plan.exact, self.plan.clock
+        if self.data.rows.shape[0] <= exact or (self.count <= exact and clock.is_limited):
             return _FIRST_EXACT
         # Plain least squares shows what a rank is worth, in a small part of the time.
         return Choice(1.0, 0.0, min(_FIRST_RANK, exact // 2))
@@ -141,7 +142,7 @@ class Search:
 
     def _has_time(self) -> bool:
         longest = max(trial.seconds for trial in self._tried.values())
-        self.is_cut_short |= time.monotonic() + longest > self.deadline
+        self.is_cut_short |= longest > self.plan.clock.left
         return not self.is_cut_short
 
     def _try(self, choice: Choice, most: int = _EXACT_TRIAL) -> Trial:
@@ -153,8 +154,8 @@ class Search:
         """An exact machine is tried on at `most` that many rows."""
         began, count = time.monotonic(), self.count
         if choice.rank is None:
-            share = min(2 / math.sqrt(self.data.distinct.classes), 1)
-            count = min(count, most, max(int(share * _EXACT_TRIAL), FIRST_ROWS))
+            share = min(2 / math.sqrt(self.logits.shape[1]), 1)
+            count = min(count, most, max(int(share * _EXACT_TRIAL), self.plan.first))
         solved, scores, scored = self._held_out(choice, count)
         kept = 0.0 if choice.rank else len(solved.support) / len(solved.rows)
         judged = self._judged(scores[scored], scored)
@@ -163,20 +164,21 @@ class Search:
     def _held_out(self, choice: Choice, count: int) -> tuple[Solved, Floats, Mask]:
         """A machine on the first rows, its scores for the held cases, and which cases have any."""
         data, held = self.data, self.held
-        deadline = math.inf if count <= FIRST_ROWS else self.deadline
+        clock = Clock() if count <= self.plan.first else self.plan.clock
         scores, scored = np.zeros(self.logits.shape), np.zeros(len(held.rows), dtype=bool)
         fitted = []
         for trained, tested in self._folds(choice, count):
             if scored.sum() < _ENOUGH_HELD:
                 cases = np.isin(held.rows, tested)
-                fitted.append(data.solve(choice, trained, _ROUGH, deadline))
+                fitted.append(data.solve(choice, trained, _ROUGH, clock))
                 scores[cases] = fitted[-1].scores(data.points(held.rows[cases]))
                 scored |= cases
         if fitted:
             return fitted[0], scores, scored
-        solved, scored = data.solve(choice, np.arange(count), _ROUGH, deadline), held.rows < count
-        scores[scored] = held_out_scores(data.left_out(solved), held.take(scored), data.observed)
-        return solved, scores, scored
+        solved = data.solve(choice, np.arange(count), _ROUGH, clock)
+        targets = data.distinct.likelihood.encoded(held.targets)
+        scores = held_out_scores(data.left_out(solved), held, targets, data.observed)
+        return solved, scores, held.rows < count
 
     def _folds(self, choice: Choice, count: int) -> list[Fold]:
         """The latest times come first. An exact machine needs none for independent rows."""
@@ -195,8 +197,8 @@ class Search:
         blends = loss(self.logits[scored])
 
         def fitted(unit: Link) -> tuple[Link, Floats, float]:
-            factor, offsets = calibrated(unit.mean(scores), targets, _USUAL_FACTOR)
-            link = Link(unit.sharpness, unit.factor * factor)
+            factor, offsets = calibrated(_USUAL_FACTOR * unit.mean(scores), targets)
+            link = Link(unit.sharpness, _USUAL_FACTOR * unit.factor * factor)
             return link, offsets, loss(link.mean(scores) + offsets) / blends
 
         return min((fitted(Link.unit(each)) for each in _SHARPNESSES), key=lambda fit: fit[2])

@@ -25,6 +25,8 @@ class Category(Column):
     aliases: dict[str, str] = field(default_factory=dict)
     #: Whether some levels differ only in case. Each then also counts under its canonical form.
     is_folded: bool = False
+    #: How many levels training saw only once, and did not keep.
+    forgotten: int = 0
 
     def parse(self, cells: Cells) -> Floats | list[float]:
         return cells.mapped(self._place)
@@ -72,4 +74,4 @@ class Category(Column):
         return None if value == UNSEEN else self.levels[int(value)]
 
     def __str__(self) -> str:
-        return f"one of {listed(self.levels, 8)}"
+        return f"one of {listed(self.levels, 8)}" if self.levels else "categories of no use"

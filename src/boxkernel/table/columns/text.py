@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from boxkernel.readers.spelling import canonical
 from boxkernel.runtime.arrays import Floats
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.texts import Texts
+
+
+def digest(phrase: str) -> str:
+    return blake2b(phrase.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Text(Column):
 
     #: The cells that recurred in training, in canonical form. Free text has none.
     phrases: list[str]
+    #: Whether only the `digest` of each is kept.
+    are_hashed: bool = False
 
     def parse(self, cells: Cells) -> Floats:
         """The places are those of the sorted texts, and so do not depend on the rows' order."""
@@ -46,7 +53,9 @@ class Text(Column):
         strings, rows = texts.used(values)
         found = [np.log1p([len(text) for text in strings])]
         if self.phrases:
-            found.append(np.array([self._places.get(canonical(text), UNSEEN) for text in strings]))
+            keys = map(canonical, strings)
+            keys = map(digest, keys) if self.are_hashed else keys
+            found.append(np.array([self._places.get(key, UNSEEN) for key in keys]))
         return [np.r_[feature, np.nan][rows] for feature in found]
 
     def values_of(self, first: Floats) -> Floats:

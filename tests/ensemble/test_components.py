@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from boxkernel.auto.components import condensed
+from boxkernel.ensemble.components import condensed
 from boxkernel.gp.covariance import Covariance, Term
 
 

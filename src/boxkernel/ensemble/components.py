@@ -9,7 +9,6 @@ from sklearn.utils.extmath import randomized_svd
 from boxkernel.gp.covariance import Covariance, Term
 from boxkernel.runtime.arrays import Floats
 
-CONDENSED = 2000  # rows, past which an embedding is cut to its principal components on that many
 #: A member may lose this share of the squared distance between near neighbours. A share of its
 #: whole variance would not do, since one direction may have nearly all of that.
 _LOST = 0.08

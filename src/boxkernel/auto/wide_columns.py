@@ -1,20 +1,29 @@
-"""The columns that are too wide for a kernel, each as a sparse block of a ridge regression.
+"""The columns that are too wide for a kernel, each as a sparse design for a ridge regression.
 
-A block's part of the ridge's prediction is its effect. A Block turns its fitted coefficients into
+A design's part of the ridge's prediction is its effect. A Design turns its fitted coefficients into
 the encoding step that gives that effect, with any further numbers about the column.
 """
 
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 import numpy as np
 from scipy import sparse
 
-from boxkernel.features.effects import Effects, LevelEffects, PairEffects, RareEffects, codes_of
+from boxkernel.features.effects import (
+    Effects,
+    LevelEffects,
+    PairEffects,
+    RareEffects,
+    SlopeEffects,
+    codes_of,
+)
 from boxkernel.features.words import Terms, TextMap, count_terms, leading_directions
-from boxkernel.gp.likelihood import Observations
+from boxkernel.gp.features import columns_of
+from boxkernel.likelihoods import Observations
 from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
+from boxkernel.runtime.clock import Clock
 from boxkernel.table.schema import Schema, TypedTable
 
 _MOST_TERMS, _DIRECTIONS = 2**18, 12
@@ -22,11 +31,13 @@ _STRIP = 1000  # rows whose texts are read at a time, and the fewest that the ri
 _PRIOR_ROWS = 5  # of the mean target, that shrink a rare cue's own
 _MOST_PAIRS, _MOST_PARTNERS = 2**20, 8  # in all rows together, and for one code
 _MOST_NEW = 0.9  # distinct pairs, as a share of all
-_BYTES = 40  # for each entry of a block, with the copies that are made of it
+_MOST_TRIED, _MOST_SLOPES, _SAMPLE = 100, 4, 20_000  # pairs of a code and a number, and rows
+_CLEAR = 5.0  # a z score
+_BYTES = 40  # for each entry of a design, with the copies that are made of it
 
 
 @dataclass(frozen=True)
-class Block(ABC):
+class Design(ABC):
     """`matrix` holds the training rows. Its columns before `cut` have a prior of their own."""
 
     matrix: sparse.csr_matrix
@@ -42,7 +53,7 @@ class Block(ABC):
 
 
 @dataclass(frozen=True)
-class Levels(Block):
+class Levels(Design):
     """An indicator for each level of a code."""
 
     feature: int
@@ -81,7 +92,7 @@ class Levels(Block):
 
 
 @dataclass(frozen=True)
-class Cues(Block):
+class Cues(Design):
     """A row has several of these columns. It gets their effect, and their mean targets summed.
 
     That sum is like the score of naive Bayes, which does better than a ridge on rare cues.
@@ -162,6 +173,46 @@ class Words(Cues):
         return step, [values[self.places]]
 
 
+@dataclass(frozen=True)
+class Slopes(Design):
+    """A number, in a column for each level of a code. These are random slopes."""
+
+    effects: SlopeEffects
+
+    @classmethod
+    def of(cls, features: Rows, feature: int, number: int) -> "Slopes":
+        values = columns_of(features, np.array([number]))
+        levels = LevelEffects(feature, np.empty((0, 0)))
+        centre, unit = float(np.nanmedian(values)), float(np.nanstd(values))
+        effects = SlopeEffects(levels, number, centre, unit or 1.0)
+        indicators = Levels.of(features, feature, describes_rows=False).matrix
+        return cls(indicators.multiply(effects.inputs(features)).tocsr(), 0, effects)
+
+    def evidence(self, targets: Floats) -> float:
+        """A z score for the slopes' differing: how far the rows of a level agree about its own."""
+        levels = abs(self.matrix).sign()
+        means = levels.T @ targets / np.maximum(levels.getnnz(axis=0), 1)
+        inputs, left = np.ravel(self.matrix.sum(axis=1)), targets - levels @ means
+        votes = inputs * (left - inputs * (inputs @ left) / (inputs @ inputs or 1.0))
+        sums, squares, fourths = (levels.T @ votes**power for power in (1, 2, 4))
+        return np.sum(sums**2 - squares) / np.sqrt(2 * abs(np.sum(squares**2 - fourths)) + 1e-300)
+
+    def finished(self, coef: Floats, data: Observations) -> tuple[Effects, list[Floats]]:
+        levels = replace(self.effects.levels, table=np.pad(coef.astype(float), ((0, 1), (0, 0))))
+        return Effects(slopes=(replace(self.effects, levels=levels),)), []
+
+
+def likely_slopes(
+    features: Rows, codes: Indices, numbers: Indices, targets: Floats
+) -> list[Slopes]:
+    """The few pairs of a code and a number whose slopes most clearly differ by level."""
+    pairs = list(islice(product(codes.tolist(), numbers.tolist()), _MOST_TRIED))
+    sample, targets = features[:_SAMPLE], targets[:_SAMPLE] / (targets.std() or 1.0)
+    scores = np.array([Slopes.of(sample, *pair).evidence(targets) for pair in pairs])
+    best = np.argsort(-scores, kind="stable")[:_MOST_SLOPES]
+    return [Slopes.of(features, *pairs[k]) for k in best if scores[k] > _CLEAR]
+
+
 class _Reader:
     """Counts the terms of a column of text a strip at a time, and each distinct text only once."""
 
@@ -181,48 +232,50 @@ class _Reader:
         self.done += len(new)
         return sum(part.nnz for part in self.counts) / max(self.done, 1)
 
-    def block(self, rows: int) -> Words:
+    def design(self, rows: int) -> Words:
         counts = sparse.vstack([*self.counts, count_terms(np.array([""]))], "csr")
         return Words.of(self.column, counts, self.places[self.codes[:rows]])
 
 
-def read_blocks(
+def read_designs(
     table: TypedTable,
     features: Rows,
     codes: Indices,
     rare: Indices,
     memory: int,
     ordinary: int,
-    deadline: float,
-) -> list[Block]:
-    """The blocks of as many of the first rows as the memory, and half the time, allow.
+    clock: Clock,
+) -> list[Design]:
+    """The designs of as many of the first rows as the memory, and half the time, allow.
 
     Each row of the ridge also has that many `ordinary` features.
     """
     readers = [_Reader(table, column) for column in table.texts]
-    halfway = (time.monotonic() + deadline) / 2
+    halfway = clock.share(0.5)
     for strip in spans(len(table), _STRIP):
         entries = len(codes) + sum(reader.read(strip) for reader in readers)
         needed = (strip.stop + _STRIP) * (_BYTES * entries + 12 * ordinary)
-        if needed > memory or (readers and time.monotonic() > halfway):
+        if needed > memory or (readers and halfway.is_up):
             break
     features, roles = features[: strip.stop], [each.role for each in table.schema.features]
-    blocks: list[Block] = [Levels.of(features, j, describes_rows=roles[j] != "code") for j in codes]
+    designs: list[Design] = [
+        Levels.of(features, j, describes_rows=roles[j] != "code") for j in codes
+    ]
     if len(rare):
-        blocks.append(Rare.of(features, rare))
-    blocks += [reader.block(strip.stop) for reader in readers]
+        designs.append(Rare.of(features, rare))
+    designs += [reader.design(strip.stop) for reader in readers]
     room = min(_MOST_PAIRS, (memory - needed) // _BYTES) // strip.stop
-    return [*blocks, *_pairs(features, table.schema, codes, room)]
+    return [*designs, *_pairs(features, table.schema, codes, room)]
 
 
 def _pairs(features: Rows, schema: Schema, codes: Indices, room: float) -> list[Pairs]:
     """Each code meets the categories of fewer levels, as far as there is `room` in a row."""
     sizes = {j: len(schema.features[j].levels or ()) for j in schema.categorical}
-    waiting, blocks = sorted(sizes, key=lambda j: -sizes[j]), []
+    waiting, designs = sorted(sizes, key=lambda j: -sizes[j]), []
     while waiting and waiting[0] in codes:
         feature, *waiting = waiting
         if len(partners := np.array(waiting[: int(np.clip(room, 0, _MOST_PARTNERS))])):
-            blocks.append(Pairs.of(features, feature, partners))
+            designs.append(Pairs.of(features, feature, partners))
             room -= len(partners)
     # Pairs that seldom come again could say nothing about new rows.
-    return [block for block in blocks if block.matrix.shape[1] < _MOST_NEW * block.matrix.nnz]
+    return [design for design in designs if design.matrix.shape[1] < _MOST_NEW * design.matrix.nnz]

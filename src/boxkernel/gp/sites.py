@@ -1,4 +1,4 @@
-"""The likelihoods of targets given latent scores. Both reduce to ridge regression.
+"""Sites: the ridge problem that stands in for a likelihood, with a target and a variance by row.
 
 With P the inverse of the targets' covariance and a = P t, minus the log evidence has the
 derivative (complexity P - fit a a.T) / 2 in that covariance, and leaving out row i predicts
@@ -6,40 +6,12 @@ t_i - a_i / P_ii with the variance 1 / P_ii.
 """
 
 from collections import deque
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
+from boxkernel.likelihoods import Likelihood, Observations
 from boxkernel.runtime.arrays import Floats, Indices
-
-
-@dataclass(frozen=True)
-class Observations:
-    """Distinct rows. `targets` is rows by outputs: a number, or each class's share of the row."""
-
-    targets: Floats
-    weights: Floats
-    groups: Indices | None = None
-    #: How many draws of the target each row stands for. None means one each.
-    draws: Floats | None = None
-    #: The degrees of freedom among a row's draws, and their sum of squares about its target.
-    repeats: Floats | None = None
-    scatter: Floats | None = None
-
-    @property
-    def mean(self) -> Floats:
-        """The weighted mean of each output."""
-        return self.weights @ self.targets / self.weights.sum()
-
-    def __getitem__(self, rows: Indices | slice) -> "Observations":
-        parts = {name: part[rows] for name, part in vars(self).items() if part is not None}
-        return Observations(**parts)
-
-    def groups_of(self, rows: Indices) -> Indices | None:
-        """The groups of some rows, if there are groups."""
-        return None if self.groups is None else self.groups[rows]
 
 
 class RidgeProblem(NamedTuple):
@@ -49,8 +21,8 @@ class RidgeProblem(NamedTuple):
     variances: Floats
 
 
-class Gaussian:
-    """Scores plus normal noise. Their common scale is profiled out."""
+class Sites:
+    """The targets themselves, which is least squares. Their common scale is profiled out."""
 
     def __init__(self, data: Observations) -> None:
         self.data, self.offset = data, data.mean
@@ -98,8 +70,8 @@ class Gaussian:
         return self.outputs, fit, (self.outputs * (draws - len(rows)) - fit * within) / 2
 
 
-class Softmax(Gaussian):
-    """Labels drawn from the softmax of the scores, by expectation propagation.
+class Propagated(Sites):
+    """The sites of any other likelihood, by expectation propagation.
 
     Each label is replaced by a target and a variance. They are chosen to have the label's gradient
     and curvature at the row's leave-one-out scores. A safely classified row gets a large variance
@@ -108,15 +80,13 @@ class Softmax(Gaussian):
     """
 
     _DAMPING = 0.75
-    # The mean softmax under normal scores of variance v is near that of scores / sqrt(1 + kappa v).
-    _KAPPA = np.pi / 4
     # The shared variance is that of the most sharply curved direction, which overstates the rest.
     _SHARE = 0.8
 
-    def __init__(self, data: Observations) -> None:
+    def __init__(self, data: Observations, likelihood: Likelihood) -> None:
         super().__init__(data)
-        logs = np.log(data.mean + 1e-3)
-        self.offset = logs - logs.mean()
+        self.likelihood = likelihood
+        self.offset = likelihood.constant(data.mean)
         self._visits = np.zeros(len(data.weights), dtype=np.intp)
         self._precisions, self._shifts = self._match(
             data.targets, np.zeros(data.targets.shape), np.ones(len(data.weights))
@@ -160,13 +130,13 @@ class Softmax(Gaussian):
 
     def _match(self, labels: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """The precision and precision * target that match the log loss's gradient and curvature."""
-        softening = 1 + self._KAPPA * variances[:, None]
-        probabilities = softmax((means + self.offset) / np.sqrt(softening), axis=1)
-        gradients = (labels - probabilities) / np.sqrt(softening)
-        curvatures = probabilities * (1 - probabilities)
-        total = curvatures.sum(axis=1) + 1e-12
-        sharpest = np.minimum(2 * curvatures.max(axis=1) + 1e-12, total)
-        self._directions = float(total.sum() / sharpest.sum())
-        curvature = np.maximum(sharpest, 1e-3) / softening[:, 0]
-        precisions = 1 / (1 / curvature - variances)
-        return precisions, precisions[:, None] * (means + gradients / curvature[:, None])
+        softening = 1 + self.likelihood.blur * variances
+        root = np.sqrt(softening)[:, None]
+        slopes = self.likelihood.slopes((means + self.offset) / root, labels)
+        self._directions = float((slopes.trace.sum() + 1e-12) / (slopes.curvature.sum() + 1e-12))
+        curvature = np.maximum(slopes.curvature, 1e-3) / softening
+        # A sharper curvature than the row's scores allow would give the site no variance at all.
+        precisions = curvature / np.maximum(1 - curvature * variances, 0.1)
+        return precisions, precisions[:, None] * (
+            means + slopes.descent / root / curvature[:, None]
+        )

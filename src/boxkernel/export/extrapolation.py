@@ -1,10 +1,10 @@
-"""`gp.novelty` as a graph: trends that go on, and probabilities that fall back."""
+"""`ensemble.novelty` as a graph: trends that go on, and probabilities that fall back."""
 
 import numpy as np
 
+from boxkernel.ensemble.novelty import FARTHEST, Continued, Hedged, Novelty
 from boxkernel.export.blend import blend_scores
 from boxkernel.export.graph import Tensor, picked, where
-from boxkernel.gp.novelty import FARTHEST, Continued, Hedged, Novelty
 
 
 def continued_scores(scorer: Continued, X: Tensor) -> Tensor:
@@ -36,9 +36,10 @@ def _variance(novelty: Novelty, X: Tensor) -> Tensor:
     if len(novelty.numbers):
         distances = abs(_distances(novelty, X)).at_most(novelty.reaches)
         total += (distances * distances) @ novelty.of_distance[:, None]
-    for each in novelty.levels:
-        codes, last = X.columns([each.column]), len(each.known) - 1
+    tables = np.split(novelty.of_levels, novelty.starts[1:-1])
+    for column, table in zip(novelty.categories, tables, strict=False):
+        codes, last = X.columns([column]), len(table) - 1
         places = where(codes < 0, last, codes.filled(0).at_most(last)).cast(np.int64)
-        added = picked(each.variance * ~each.known[:, None], places)
+        added = picked(table[:, None], places)
         total += where(codes.then("IsNaN"), 0, added)
     return total

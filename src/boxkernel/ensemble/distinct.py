@@ -4,9 +4,9 @@ Each group becomes one distinct row, with the group's mean target and summed wei
 rows are in a random order that does not depend on how they came, so shuffled data give the very
 same model.
 
-Every row is a draw of its target, and weights say only how the rows compare. The one exception is a
-copy of an amount that no other row has. That cannot recur by chance, so it is a record that was
-entered again.
+Every row is a draw of its target, and weights say only how the rows compare. The one exception is
+a few copies of an amount that no other row has. That hardly recurs by chance, so it is taken for a
+record that was entered again. Many copies show instead that the features fix the amount.
 """
 
 from collections.abc import Callable
@@ -20,13 +20,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boxkernel.fitting.folds import FOLDS, Folds, check_folds, make_folds
-from boxkernel.gp.likelihood import Observations
 from boxkernel.kernels.duplicates import distinct_rows
 from boxkernel.kernels.products import dense
+from boxkernel.likelihoods import Likelihood, Observations
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.messages import Message, Setting
 
 _EFFECT_FOLDS = 10
+_PARTS = 5  # into which the draws of a row are divided, for the effects of codes
 _SORTABLE = 2**21  # cells
 _MISSING = -1.2345e300  # stands for NaN, which would not equal itself
 
@@ -48,8 +49,9 @@ class DistinctRows:
 
     index: Indices
     cases: Cases
-    #: How many there are. A regression has none.
-    classes: int
+    likelihood: Likelihood
+    #: Up to this many equal rows may be one record.
+    entries: int
     groups: Indices | None
     times: Floats | None
     #: Validation folds, for grouped or timed rows, where leave-one-out errors are too optimistic.
@@ -60,33 +62,41 @@ class DistinctRows:
         cls,
         matrix: Rows,
         y: NDArray,
-        classes: int,
+        likelihood: Likelihood,
         weights: Floats,
         random: np.random.Generator,
         groups: Any = None,
         folds: Folds | None = None,
         times: Floats | None = None,
+        *,
+        has_codes: bool = False,
     ) -> "DistinctRows":
         """Group the rows that have equal features.
 
-        With `classes` above 0, y holds places among the classes. Otherwise it holds numbers.
+        A row gets the effect of its code from other rows. So where a table `has_codes` and most
+        of its rows recur, each is left in a few parts.
         """
         codes = None if groups is None else _group_codes(groups, weights)
         kept, matrix = np.flatnonzero(weights), _comparable(matrix)
-        folds = check_folds(folds, y, y, groups) or _drawn_folds(y, classes, kept, codes, times)
+        is_amount, entries = likelihood.is_amount, _most_entries(matrix)
+        folds = check_folds(folds, y, y, groups) or _drawn_folds(y, is_amount, kept, codes, times)
         # Equal rows stay apart if they lie in different groups or folds.
         sides = np.zeros(len(y)) if codes is None else codes * (len(folds or ()) + 1.0)
         sides += _tested_in(folds or (), len(y))
         first, places = distinct_rows(matrix, kept, sides[kept])
+        if has_codes and 2 * len(first) <= len(kept):
+            parts = _PARTS * sides[kept] + _parts(places, y[kept], weights[kept], entries)
+            first, places = distinct_rows(matrix, kept, parts)
         order = _shuffled(matrix, kept[first], random)
         index, places = kept[first[order]], np.argsort(order)[places]
         place_of = np.full(len(y), -1)
         place_of[kept] = places
-        cases = _cases(places, kept, y[kept], weights[kept], is_amount=not classes)
+        cases = _cases(places, kept, y[kept], weights[kept], entries if is_amount else 0)
         return cls(
             index,
             cases,
-            classes,
+            likelihood,
+            entries,
             _at(codes, index),
             _at(times, index),
             _renumbered(folds or (), place_of),
@@ -102,19 +112,18 @@ class DistinctRows:
     def draws(self) -> Floats:
         return np.bincount(self.cases.rows, self.cases.draws).astype(float)
 
-    def observations(self, warp: Callable[[Floats], Floats] = np.asarray) -> Observations:
+    def observations(self, warp: Callable[[Floats], Floats] | None = None) -> Observations:
         """The mean targets, after any `warp` of a regression's."""
         rows, targets, weights, *_ = self.cases
         totals, draws = np.bincount(rows, weights).astype(float), self.draws
-        shares, means = weights / totals[rows], np.zeros((len(totals), max(self.classes, 1)))
-        if self.classes:
-            np.add.at(means, (rows, targets), shares)
-            misses = 1 - means[rows, targets]
-        else:
-            means[:, 0] = np.bincount(rows, shares * warp(targets))
-            misses = (warp(targets) - means[rows, 0]) ** 2
-        # Copies that all agree may still be one record, so they say nothing about the noise.
-        repeats = np.where(np.bincount(rows) > 1, draws - 1, 0.0)
+        encoded = self.likelihood.encoded(warp(targets) if warp else targets)
+        starts, means = np.flatnonzero(np.diff(rows, prepend=-1)), encoded
+        if len(starts) < len(rows):
+            means = np.add.reduceat(encoded * (weights / totals[rows])[:, None], starts)
+        misses = np.square(encoded - means[rows]).sum(axis=1)
+        # A few copies that all agree may still be one record, and say nothing about the noise.
+        is_fixed = (draws > self.entries) & self.likelihood.is_amount
+        repeats = np.where((np.bincount(rows) > 1) | is_fixed, draws - 1, 0.0)
         scatter = np.bincount(rows, weights * misses).astype(float)
         return Observations(means, totals, self.groups, draws, repeats, scatter)
 
@@ -129,29 +138,44 @@ class DistinctRows:
         return np.arange(len(self.index)) % _EFFECT_FOLDS
 
 
-def _cases(
-    places: Indices, numbers: Indices, y: NDArray, weights: Floats, *, is_amount: bool
-) -> Cases:
+def _most_entries(matrix: Rows) -> int:
+    """Measurements hardly recur by chance, whole numbers often do, and a lone key always does."""
+    values = matrix[:1000].data if sparse.issparse(matrix) else matrix[:1000]
+    if np.any(values != np.rint(values)):
+        return 20
+    return 5 if matrix.shape[1] > 1 else 1
+
+
+def _parts(places: Indices, y: NDArray, weights: Floats, entries: int) -> Indices:
+    """The draws of a row take turns. Copies that may be one record stay together."""
+    order = np.lexsort((weights, y, places))
+    is_first = np.r_[True, (np.diff(places[order]) != 0) | (y[order][1:] != y[order][:-1])]
+    cases = np.cumsum(is_first) - 1
+    is_draw = is_first | (np.bincount(cases)[cases] > entries)
+    return (np.cumsum(is_draw) % _PARTS)[np.argsort(order)]
+
+
+def _cases(places: Indices, numbers: Indices, y: NDArray, weights: Floats, entries: int) -> Cases:
     """Weights are scaled so that a draw has 1 on average."""
     has_repeats = places.max() < len(y) - 1
     order = np.lexsort((weights, y, places)) if has_repeats else np.argsort(places)
     places, y, weights = places[order], y[order], weights[order] / weights.max()
     starts = np.flatnonzero(np.r_[True, (places[1:] != places[:-1]) | (y[1:] != y[:-1])])
     draws, totals = np.diff(starts, append=len(y)).astype(float), np.add.reduceat(weights, starts)
-    if is_amount:
+    if entries:
         _, values, counts = np.unique(y[starts], return_inverse=True, return_counts=True)
-        draws[counts[values] == 1] = 1.0
+        draws[(counts[values] == 1) & (draws <= entries)] = 1.0
     totals *= draws.sum() / totals.sum()
     return Cases(places[starts], y[starts], totals, draws, numbers[order[starts]])
 
 
 def _drawn_folds(
-    y: NDArray, classes: int, kept: Indices, groups: Indices | None, times: Floats | None
+    y: NDArray, is_amount: bool, kept: Indices, groups: Indices | None, times: Floats | None
 ) -> Folds | None:
     if groups is None and times is None:
         return None
     groups, times = _at(groups, kept), _at(times, kept)
-    drawn = make_folds(y[kept], FOLDS, classify=classes > 0, groups=groups, times=times)
+    drawn = make_folds(y[kept], FOLDS, classify=not is_amount, groups=groups, times=times)
     return [(kept[train], kept[test]) for train, test in drawn]
 
 

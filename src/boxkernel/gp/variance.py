@@ -1,4 +1,4 @@
-"""How remote a row is from the training rows: its predictive variance under a learnt Covariance."""
+"""The predictive variance under a learnt Covariance, which grows away from the training rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ _STRIP = 256  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class Remoteness(WithCaches):
+class PredictiveVariance(WithCaches):
     """`references` are the features of some training rows, which have these `weights`."""
 
     covariance: Covariance

@@ -8,18 +8,19 @@ rows. The disagreement is the variance among the members. Novelty is that of cel
 range, missing where training had none, or of a new level.
 
 Divided by that scale, held-out errors are alike everywhere, and their signed quantiles are those of
-the error. This is normalised conformal prediction (Papadopoulos, Gammerman and Vovk, 2008).
+the error. This is normalised conformal prediction (Papadopoulos, Gammerman and Vovk, 2008). Where
+they still differ with the scale, each stratum of scales has its own quantiles.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from boxkernel.gp.blend import Blend
+from boxkernel.ensemble.blend import Blend
+from boxkernel.ensemble.novelty import Novelty
 from boxkernel.gp.features import columns_of
-from boxkernel.gp.novelty import Novelty
-from boxkernel.gp.remoteness import Remoteness
-from boxkernel.model.predictive import Errors, Predictive
+from boxkernel.gp.variance import PredictiveVariance
+from boxkernel.model.predictive import Predictive, SymmetricErrors, TabulatedErrors
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.cores import own_cores
 
@@ -52,55 +53,42 @@ class Horizon:
 
 
 @dataclass(frozen=True, eq=False)
-class Widening:
-    """All that makes a scale larger than its Size."""
-
-    remoteness: Remoteness
-    #: The range of the log of the remoteness on held-out rows, which the Size has as a feature.
-    usual: Floats
-    novelty: Novelty
-    #: The variance of the predictions, in which the Novelty is measured.
-    signal: float
-    horizon: Horizon | None
-
-    def variance(
-        self, size: Size, blend: Blend, rows: Rows, features: Floats, mean: Floats
-    ) -> Floats:
-        remoteness = self.remoteness(features)
-        sizes = size(np.c_[features, np.log(remoteness).clip(*self.usual)], mean)
-        sizes *= np.sqrt(remoteness) * (self.horizon.factor(rows) if self.horizon else 1.0)
-        novelty = self.signal * self.novelty.variance(rows)
-        trend = (_TREND_DOUBT * self.novelty.trend(rows)) ** 2
-        return (
-            sizes**2
-            + disagreement(blend, np.array(blend.results(rows, features)))
-            + novelty
-            + trend
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Spread:
-    """No quantile is below the `floor`."""
+    """The ranges of a Blend. Without a `variance`, the scale is the size alone."""
 
     size: Size
-    errors: Errors
-    widening: Widening | None = None
+    errors: TabulatedErrors | SymmetricErrors
+    #: No quantile is below this.
     floor: float = -np.inf
+    variance: PredictiveVariance | None = None
+    #: The range of that variance's log on held-out rows. The Size has the log as a feature.
+    usual: Floats | None = None
+    #: The variance of the predictions, in which the Novelty is measured.
+    signal: float = 0.0
+    horizon: Horizon | None = None
+    #: What rare, unforeseen peaks add to the mean. The errors are measured without it.
+    excess: float = 0.0
 
-    def predictive(self, blend: Blend, rows: Rows, mean: Floats) -> Predictive:
+    def predictive(
+        self, blend: Blend, novelty: Novelty | None, rows: Rows, mean: Floats
+    ) -> Predictive:
         """The distribution of the targets of some encoded rows."""
-        scale = np.empty(len(mean))
+        scale, bulk = np.empty(len(mean)), mean - self.excess
         with own_cores():
             for strip in blend.strips(len(mean)):
-                scale[strip] = self._scale(blend, rows[strip], mean[strip])
-        return Predictive(mean, scale, self.errors, self.floor)
+                scale[strip] = self._scale(blend, novelty, rows[strip], bulk[strip])
+        return Predictive(mean, scale, self.errors.at(scale), self.floor, self.excess)
 
-    def _scale(self, blend: Blend, rows: Rows, mean: Floats) -> Floats:
+    def _scale(self, blend: Blend, novelty: Novelty | None, rows: Rows, mean: Floats) -> Floats:
         features = blend.features(rows)
-        if self.widening is None:
+        if self.variance is None or self.usual is None or novelty is None:
             return self.size(features, mean)
-        return np.sqrt(self.widening.variance(self.size, blend, rows, features, mean))
+        variance = self.variance(features)
+        sizes = self.size(np.c_[features, np.log(variance).clip(*self.usual)], mean)
+        sizes *= np.sqrt(variance) * (self.horizon.factor(rows) if self.horizon else 1.0)
+        among = disagreement(blend, np.array(blend.results(rows, features)))
+        trend = _TREND_DOUBT * novelty.trend(rows)
+        return np.sqrt(sizes**2 + among + self.signal * novelty.variance(rows) + trend**2)
 
 
 def disagreement(blend: Blend, results: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What the grids add to the automatic models, and that they are served, saved and exported."""
+"""What the trees add to the automatic models, and that they are served, saved and exported."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 
 import boxkernel
 from boxkernel import AutoKernelClassifier, AutoKernelRegressor
-from boxkernel.auto import members
 from tests.export.runtime import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
@@ -24,32 +23,32 @@ def tariff(rows, seed=0):
     return X, (mean + 0.3 * random.normal(size=rows)).to_numpy(), mean.to_numpy()
 
 
-def test_thresholds_are_sharper_with_grids_than_without(monkeypatch):
+def test_thresholds_are_sharper_with_trees_than_without(planned):
     (X, y, _), (new, _, mean) = tariff(700), tariff(2000, 1)
     model = AutoKernelRegressor().fit(X, y)
-    monkeypatch.setattr(members, "_MOST_FOR_GRIDS", 0)
+    planned(with_trees=range(0))
     errors = [
         np.mean((m.predict(new) - mean) ** 2) for m in (model, AutoKernelRegressor().fit(X, y))
     ]
     assert errors[0] < 0.85 * errors[1]
-    assert model.members_["grids"] > 0.25
+    assert model.members_["boosted trees"] > 0.25
     assert sum(model.members_.values()) == pytest.approx(1)
     assert model.feature_importances_[2:4].sum() < 0.01
     typical = new.assign(a=X["a"].median())
     assert_allclose(model.predict(new.assign(a=np.nan)), model.predict(typical), atol=0.5)
 
 
-def test_grids_get_little_say_on_a_smooth_target():
+def test_trees_get_little_say_on_a_smooth_target():
     X = np.random.default_rng(0).normal(size=(500, 3))
-    assert AutoKernelRegressor().fit(X, X @ [1, 2, 3]).members_.get("grids", 0) < 0.01
+    assert AutoKernelRegressor().fit(X, X @ [1, 2, 3]).members_.get("boosted trees", 0) < 0.01
 
 
 @pytest.mark.usefixtures("few_steps")
 @pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize("how", ["plain", "cells", "groups", "time"])
+@pytest.mark.parametrize("how", ["plain", "blocks", "groups", "time"])
 def test_answers_do_not_depend_on_batch_threads_file_or_runtime(classes, how, tmp_path, request):
-    if how == "cells":
-        request.getfixturevalue("small_cells")
+    if how == "blocks":
+        request.getfixturevalue("small_blocks")
     (X, y, _), (new, *_) = tariff(450), tariff(300, 1)
     y = np.digitize(y, [1, 3][: classes - 1]) if classes else y
     kind = AutoKernelClassifier if classes else AutoKernelRegressor
@@ -58,7 +57,7 @@ def test_answers_do_not_depend_on_batch_threads_file_or_runtime(classes, how, tm
     ask = "predict_proba" if classes else "predict"
     new.loc[3, ["zone", "b"]] = "west", np.nan
     expected = getattr(model.fit(X, y, groups=groups), ask)(new)
-    assert model.members_["grids"] > 0.1
+    assert model.members_["boosted trees"] > 0.1
     assert_allclose(getattr(model, ask)(new.iloc[7].to_dict()), expected[7:8], atol=1e-10)
     with threadpool_limits(1):
         assert_array_equal(getattr(model.fit(X, y, groups=groups), ask)(new), expected)

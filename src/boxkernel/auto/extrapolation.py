@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from boxkernel.auto.held_out import HeldOut
-from boxkernel.auto.importance import encoded_importances
+from boxkernel.ensemble.blend import Blend
+from boxkernel.ensemble.held_out import HeldOut
+from boxkernel.ensemble.importance import encoded_importances
+from boxkernel.ensemble.novelty import Novelty
 from boxkernel.features.effects import codes_of
 from boxkernel.features.scaling import fences
-from boxkernel.gp.blend import Blend
 from boxkernel.gp.features import columns_of, squashed
-from boxkernel.gp.novelty import Novelty, UnseenLevels
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema
 
@@ -49,6 +49,7 @@ def learn_novelty(blend: Blend, rows: Rows, schema: Schema, importances: Floats)
     owners, places = np.unique(schema.origins[categories], return_index=True)
     categories = categories[places[np.isin(owners, coded)]]
     of_distance = _GROWTH * shares[schema.origins[numbers]]
+    levels = [_of_levels(rows, int(j), shares[schema.origins[j]]) for j in categories]
     return Novelty(
         numbers,
         lows,
@@ -57,7 +58,9 @@ def learn_novelty(blend: Blend, rows: Rows, schema: Schema, importances: Floats)
         trends=np.zeros((2, len(numbers))),
         watched=firsts,
         of_missing=shares[schema.origins[firsts]] * _unfamiliar(missing),
-        levels=tuple(_levels(rows, int(j), shares[schema.origins[j]]) for j in categories),
+        categories=categories,
+        starts=np.cumsum([0, *map(len, levels)]),
+        of_levels=np.concatenate([[], *levels]),
         reaches=reaches_of(blend, numbers, of_distance),
     )
 
@@ -135,10 +138,11 @@ def _rises(curve: Floats, noise: float) -> Floats:
     return np.where(ends / rise > 0.5, ends, 0.0)
 
 
-def _levels(rows: Rows, column: int, share: float) -> UnseenLevels:
+def _of_levels(rows: Rows, column: int, share: float) -> Floats:
     codes = codes_of(rows, column)
     counts = np.r_[np.bincount(codes[codes >= 0]), 0]
-    return UnseenLevels(column, counts > 0, float(share * _unfamiliar(np.sum(counts == 1))))
+    rare = np.sum(counts == 1) + np.sum(_column(rows, column) < 0)
+    return share * _unfamiliar(rare) * (counts == 0)
 
 
 def _unfamiliar(count: Indices) -> Floats:

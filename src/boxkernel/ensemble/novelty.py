@@ -6,15 +6,13 @@ that. A regression goes on along any clear trend, and a classifier falls back on
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from boxkernel.gp.blend import Blend
+from boxkernel.ensemble.blend import Blend
 from boxkernel.gp.features import columns_of
 from boxkernel.model.scorer import Scorer, Terms
-from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
-from boxkernel.runtime.caches import WithCaches
+from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
 from boxkernel.runtime.compiler import compiled
 
 #: A trend goes on for this many times its column's range. A cell further out is more likely a slip.
@@ -23,16 +21,7 @@ _STRIP = 2**22  # cells
 
 
 @dataclass(frozen=True, eq=False)
-class UnseenLevels:
-    """The variance that a level adds if it is not `known`. The last entry is for a new level."""
-
-    column: int
-    known: Mask
-    variance: float
-
-
-@dataclass(frozen=True, eq=False)
-class Novelty(WithCaches):
+class Novelty:
     """Variances are shares of the variance of the scores."""
 
     #: The columns of numbers, with their ranges in training.
@@ -46,7 +35,11 @@ class Novelty(WithCaches):
     #: The columns whose missing cells training had few or none of, and the variance of each.
     watched: Indices
     of_missing: Floats
-    levels: tuple[UnseenLevels, ...]
+    #: The columns of categories. The variances of the levels of number j are
+    #: of_levels[starts[j] : starts[j + 1]], and the last of those is for a new level.
+    categories: Indices
+    starts: Indices
+    of_levels: Floats
     #: The distance past which each number adds no more variance. It is short for an idle one.
     reaches: Floats
 
@@ -68,32 +61,28 @@ class Novelty(WithCaches):
         if len(beyond):
             distances = np.minimum(np.abs(self.distances(rows[beyond])), self.reaches)
             total[beyond] += distances**2 @ self.of_distance
-        columns, *table = self._of_levels
-        _add_levels(total, columns_of(rows, columns), *table)
+        _add_levels(total, columns_of(rows, self.categories), self.starts, self.of_levels)
         return total
 
-    @cached_property
-    def _of_levels(self) -> tuple[Indices, Indices, Indices, Floats]:
-        """Each column, its last entry and where its entries start, in one table of variances."""
-        columns = np.array([each.column for each in self.levels], dtype=np.intp)
-        sizes = np.array([len(each.known) for each in self.levels], dtype=np.intp)
-        variances = np.concatenate([[], *(each.variance * ~each.known for each in self.levels)])
-        return columns, sizes - 1, sizes.cumsum() - sizes, variances
+    def check(self) -> None:
+        """Compiled code trusts that each category has an entry for a new level."""
+        ends = [0, len(self.of_levels)]
+        agree = len(self.starts) == len(self.categories) + 1 and [*self.starts[[0, -1]]] == ends
+        if not (agree and (np.diff(self.starts) > 0).all()):
+            raise ValueError("the sizes of its categories do not agree")
 
     def strips(self, count: int) -> list[slice]:
         return spans(count, 1 + _STRIP // (1 + len(self.numbers) + len(self.watched)))
 
 
 @compiled
-def _add_levels(
-    total: Floats, codes: Floats, lasts: Indices, starts: Indices, variances: Floats
-) -> None:
+def _add_levels(total: Floats, codes: Floats, starts: Indices, variances: Floats) -> None:
     for i in range(len(total)):
-        for j in range(len(lasts)):
-            if 0 <= codes[i, j] < lasts[j]:
+        for j in range(codes.shape[1]):
+            if 0 <= codes[i, j] < starts[j + 1] - starts[j]:
                 total[i] += variances[starts[j] + int(codes[i, j])]
             elif not np.isnan(codes[i, j]):
-                total[i] += variances[starts[j] + lasts[j]]
+                total[i] += variances[starts[j + 1] - 1]
 
 
 @dataclass(frozen=True, eq=False)

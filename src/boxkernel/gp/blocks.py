@@ -1,7 +1,7 @@
-"""Cells of neighbouring rows, of equal size, made by halving along the direction of most spread.
+"""Blocks of neighbouring rows, of equal size, made by halving along the direction of most spread.
 
-The cells are numbered from one end. Cut j lies between cell j and cell j + 1, and the cut that
-halves the cells from `first` up to `stop` is number (first + stop) // 2 - 1.
+The blocks are numbered from one end. Cut j lies between block j and block j + 1, and the cut that
+halves the blocks from `first` up to `stop` is number (first + stop) // 2 - 1.
 """
 
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ _SAMPLE = 512
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """Hyperplanes between cells. A point z lies above cut j if z @ normals[j] > levels[j]."""
+    """Hyperplanes between blocks. A point z lies above cut j if z @ normals[j] > levels[j]."""
 
     normals: Floats
     levels: Floats
 
-    def cells_of(self, points: Floats) -> Indices:
-        """The cell that each point falls in."""
+    def blocks_of(self, points: Floats) -> Indices:
+        """The block that each point falls in."""
         if not len(self.levels):
             return np.zeros(len(points), dtype=np.intp)
         return _descend(
@@ -33,7 +33,7 @@ class Cuts:
 
 @compiled
 def _descend(points: Floats, normals: Floats, levels: Floats) -> Indices:
-    cells = np.empty(len(points), np.intp)
+    blocks = np.empty(len(points), np.intp)
     for i in range(len(points)):
         first, stop = 0, len(levels) + 1
         while stop - first > 1:
@@ -41,12 +41,21 @@ def _descend(points: Floats, normals: Floats, levels: Floats) -> Indices:
             for k in range(points.shape[1]):
                 along += points[i, k] * normals[middle - 1, k]
             first, stop = (middle, stop) if along > levels[middle - 1] else (first, middle)
-        cells[i] = first
-    return cells
+        blocks[i] = first
+    return blocks
+
+
+def by_block(blocks: Indices) -> list[tuple[int, Indices | slice]]:
+    """Each block that occurs, with its rows."""
+    if len(blocks) and blocks.min() == blocks.max():
+        return [(int(blocks[0]), slice(None))]
+    order = np.argsort(blocks, kind="stable")
+    used, firsts = np.unique(blocks[order], return_index=True)
+    return list(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))
 
 
 def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cuts, list[Indices]]:
-    """The cuts for `count` cells, and the points in each."""
+    """The cuts for `count` blocks, and the points in each."""
     cuts = Cuts(np.zeros((count - 1, points.shape[1])), np.zeros(count - 1))
 
     def halve(rows: Indices, first: int, stop: int) -> list[Indices]:

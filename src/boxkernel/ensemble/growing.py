@@ -1,44 +1,41 @@
-"""Growing Grids, one after another, each on the gradient that the earlier ones leave.
+"""Growing oblivious trees, one after another, each on the gradient that the earlier ones leave.
 
-With G and H the sums of the loss's gradient and curvature in a box, a Newton step there gains
-G^2 / (H + ridge). Each cut is the one that makes the sum of that over all boxes largest, on a
-sample of the rows and the axes. A grid's values are a small share of its Newton step. This is
-gradient boosting (Friedman 2001), with the oblivious partitions of Prokhorenkova and others (2018).
+With G and H the sums of the loss's gradient and curvature in a leaf, a Newton step there gains
+G^2 / (H + ridge). Each cut is the one that makes the sum of that over all leaves largest, on a
+sample of the rows and the axes. A tree's values are a small share of its Newton step. This is
+gradient boosting (Friedman 2001), with the oblivious trees of Prokhorenkova and others (2018).
 """
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from boxkernel.gp.grids import Ranks, Singles, add_values, mark
+from boxkernel.ensemble.trees import Ranks, Singles, add_values, mark
+from boxkernel.likelihoods import Likelihood
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.compiler import compiled, inlined
 from boxkernel.runtime.cores import checkpoint
 
-_CUTS = 6  # in a grid
+_DEPTH = 6
 _RIDGE = 5.0  # in rows, for numbers of variance 1
 _SHARE_OF_ROWS, _SHARE_OF_AXES = 0.6, 0.5
 _MOST_ROWS = 12_000  # on which a cut is chosen
-#: The share of a Newton step. Labels are noisy, and need few grids anyway.
-_RATE_FOR_LABELS, _RATE_FOR_NUMBERS = 0.1, 0.15
+_RATE = 0.125  # the share of a Newton step
 
 
 @dataclass
 class Growth:
-    """One sequence of grids. It is fitted to the rows of `ranks`, and scores those of `others`.
-
-    One output under a softmax stands for two classes, with the logits -s and s.
-    """
+    """One sequence of trees. It is fitted to the rows of `ranks`, and scores those of `others`."""
 
     ranks: Ranks
     targets: Floats
     weights: Floats
-    is_softmax: bool
-    #: The scores before the first grid.
+    likelihood: Likelihood
+    #: The free scores before the first tree.
     start: Floats
     others: Ranks
     random: np.random.Generator
-    #: The axes, cuts and values of each grid so far.
+    #: The axes, cuts and values of each tree so far.
     grown: list[tuple[Indices, Ranks, Singles]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -47,44 +44,30 @@ class Growth:
         self._sizes = self.ranks.max(axis=1).astype(np.intp) + 1
 
     def grow(self, count: int) -> None:
-        """Add that many grids."""
-        width, rate = len(self.ranks), _RATE_FOR_LABELS if self.is_softmax else _RATE_FOR_NUMBERS
+        """Add that many trees."""
+        width = len(self.ranks)
         tried = max(round(_SHARE_OF_AXES * width), min(width, 2))
         share = min(_SHARE_OF_ROWS, _MOST_ROWS / self.ranks.shape[1])
         for _ in range(count):
             checkpoint()
-            slopes = _slopes(self._fitted, self.targets, self.weights, self.is_softmax)
+            descent, curvature, _ = self.likelihood.slopes(self._fitted, self.targets)
+            slopes = _weighted(descent, curvature, self.weights)
             rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < share)
-            axes = self.random.random((_CUTS, width)).argsort(axis=1)[:, :tried].copy()
+            axes = self.random.random((_DEPTH, width)).argsort(axis=1)[:, :tried].copy()
             along, cuts = _best_cuts(self.ranks, self._sizes, slopes, rows, axes)
-            values = _step(self._fitted, self.ranks, slopes, along, cuts, rate)
+            values = _step(self._fitted, self.ranks, slopes, along, cuts, _RATE)
             add_values(self.scores, self.others, along[None], cuts[None], values[None])
             self.grown.append((along, cuts, values))
 
 
 @compiled
-def _slopes(scores: Floats, targets: Floats, weights: Floats, is_softmax: bool) -> Floats:
-    """For each row, minus the gradient in each output, and then a curvature that they share."""
-    outputs = scores.shape[1]
-    out = np.empty((len(scores), outputs + 1), np.float32)
-    for i in range(len(scores)):
-        if not is_softmax:
-            out[i, 0], out[i, 1] = weights[i] * (targets[i, 0] - scores[i, 0]), weights[i]
-        elif outputs == 1:
-            p = 1 / (1 + np.exp(np.float32(-2 * scores[i, 0])))
-            out[i, 0], out[i, 1] = (
-                2 * weights[i] * (targets[i, 0] - p),
-                4 * weights[i] * p * (1 - p),
-            )
-        else:
-            top, total, sharpest = scores[i].max(), 0.0, 0.0
-            for c in range(outputs):
-                out[i, c] = np.exp(np.float32(scores[i, c] - top))
-                total += out[i, c]
-            for c in range(outputs):
-                p = out[i, c] / total
-                out[i, c], sharpest = weights[i] * (targets[i, c] - p), max(sharpest, p * (1 - p))
-            out[i, outputs] = 1.5 * weights[i] * sharpest
+def _weighted(descent: Floats, curvature: Floats, weights: Floats) -> Floats:
+    """For each row, minus the gradient in each free score, and then their curvature."""
+    out = np.empty((len(weights), descent.shape[1] + 1), np.float32)
+    for i in range(len(out)):
+        for c in range(descent.shape[1]):
+            out[i, c] = weights[i] * descent[i, c]
+        out[i, -1] = weights[i] * curvature[i]
     return out
 
 
@@ -92,9 +75,9 @@ def _slopes(scores: Floats, targets: Floats, weights: Floats, is_softmax: bool) 
 def _best_cuts(
     ranks: Ranks, sizes: Indices, slopes: Floats, rows: Indices, axes: Indices
 ) -> tuple[Indices, Ranks]:
-    """A grid's axes and cuts, judged on those `rows`. Cut k is along one of `axes[k]`."""
+    """A tree's axes and cuts, judged on those `rows`. Cut k is along one of `axes[k]`."""
     along, cuts = np.zeros(len(axes), np.intp), np.zeros(len(axes), np.uint8)
-    sample, boxes = (
+    sample, leaves = (
         np.empty((len(rows), slopes.shape[1]), np.float32),
         np.zeros(len(rows), np.uint8),
     )
@@ -106,28 +89,28 @@ def _best_cuts(
         best = -1.0
         for j in axes[k]:
             sums = np.zeros((sizes[j], slopes.shape[1], 1 << k), np.float32)
-            _sum_by_rank(sums, ranks[j], rows, boxes, sample)
+            _sum_by_rank(sums, ranks[j], rows, leaves, sample)
             gain, cut = _best_cut(sums)
             if gain > best:
                 best, along[k], cuts[k] = gain, j, cut
         for i in range(len(rows)):
             chosen[0, i] = ranks[along[k], rows[i]]
-        mark(boxes, chosen, 0, 0, cuts[k], k)
+        mark(leaves, chosen, 0, 0, cuts[k], k)
     return along, cuts
 
 
 @inlined
-def _sum_by_rank(sums: Floats, ranks: Ranks, rows: Indices, boxes: Ranks, sample: Floats) -> None:
-    """`sums` is ranks by slopes by boxes. Unsigned indices spare the check for a negative one."""
+def _sum_by_rank(sums: Floats, ranks: Ranks, rows: Indices, leaves: Ranks, sample: Floats) -> None:
+    """`sums` is ranks by slopes by leaves. Unsigned indices spare the check for a negative one."""
     if sample.shape[1] == 2:  # the usual case, which is twice as fast without the inner loop
         for i in range(len(rows)):
-            rank, box = ranks[np.uintp(rows[i])], boxes[i]
-            sums[rank, 0, box] += sample[i, 0]
-            sums[rank, 1, box] += sample[i, 1]
+            rank, leaf = ranks[np.uintp(rows[i])], leaves[i]
+            sums[rank, 0, leaf] += sample[i, 0]
+            sums[rank, 1, leaf] += sample[i, 1]
         return
     for i in range(len(rows)):
         for c in range(sample.shape[1]):
-            sums[ranks[np.uintp(rows[i])], c, boxes[i]] += sample[i, c]
+            sums[ranks[np.uintp(rows[i])], c, leaves[i]] += sample[i, c]
 
 
 @inlined
@@ -155,19 +138,19 @@ def _best_cut(sums: Floats) -> tuple[float, int]:
 def _step(
     scores: Floats, ranks: Ranks, slopes: Floats, along: Indices, cuts: Ranks, rate: float
 ) -> Singles:
-    """The value of each box, from all the rows. It is also added to their `scores`."""
-    boxes, outputs = np.zeros(len(slopes), np.uint8), scores.shape[1]
+    """The value of each leaf, from all the rows. It is also added to their `scores`."""
+    leaves, outputs = np.zeros(len(slopes), np.uint8), scores.shape[1]
     for k in range(len(along)):
-        mark(boxes, ranks, along[k], 0, cuts[k], k)
+        mark(leaves, ranks, along[k], 0, cuts[k], k)
     sums = np.zeros((1 << len(along), outputs + 1))
-    for i in range(len(boxes)):
+    for i in range(len(leaves)):
         for c in range(outputs + 1):
-            sums[boxes[i], c] += slopes[i, c]
+            sums[leaves[i], c] += slopes[i, c]
     values = np.empty((len(sums), outputs), np.float32)
     for b in range(len(sums)):
         for c in range(outputs):
             values[b, c] = rate * sums[b, c] / (sums[b, outputs] + _RIDGE)
-    for i in range(len(boxes)):
+    for i in range(len(leaves)):
         for c in range(outputs):
-            scores[i, c] += values[boxes[i], c]
+            scores[i, c] += values[leaves[i], c]
     return values

@@ -1,0 +1,1 @@
+"""Members, the rule that stacks them, and the ranges around their blend."""
