@@ -66,7 +66,9 @@ class Plan:
         block = min(max(self.block, 64 * outputs), self.exact // 2)
         if outputs == 2:  # one bit a row supports little local detail
             block = 2 * block // 3
-        wanted = replace(self, block=block)
+        # So must the landmarks, or a class that lies just across a cut would be forgotten.
+        rank = block // 2 if block > self.block else self.rank
+        wanted = replace(self, block=block, rank=rank)
         if rows > self.large:  # labels tell less than numbers do, so they get larger batches
             batch = 3 * self.batch // 2 if outputs > 1 else self.batch
             wanted = replace(wanted, steps=2 * self.steps, batch=batch)

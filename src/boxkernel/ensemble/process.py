@@ -23,8 +23,6 @@ from boxkernel.gp.warp import Warp
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint, in_parallel
 
-#: A class's share rises by a half where its logit, against the mean of two, rises by about 2.
-_SHARES_TO_LOGITS = 3.0
 _ENOUGH_IN_FOLDS = 2500  # rows
 
 
@@ -174,7 +172,7 @@ class Process:
     def _linked(
         self, task: Task, expansion: BlockExpansion, left_out: LeftOut, sites: Sites
     ) -> tuple[Part, Floats]:
-        """The part, with its way to the likelihood's scores, and its held-out results."""
+        """The part, with its way back from any warp, and its held-out results."""
         held, part = task.held, Part(self.name, expansion)
         targets = task.likelihood.encoded(self.warp(held.targets) if self.warp else held.targets)
         scores = held_out_scores(left_out, held, targets, sites.data)
@@ -182,8 +180,6 @@ class Process:
             cases = held.take(known)
             link = self.warp.calibrated(scores[known, 0], cases.targets, cases.weights)
             part = replace(part, link=link)
-        elif not (self.spec.propagates or task.likelihood.is_amount):
-            part = replace(part, factor=_SHARES_TO_LOGITS)
         return part, part.result(scores)
 
 
