@@ -14,7 +14,10 @@ _CLASSES = [getattr(boxkernel, name) for name in boxkernel.__all__ if name[0].is
 #: Every public estimator, and those of them that take the shared parameters and certify a fit.
 ESTIMATORS = [kind for kind in _CLASSES if issubclass(kind, BaseEstimator)]
 MACHINES = [kind for kind in ESTIMATORS if issubclass(kind, KernelMachine | AdaptiveRidgeRegressor)]
-AUTOMATIC = [kind for kind in ESTIMATORS if issubclass(kind, AutoKernelMachine)]
+#: The automatic models that take any table. The forecaster has its own tests.
+AUTOMATIC = [
+    k for k in ESTIMATORS if issubclass(k, AutoKernelMachine) and not hasattr(k, "forecast")
+]
 #: The one check of scikit-learn's that the automatic models are excused.
 RELATIVE_WEIGHTS = {
     f"check_sample_weight_equivalence_on_{form}_data": "weights are relative, and only repeated "

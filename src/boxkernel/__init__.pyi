@@ -4,8 +4,9 @@ from . import plots as plots
 from . import svm as svm
 from .auto.box.estimator import AutoBoxClassifier as AutoBoxClassifier
 from .auto.estimators import AutoKernelClassifier as AutoKernelClassifier
-from .auto.estimators import AutoKernelRegressor as AutoKernelRegressor
+from .auto.forecaster import AutoKernelForecaster as AutoKernelForecaster
 from .auto.metric_learner import MetricLearner as MetricLearner
+from .auto.regressor import AutoKernelRegressor as AutoKernelRegressor
 from .estimators.adaptive_ridge import AdaptiveRidgeRegressor as AdaptiveRidgeRegressor
 from .estimators.box import BoxKernelClassifier as BoxKernelClassifier
 from .estimators.encoder import TableEncoder as TableEncoder

@@ -4,6 +4,7 @@ Numbers and small categories go to the kernels as they are. Text, codes and very
 too wide for that, so the kernels see their effects instead.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,13 @@ class Encoded(NamedTuple):
     rows: Rows
 
 
-def encode(table: TypedTable, distinct: DistinctRows, plan: Plan) -> Encoded:
-    """Learn the encoding of the distinct rows. Effects may take a third of the time left."""
+def encode(
+    table: TypedTable, distinct: DistinctRows, plan: Plan, kept: Collection[str] = ()
+) -> Encoded:
+    """Learn the encoding of the distinct rows. Effects may take a third of the time left.
+
+    The columns that are `kept` keep their levels even if they show no effect.
+    """
     clock, budget = plan.clock.share(1 / 3), plan.budget
     table = table[distinct.index]
     given = table.features()
@@ -77,7 +83,8 @@ def encode(table: TypedTable, distinct: DistinctRows, plan: Plan) -> Encoded:
         if not effects.texts or not clock.is_up:
             parts.append(effects.transform(table[start : start + _STRIP]))
     rows = sparse.vstack(parts, "csr") if sparse.issparse(given) else np.vstack(parts)
-    schema, idle = _without_idle_codes(table.schema, keys, effects)
+    free = [table.schema.names[k] not in kept for k in table.schema.origins[keys]]
+    schema, idle = _without_idle_codes(table.schema, keys[np.array(free, dtype=bool)], effects)
     if idle:
         rows = with_columns(rows, idle, np.minimum(columns_of(rows, np.array(idle)), UNSEEN))
     return Encoded(schema, effects, features_of(rows), rows)

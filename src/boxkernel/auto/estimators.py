@@ -1,4 +1,4 @@
-"""The automatic classifier and regressor: parameters, and scikit-learn's contract."""
+"""What the automatic estimators share, and the automatic classifier."""
 
 import math
 from collections.abc import Mapping
@@ -14,35 +14,31 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.drift import warn_of_drift
-from boxkernel.auto.extrapolation import learn_novelty, with_trends
-from boxkernel.auto.peaks import train_with_peaks
+from boxkernel.auto.extrapolation import learn_novelty
 from boxkernel.auto.training import Sample, Trained, train
 from boxkernel.distributed import computed
 from boxkernel.ensemble import plan as plans
 from boxkernel.ensemble.blend import Blend
-from boxkernel.ensemble.conformal import learn_spread
 from boxkernel.ensemble.importance import importances
-from boxkernel.ensemble.novelty import Continued, Hedged, Novelty
+from boxkernel.ensemble.novelty import Hedged, Novelty
 from boxkernel.ensemble.plan import Plan
-from boxkernel.estimators import intervals
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.classifier import accuracy
-from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin, RegressorMixin
+from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
-from boxkernel.estimators.regressor import r_squared
 from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
 from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
 from boxkernel.fitting.folds import Folds
-from boxkernel.fitting.inputs import check_targets, check_weights
+from boxkernel.fitting.inputs import check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
-from boxkernel.likelihoods import Gaussian, Likelihood, Softmax
-from boxkernel.model.coding import Coding, Logits, Regression
+from boxkernel.likelihoods import Likelihood, Softmax
+from boxkernel.model.coding import Coding, Logits
 from boxkernel.model.predictive import Uncertainty
 from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats, Indices
@@ -70,6 +66,9 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
 
     if TYPE_CHECKING:  # or else it would be a parameter
         schema_: Schema = field(init=False)
+        #: A forecaster may have no model of the table.
+        blend_: Any = field(init=False)
+        background_: Any = field(init=False)
 
     def fit(
         self,
@@ -94,7 +93,7 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
             weights = check_weights(sample_weight, len(table))
             random = generator_of(self.random_state)
             targets, likelihood = draft._targets(y, weights)
-            sample = Sample(table, targets, likelihood, weights, groups, folds)
+            sample = Sample(table, targets, likelihood, weights, groups, folds, source=X)
             plan = replace(
                 plans.USUAL.for_fold(table.share),
                 seed=int(random.integers(2**31)),
@@ -103,7 +102,7 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
                 verbose=bool(draft.verbose),
             )
             draft._learn(sample, plan, random)
-            keep_background(draft, table.under(draft.schema_), weights)
+            draft._keep_background(table.under(draft.schema_), weights)
         return self
 
     @property
@@ -137,6 +136,9 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in schema.given_names])
         self.novelty_: Novelty | None = learn_novelty(blend, trained.task.basis.rows, schema, found)
 
+    def _keep_background(self, table: TypedTable, weights: Floats) -> None:
+        keep_background(self, table, weights)
+
     def _scorer(self) -> Scorer:
         raise NotImplementedError
 
@@ -146,17 +148,26 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     def _uncertainty(self) -> Uncertainty | None:
         return None
 
+    def _steps(self) -> list[Any]:
+        """From a typed table to the rows that the Scorer takes."""
+        return [self.effects_]
+
+    def _members(self) -> dict[str, float] | None:
+        return None
+
     def _has_voters(self) -> bool:
         return False
 
     def __model__(self) -> Model:
         check_is_fitted(self, "blend_")
-        encoder = Encoder.of(self, self._read, self.effects_)
-        targets = getattr(self, "support_targets_", None)  # which models of 0.2.0 lack
-        kept = KeptRows(self.schema_, self.support_, self.blend_.rows, targets, self._has_voters())
+        encoder = Encoder.of(self, self._read, *self._steps())
+        kept = None
+        if self.blend_ is not None:
+            rows = self.support_, self.blend_.rows, self.support_targets_
+            kept = KeptRows(self.schema_, *rows, self._has_voters())
         parts = encoder, self._scorer(), self._fitted_coding()
         model = partial(Model, *parts, self, self._uncertainty(), kept)
-        return model(facts=lambda: Facts(len(self.support_), members=self.blend_.weights))
+        return model(facts=lambda: Facts(kept and len(kept.numbers), members=self._members()))
 
     def _read(self, X: Any) -> TypedTable:
         warn_of_drift(table := read_rows(self, X), self.novelty_)
@@ -164,8 +175,10 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
 
     def _scores(self, X: Any) -> Floats:
         """Those of the Model, which would take a tenth of one row's time to build."""
-        table = self._read(X)
-        return self._scorer().scores(self.effects_.transform(table))
+        table: Any = self._read(X)
+        for step in self._steps():
+            table = step.transform(table)
+        return self._scorer().scores(table)
 
     def _overview(self) -> str | None:
         return overview(self, self.schema_) if hasattr(self, "blend_") else None
@@ -176,13 +189,16 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         return taking_tables(super().__sklearn_tags__())
 
 
-class _Blending(AutoKernelMachine):
+class Blending(AutoKernelMachine):
     """An automatic estimator whose model is the Blend itself."""
 
     @property
     def members_(self) -> dict[str, float]:
         """Each member's weight in the blend, by its name."""
         return self.blend_.weights
+
+    def _members(self) -> dict[str, float]:
+        return self.members_
 
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         self._keep_blend(train(sample, plan), random)
@@ -239,7 +255,7 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
 
 
 @estimator
-class AutoKernelClassifier(_Blending, AutoClassifier):
+class AutoKernelClassifier(Blending, AutoClassifier):
     """Classify the rows of a raw table, with nothing to tune.
 
     X is a pandas or polars frame, or an array, and may hold numbers, categories, dates, free
@@ -267,63 +283,3 @@ class AutoKernelClassifier(_Blending, AutoClassifier):
     >>> model.score(X[1::2], y[1::2]) > 0.95
     True
     """
-
-
-@estimator
-class AutoKernelRegressor(RegressorMixin, _Blending):
-    """Predict a number from the rows of a raw table, with nothing to tune.
-
-    It takes the same tables as `AutoKernelClassifier`, and has the same `members_`,
-    `feature_importances_`, `columns_` and `left_out_`. It has one predictive distribution, from
-    which `predict`, `predict_quantiles` and `predict_interval` all come.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_diabetes
-    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> AutoKernelRegressor().fit(X, y).predict_interval(X[:3]).shape
-    (3, 2)
-    """
-
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The expected target of each row and, if asked, the standard deviation of a new target."""
-        if not return_std:
-            return self._scores(X)[:, 0]
-        predictive = self.__model__().predictive(X)
-        return predictive.mean, predictive.std
-
-    predict_interval = intervals.predict_interval
-    predict_quantiles = intervals.predict_quantiles
-    score = r_squared
-
-    def _scorer(self) -> Scorer:
-        if self.novelty_ is None:
-            return self.blend_
-        return Continued(self.blend_, self.novelty_, self.spread_.floor)
-
-    def _fitted_coding(self) -> Regression:
-        return Regression(1, 1)
-
-    def _uncertainty(self) -> Uncertainty:
-        return partial(self.spread_.predictive, self.blend_, self.novelty_)
-
-    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
-        y = check_targets(self, y, len(weights), numeric=True, several=False)
-        if not abs(y).max() < 1e150:
-            raise ValueError("y is too large to be squared. Scale the target.")
-        return y, Gaussian()
-
-    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
-        trained, excess = train_with_peaks(sample, plan)
-        self._keep_blend(trained, random)
-        assert self.novelty_ is not None
-        schema, _, task, ensemble = trained
-        predicted = ensemble.expected[:, 0]
-        blend, self.novelty_ = with_trends(self.blend_, self.novelty_, ensemble.held, predicted)
-        floor = 0.0 if sample.targets[sample.weights > 0].min() >= 0 else -math.inf
-        place = schema.names.index(schema.time) if schema.time else None
-        time = None if place is None else int(schema.origins.searchsorted(place))
-        spread = learn_spread(task, ensemble, excess[task.distinct.index], time, floor)
-        mean = float(np.average(excess, weights=sample.weights / sample.weights.max()))
-        self.blend_ = replace(blend, intercept=blend.intercept + mean)
-        self.spread_ = replace(spread, excess=mean)

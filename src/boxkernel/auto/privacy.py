@@ -15,18 +15,22 @@ from boxkernel.table.columns.text import Text, digest
 from boxkernel.table.schema import Schema, TypedTable
 
 
-def without_lone_levels(table: TypedTable, weights: Floats) -> TypedTable:
+def without_lone_levels(
+    table: TypedTable, weights: Floats, kept: Collection[str] = ()
+) -> TypedTable:
     """The table with each level that is seen once as an unseen one, and its phrases hashed."""
     columns = dict(table.schema.columns)
     for name, column in table.schema.columns.items():
         if isinstance(column, Text) and not column.are_hashed:
             columns[name] = Text([digest(phrase) for phrase in column.phrases], are_hashed=True)
-        elif isinstance(column, Category):
+        elif isinstance(column, Category) and name not in kept:
             codes = table.values(name)
             known = codes[(codes >= 0) & (weights > 0)].astype(np.intp)
             counts = np.bincount(known, minlength=len(column.levels))
             if (counts < 2).any():
-                columns[name] = _only(column, counts > 1, int(np.sum(counts == 1)))
+                columns[name] = _only(
+                    column, counts > 1, column.forgotten + int(np.sum(counts == 1))
+                )
     if columns == table.schema.columns:
         return table
     return table.under(replace(table.schema, columns=columns))

@@ -1,5 +1,6 @@
 """The automatic fit: encode the table, then fit the members and stack them."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,10 @@ class Sample(NamedTuple):
     weights: Floats
     groups: Any
     folds: Folds | None
+    #: The columns that name series, all of whose levels are kept.
+    keys: Collection[str] = ()
+    #: The caller's own X.
+    source: Any = None
 
 
 class Trained(NamedTuple):
@@ -49,7 +54,7 @@ class Trained(NamedTuple):
 
 def train(sample: Sample, plan: Plan) -> Trained:
     """Fit to the distinct rows of a table."""
-    table = without_lone_levels(sample.table, sample.weights)
+    table = without_lone_levels(sample.table, sample.weights, sample.keys)
     times = table.values(table.schema.time) if table.schema.time else None
     distinct = DistinctRows.of(
         table.matrix,
@@ -60,7 +65,7 @@ def train(sample: Sample, plan: Plan) -> Trained:
         times,
         has_codes=has_codes(table.schema),
     )
-    schema, effects, features, rows = encode(table, distinct, plan)
+    schema, effects, features, rows = encode(table, distinct, plan, sample.keys)
     rounds = roster(distinct, plan)
     shape = rows.shape[0], len(features.scales), distinct.likelihood.outputs
     plan = plan.sized(

@@ -205,6 +205,14 @@ RULES: dict[str, Rule] = {
         "list of str or int",
         "Columns to read as free text. Most text is found without being named.",
     ),
+    "series": Rule(
+        _COLUMNS, "list of str or int", "The columns that tell the series apart, such as the shop."
+    ),
+    "horizon": Rule(
+        either(_whole(1), _NONE),
+        "int or None",
+        "The steps ahead that matter. None means two seasons, or at least 12 steps.",
+    ),
     "time": Rule(
         (lambda value: value is None or isinstance(value, str | Integral), "a column or None"),
         "str, int or None",

@@ -19,7 +19,7 @@ from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.schema import TypedTable
+from boxkernel.table.schema import Schema, TypedTable
 
 Columns = Sequence[str | int] | str
 
@@ -48,6 +48,8 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
             for name in Choices.__dataclass_fields__
         }
     )
+    series = _resolve(table, getattr(estimator, "series", ()), Setting("series"))
+    choices = replace(choices, categorical=[*choices.categorical, *series])
     choices.check()
     if len(choices.time) > 1 or set(choices.time) & set(choices.drop):
         raise ValueError(Message(Setting("time"), " must name one column, which is not dropped."))
@@ -65,7 +67,8 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
         typed = schema.parse_training(table, doubts)
         if tells_missing:
             doubts.note("X")
-    warn_of_giveaways(typed, Outcomes.of(y, len(typed)))
+    if not series:  # a series that never changes can be read off its name, and is no leak
+        warn_of_giveaways(typed, Outcomes.of(y, len(typed)))
     estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
     # scikit-learn records names only if all of them are text.
     if has_names(rows) and all(isinstance(name, str) for name in list(rows.columns)):
@@ -134,6 +137,14 @@ def _named_table(rows: Any) -> Table:
     names = [f"x{j}" for j in range(rows.shape[1])]
     table = as_table(rows, names)
     return table if table.matrix is not None else replace(table.renamed(names), has_header=True)
+
+
+def resolved(schema: Schema, given: Any, setting: Setting) -> list[str]:
+    """The columns that a parameter lists, by the names that they have in the Schema."""
+    names = schema.file_columns
+    return _resolve(
+        as_table(pd.DataFrame(np.zeros((1, len(names))), columns=names)), given, setting
+    )
 
 
 def _resolve(table: Table, given: Any, setting: Setting) -> list[str]:

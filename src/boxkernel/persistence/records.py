@@ -127,6 +127,7 @@ RECORDS: dict[str, Record] = {
     "AdaptiveRidgeRegressor": _public("AdaptiveRidgeRegressor"),
     "AutoBoxClassifier": _public("AutoBoxClassifier"),
     "AutoKernelClassifier": _public("AutoKernelClassifier"),
+    "AutoKernelForecaster": _public("AutoKernelForecaster"),
     "AutoKernelRegressor": _public("AutoKernelRegressor"),
     "BoxKernelClassifier": _machine("BoxKernelClassifier"),
     "KernelLassoClassifier": _machine("KernelLassoClassifier"),
@@ -203,6 +204,22 @@ RECORDS: dict[str, Record] = {
     "Covariance": _plain("gp.covariance:Covariance", "terms linear_inputs linear noise shared"),
     "SymmetricErrors": _plain("model.predictive:SymmetricErrors", "sizes"),
     "TabulatedErrors": _plain("model.predictive:TabulatedErrors", "values cuts"),
+    # The parts of a forecast
+    "Forecast": _part(
+        "forecast.model:Forecast", "roles history effects mixture correction horizon floor coupling"
+    ),
+    "Roles": _plain("forecast.roles:Roles", "step time keys names"),
+    "Step": _plain("forecast.steps:Step", "unit size origin shift day clock cycle slots periods"),
+    "Panel": _plain("forecast.panel:Panel", "values starts ends"),
+    "KnownEffects": _plain(
+        "forecast.effects:KnownEffects", "is_log units shared own features coef leading slopes"
+    ),
+    "Mixture": _plain(
+        "forecast.mixture:Mixture", "periods context parameters kernels scales weights variances"
+    ),
+    "Correction": _plain("forecast.correction:Correction", "landmarks width limits coef"),
+    "TableShare": _plain("forecast.scorer:TableShare", "scales steps weights of_new"),
+    "Labels": _plain("auto.frames:Labels", "series period zone"),
     # Models of tables
     "TableModel": Record(
         "boxkernel.workflow.table_model:TableModel",

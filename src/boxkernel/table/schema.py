@@ -281,9 +281,11 @@ class TypedTable:
         return replace(self, matrix=matrix)
 
     def under(self, schema: Schema) -> "TypedTable":
-        """The same cells, for a Schema of the same columns that may know fewer of their levels."""
-        if schema is self.schema or schema.names != self.schema.names:
+        """The same cells, for a Schema of the same columns that may know fewer, or fewer levels."""
+        if schema is self.schema or not set(schema.names) <= set(self.schema.names):
             return self
+        if schema.names != self.schema.names:
+            return self.without(set(self.schema.names) - set(schema.names), "").under(schema)
         matrix = self.matrix.tolil() if schema.sparse else self.matrix.copy()
         for j, name in enumerate(schema.names):
             old, new = self.schema.column(name), schema.column(name)
@@ -294,6 +296,19 @@ class TypedTable:
                 moved = np.where(np.isnan(codes), codes, found[np.nan_to_num(codes).astype(int)])
                 matrix[:, [j]] = moved[:, None]
         return replace(self, schema=schema, matrix=matrix.tocsr() if schema.sparse else matrix)
+
+    def without(self, names: set[str], reason: str) -> "TypedTable":
+        """The table with some columns left out, for that reason."""
+        old = self.schema
+        kept = [j for j, name in enumerate(old.names) if name not in names]
+        schema = replace(
+            old,
+            names=[old.names[j] for j in kept],
+            columns={name: own for name, own in old.columns.items() if name not in names},
+            left_out=old.left_out | {name: reason for name in old.names if name in names},
+        )
+        texts = {name: own for name, own in self.texts.items() if name not in names}
+        return replace(self, schema=schema, matrix=self.matrix[:, kept], texts=texts)
 
     def as_input(self) -> Any:
         """What an estimator takes. A machine compares pairs and strings with no encoding."""

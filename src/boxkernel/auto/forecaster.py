@@ -1,0 +1,285 @@
+"""The automatic forecaster: parameters, and the frames that go in and come out."""
+
+from collections.abc import Iterator
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels
+from boxkernel.auto.regressor import AutoRegressor
+from boxkernel.auto.series import known_features, varying_columns
+from boxkernel.auto.training import Sample, warn_of_time
+from boxkernel.ensemble.plan import Plan
+from boxkernel.estimators.declaration import estimator
+from boxkernel.estimators.tables import Columns, resolved
+from boxkernel.features.effects import Effects
+from boxkernel.fitting.inputs import check_targets
+from boxkernel.forecast.learning import Series
+from boxkernel.forecast.mixture import LEVELS
+from boxkernel.forecast.model import Forecast, Located
+from boxkernel.forecast.quantiles import at_scores
+from boxkernel.forecast.roles import NAMELESS, declared_roles, described, refuse_twins
+from boxkernel.forecast.sampling import normal_scores
+from boxkernel.likelihoods import Gaussian, Likelihood
+from boxkernel.model.predictive import check_levels
+from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.wording import listed
+from boxkernel.table.columns.date import Date
+from boxkernel.table.schema import TypedTable
+
+#: Without columns that are known ahead, the table model helps only a few long series.
+_FEW_SERIES, _LONG = 10, 100
+_TABLE_ROWS = 20_000
+
+
+@estimator
+class AutoKernelForecaster(AutoRegressor):
+    """Forecast one series or many, from a long table with a row for each series and time.
+
+    The step and the seasons come from the times. Any other column that changes within a series,
+    such as a price, is used too, and must be known for the rows to forecast. A missing target is a
+    gap. `predict`, `predict_quantiles` and `predict_interval` take rows that give a series and a
+    later time, and `forecast` makes such rows itself.
+
+    Parameters
+    ----------
+    time : str or int
+        The column of dates or whole numbers.
+
+    Attributes
+    ----------
+    step_ : str
+        The time from one row to the next, such as "1 month".
+    known_ahead_ : list of str
+        The columns that a forecast needs, beside the series and the time.
+    members_ : dict of str to float
+        Each member's weight at the horizon.
+    columns_, left_out_ : dict of str to str
+        How each column was read, and the reason for each that is not used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where X has named columns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> months = pd.DataFrame({"month": pd.date_range("2021-01", periods=36, freq="MS")})
+    >>> sales = [100 + 50 * (month.month == 12) for month in months["month"]]
+    >>> model = AutoKernelForecaster(time="month", horizon=12).fit(months, sales)
+    >>> model.forecast()["prediction"].round().tolist()[-2:]
+    [100.0, 150.0]
+    """
+
+    series: Columns = ()
+    horizon: int | None = None
+
+    if TYPE_CHECKING:  # or else it would be a parameter
+        labels_: Labels = field(init=False)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Fit to a long table, whose rows may come in any order. A row of no weight is a gap."""
+        if self.time is None:
+            raise ValueError(Message(Setting("time"), " must name the column of dates or times."))
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def step_(self) -> str:
+        return str(self._forecast.roles.step)
+
+    def forecast(
+        self, horizon: int | None = None, *, future: Any = None, quantiles: Any = (0.1, 0.9)
+    ) -> pd.DataFrame:
+        """The next steps of each series: a frame of the series, the time and the predictions.
+
+        `prediction` is the mean, and `quantile_0.1` and so on follow it. `future` is a table of the
+        columns that are known ahead, with a row for each series and time to come.
+        """
+        horizon = self.horizon or self._forecast.horizon if horizon is None else horizon
+        if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or horizon < 1:
+            rule = f" must be a number of steps from 1 up, not {horizon!r}."
+            raise ValueError(Message(Setting("horizon"), rule))
+        levels = check_levels(quantiles) if np.size(quantiles) else np.empty(0)
+        series, moments = self._coming(horizon)
+        table = self._future_table(series, moments, future)
+        columns = self.labels_.of(series) | {self.schema_.time: time_column(self.labels_, table)}
+        predictive = self.__model__().predictive(table)
+        answers = {"prediction": predictive.mean}
+        found = predictive.quantile(levels).T if len(levels) else ()
+        answers |= {f"quantile_{level}": own for level, own in zip(levels, found, strict=True)}
+        if clash := [name for name in answers if name in columns]:
+            raise ValueError(
+                f"The forecast has its own column {listed(clash)}. Rename the table's."
+            )
+        return pd.DataFrame(columns | answers)
+
+    def sample(self, X: Any, n: int) -> Floats:
+        """Rows by n joint draws. Sums of them over time, or over series, have honest ranges."""
+        if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
+            raise ValueError(f"n must be a number of draws from 1 up, not {n!r}.")
+        forecast, table = self._forecast, self._read(X)
+        scores = normal_scores(forecast, forecast.locate(table.features()), n, self.seed_)
+        return np.maximum(at_scores(self.predict_quantiles(table, LEVELS), scores), forecast.floor)
+
+    def update(self, X: Any, y: Any) -> Self:
+        """Take in later rows, which may be of new series. Nothing is learnt again."""
+        forecast, keys = self._forecast, list(self.labels_.series)
+        schema = with_new_levels(self.schema_, keys, X)
+        table = schema.read(X)
+        y = _numbers(self, y, len(table))
+        known = np.flatnonzero(~np.isnan(y))
+        if not len(known):
+            return self
+        table, y = table[known], y[known]
+        rows = table.features()
+        located = forecast.locate(rows)
+        self._refuse_past(table, located, "Fit again to change the past.")
+        roles = forecast.roles.extended(rows)
+        series, is_fine = (
+            roles.series(rows),
+            roles.step.unit == "second" and roles.step.size <= 3600,
+        )
+        refuse_twins(table, keys, series, table.values(schema.time) if is_fine else located.index)
+        updated = forecast.updated(rows, y)
+        labels = self.labels_.extended(X, table, known, series)
+        floor = forecast.floor if y.min() >= forecast.floor else -np.inf
+        self.schema_, self.labels_, self.forecast_ = schema, labels, replace(updated, floor=floor)
+        return self
+
+    @property
+    def _forecast(self) -> Forecast:
+        check_is_fitted(self, "forecast_")
+        assert self.forecast_ is not None
+        return self.forecast_
+
+    def _targets(self, y: Any, weights: Floats) -> tuple[Floats, Likelihood]:
+        return _numbers(self, y, len(weights)), Gaussian()
+
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        table, y = sample.table, sample.targets
+        used = np.flatnonzero(~np.isnan(y) & (sample.weights > 0))
+        if not len(used):
+            raise ValueError("y has no value to learn from.")
+        keys = resolved(table.schema, self.series, Setting("series"))
+        table, y, weights = table[used], y[used], sample.weights[used]
+        roles = declared_roles(table, rows := table.features(), keys)
+        numbers = roles.series(rows)
+        self.known_ahead_ = varying_columns(table, numbers)
+        static = set(table.schema.names) - {table.schema.time, *keys, *self.known_ahead_}
+        if static:
+            table = table.without(static, "the same throughout each series")
+            roles = declared_roles(table, rows := table.features(), keys)
+        self.labels_ = labels_of(sample.source, table, used, keys, numbers)
+        self.schema_, self.effects_, self.blend_, self.novelty_ = (
+            table.schema,
+            Effects(),
+            None,
+            None,
+        )
+        self.seed_ = plan.seed
+        series = Series(roles, rows, y, known_features(table, rows, self.known_ahead_))
+        is_long = len(roles.names) <= _FEW_SERIES and len(y) >= _LONG * len(roles.names)
+        wants_table = bool(self.known_ahead_) or is_long
+        self._learn_series(series, self.horizon, plan.within(0.5) if wants_table else plan)
+        if wants_table and not plan.clock.is_up:
+            some = Sample(table, y, Gaussian(), weights * _drawn(numbers, random), None, None, keys)
+            self._learn_table(some, series, np.arange(len(y)), plan, random)
+        elif plan.clock.is_up:
+            warn_of_time("It keeps the forecast that it had by then.")
+
+    def _keep_background(self, table: TypedTable, weights: Floats) -> None:
+        """Reasons are measured from rows that it can answer, so these get the next time."""
+        super()._keep_background(table, weights)
+        moments = self._coming(1)[1]
+        self.background_[:, self.schema_.names.index(self.schema_.time)] = moments.max()
+
+    def _read(self, X: Any) -> TypedTable:
+        check_is_fitted(self, "forecast_")
+        if not isinstance(X, TypedTable) and self.known_ahead_:
+            given = self.schema_.table_of(X)
+            self._require([name for name in self.known_ahead_ if not given.find(name)])
+        table = super()._read(X)
+        located = self._forecast.locate(table.features())
+        self._refuse_past(table, located, "A forecaster predicts only later times.")
+        return table
+
+    def _require(self, absent: list[str]) -> None:
+        if absent:
+            problem = f"The forecast needs {listed(absent)} for each time to come. Give that in "
+            advice = ", or fit again with ", Setting("drop"), " if it is not known ahead."
+            raise ValueError(Message(problem, Setting("future"), *advice))
+
+    def _refuse_past(self, table: TypedTable, located: Located, advice: str) -> None:
+        if len(past := np.flatnonzero(located.ahead < 1)):
+            if np.isnan(table.values(table.schema.time)[past[0]]):
+                raise ValueError(f"Row {past[0]}, counted from 0, has no {table.schema.time!r}.")
+            what = described(table, list(self.labels_.series), int(past[0]))
+            raise ValueError(f"The row for {what} is not after the end of its series. {advice}")
+
+    def _coming(self, horizon: int) -> tuple[Indices, Floats]:
+        """The series and the time, as its column's value, of each row to forecast."""
+        ends, step = self._forecast.history.ends, self._forecast.roles.step
+        column, series = (
+            self.schema_.column(self.schema_.time),
+            self.labels_.order(len(ends)).repeat(horizon),
+        )
+        ahead = np.tile(np.arange(1, horizon + 1), len(ends))
+        distinct, places = np.unique(ends[series] + ahead, return_inverse=True)
+        times = step.times(distinct)[places]
+        if not (isinstance(column, Date) and column.zones):
+            return series, times
+        if step.unit == "second" and step.size <= 3600 and step.cycle == 1:  # time itself runs on
+            return series, column.zones[0].moments(step.times(ends))[series] + ahead * step.size
+        return series, column.zones[0].moments(times)
+
+    def _future_table(self, series: Indices, moments: Floats, future: Any) -> TypedTable:
+        schema, forecast = self.schema_, self._forecast
+        matrix = np.full((len(series), len(schema.names)), np.nan)
+        matrix[:, schema.names.index(schema.time)] = moments
+        names = forecast.roles.names[series]
+        places = [schema.names.index(name) for name in self.labels_.series]
+        matrix[:, places] = np.where(names == NAMELESS, np.nan, names)
+        if not self.known_ahead_:
+            return TypedTable(schema, matrix)
+        self._require(self.known_ahead_ if future is None else [])
+        given = schema.table_of(future)
+        self._require([name for name in self.known_ahead_ if not given.find(name)])
+        table = schema.read_table(given)
+        wanted = replace(table, matrix=matrix)
+        offered, asked = (forecast.locate(own.features()) for own in (table, wanted))
+        rows = {key: k for k, key in enumerate(_pairs(offered))}
+        found = np.array([rows.get(key, -1) for key in _pairs(asked)])
+        keys, known = list(self.labels_.series), np.flatnonzero(offered.series >= 0)
+        refuse_twins(table[known], keys, offered.series[known], table.values(schema.time)[known])
+        if found.min() < 0:
+            problem = f" has no row for {described(wanted, keys, int(found.argmin()))}. It needs "
+            advice = f"{listed(self.known_ahead_)} for each series and each step of the horizon."
+            raise ValueError(Message(Setting("future"), problem, advice))
+        ahead = [schema.names.index(name) for name in self.known_ahead_]
+        matrix[:, ahead] = table.matrix[found][:, ahead]
+        return wanted
+
+
+def _numbers(estimator: Any, y: Any, count: int) -> Floats:
+    """The targets, with NaN for a gap."""
+    is_gap = np.asarray(pd.isna(y if hasattr(y, "ndim") else np.asarray(y, dtype=object)))
+    if not is_gap.any():
+        return check_targets(estimator, y, count, numeric=True, several=False)
+    filled = np.where(is_gap, 0.0, np.asarray(y, dtype=object))
+    return np.where(
+        is_gap.ravel(), np.nan, check_targets(estimator, filled, count, numeric=True, several=False)
+    )
+
+
+def _pairs(located: Located) -> Iterator[tuple[int, int]]:
+    return zip(located.series.tolist(), located.index.tolist(), strict=True)
+
+
+def _drawn(series: Indices, random: np.random.Generator) -> Floats:
+    """1 for the rows of enough series for the table model to learn from, and 0 for the others."""
+    order, lengths = random.permutation(series.max() + 1), np.bincount(series)
+    count = 1 + np.searchsorted(np.cumsum(lengths[order]), _TABLE_ROWS)
+    return np.isin(series, order[:count]).astype(float)

@@ -1,0 +1,108 @@
+"""A forecast's series and times, in the types in which the caller gave them."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta, timezone
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from boxkernel.readers.frames import as_rows, has_names
+from boxkernel.runtime.arrays import Indices
+from boxkernel.table.columns.base import UNSEEN
+from boxkernel.table.columns.category import Category
+from boxkernel.table.columns.date import Date
+from boxkernel.table.schema import Schema, TypedTable
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """`series` holds, by column, the cell of each series."""
+
+    series: dict[str, NDArray]
+    #: The frequency if the times were periods, and the zone if they had a named one.
+    period: str = ""
+    zone: str = ""
+
+    def of(self, series: Indices) -> dict[str, Any]:
+        return {name: cells[series] for name, cells in self.series.items()}
+
+    def order(self, count: int) -> Indices:
+        """That many series, sorted by their cells. Numbers sort as numbers."""
+        keys = [own if own.dtype != object else own.astype(str) for own in self.series.values()]
+        return np.lexsort([np.arange(count), *reversed(keys)])
+
+    def extended(self, X: Any, table: TypedTable, used: Indices, series: Indices) -> "Labels":
+        """With the series of the rows of X that are `used`, if they have later numbers."""
+        numbers, firsts = np.unique(series, return_index=True)
+        found = {}
+        for name, cells in self.series.items():
+            new = _cells(X, table, used, name, firsts[numbers >= len(cells)])
+            found[name] = _plain([*cells.tolist(), *new.tolist()])
+        return replace(self, series=found)
+
+
+def labels_of(X: Any, table: TypedTable, used: Indices, keys: list[str], series: Indices) -> Labels:
+    """`table` holds the rows of X that are `used`, and `series` numbers them."""
+    dtype = getattr(_column(X, table.schema, table.schema.time), "dtype", None)
+    period = dtype.name[len("period[") : -1] if isinstance(dtype, pd.PeriodDtype) else ""
+    zone = getattr(getattr(dtype, "tz", None), "key", None) or getattr(
+        getattr(dtype, "tz", None), "zone", ""
+    )
+    empty = Labels({name: np.empty(0, object) for name in keys}, period, zone or "")
+    return empty.extended(X, table, used, series)
+
+
+def _column(X: Any, schema: Schema, name: str) -> pd.Series | None:
+    if X is None or isinstance(X, TypedTable):
+        return None
+    rows = as_rows(X, [schema.time])
+    if not has_names(rows):
+        return pd.Series(rows[:, schema.file_columns.index(name)])
+    label = next((label for label in rows.columns if str(label) == name), None)
+    found = None if label is None else rows[label]
+    return found if found is None or isinstance(found, pd.Series) else found.to_pandas()
+
+
+def _cells(X: Any, table: TypedTable, used: Indices, name: str, rows: Indices) -> NDArray:
+    if (given := _column(X, table.schema, name)) is not None:
+        return _plain(given.iloc[used[rows]].tolist())
+    column = table.schema.column(name)
+    return _plain([None if np.isnan(v) else column.shown(v) for v in table.values(name)[rows]])
+
+
+def _plain(cells: list[Any]) -> NDArray:
+    """As an array that a model file can hold."""
+    if cells and all(isinstance(cell, int | float) for cell in cells):
+        return np.array(cells)
+    return np.array(
+        [None if pd.isna(c) else c if isinstance(c, int | float) else str(c) for c in cells], object
+    )
+
+
+def time_column(labels: Labels, table: TypedTable) -> Any:
+    column, values = table.schema.column(table.schema.time), table.values(table.schema.time)
+    if not (isinstance(column, Date) and column.has_trend):
+        return values if np.any(values % 1) else values.astype(np.int64)
+    is_zoned = bool(labels.zone) or (len(column.zones) > 0 and not column.zones[0].changes)
+    seconds = values if is_zoned else column.local(values)
+    times = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]")).as_unit("us")
+    if labels.period:
+        return times.to_period(labels.period)
+    if is_zoned:
+        return times.tz_localize("UTC").tz_convert(
+            labels.zone or timezone(timedelta(seconds=column.zones[0].offsets[0]))
+        )
+    return times
+
+
+def with_new_levels(schema: Schema, keys: list[str], X: Any) -> Schema:
+    """The Schema with the levels that X adds to these categories, after the known ones."""
+    table, columns = schema.table_of(X), dict(schema.columns)
+    for name, found in zip(keys, table.find_all(keys), strict=True):
+        if isinstance(column := columns[name], Category):
+            cells = table[found]
+            texts = np.array(cells.texts(), dtype=object)[np.asarray(column.parse(cells)) == UNSEEN]
+            columns[name] = replace(column, levels=[*column.levels, *sorted(set(texts))])
+    return replace(schema, columns=columns)

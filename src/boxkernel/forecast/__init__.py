@@ -1,0 +1,1 @@
+"""Forecasts of regular series, by a mixture of Gaussian processes that all the series share."""
