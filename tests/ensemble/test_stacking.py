@@ -20,16 +20,17 @@ ROWS = 20_000
 NOISE = np.random.default_rng(0).normal(size=(4, ROWS))
 
 
-def stack_of(errors, kinds, doubt=0.5):
-    return Stack.of(np.array(errors)[..., None], np.ones(ROWS), kinds, doubt)
+def stack_of(errors, kinds, is_forecast=False):
+    return Stack.of(np.array(errors)[..., None], np.ones(ROWS), kinds, is_forecast)
 
 
-def test_independent_errors_are_weighed_by_their_precision():
-    assert_allclose(stack_of([NOISE[0], 2 * NOISE[1]], "aa", 0).weights, [0.8, 0.2], atol=0.01)
+def test_weights_lie_half_way_between_the_precisions_and_the_prior():
+    assert_allclose(stack_of([NOISE[0], 2 * NOISE[1]], "aa").weights, [0.9, 0.1], atol=0.01)
 
 
 def test_each_kind_gets_an_even_share_of_the_prior():
-    assert_allclose(stack_of(NOISE[:3], "aab", 1).weights, [0.25, 0.25, 0.5], atol=0.02)
+    assert_allclose(stack_of(NOISE[:3], "aab").weights, [7 / 24, 7 / 24, 5 / 12], atol=0.02)
+    assert_allclose(stack_of(NOISE[:3], "aab", is_forecast=True).weights, 1 / 3, atol=0.03)
 
 
 def test_a_member_that_is_plainly_worse_fades():

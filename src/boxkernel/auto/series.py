@@ -7,7 +7,6 @@ import numpy as np
 from boxkernel.auto.features import learn_features
 from boxkernel.auto.training import Trained
 from boxkernel.ensemble.plan import Plan
-from boxkernel.ensemble.stacking import Stack
 from boxkernel.forecast.learning import Series, adjusted
 from boxkernel.forecast.model import Forecast
 from boxkernel.forecast.panel import Panel
@@ -78,7 +77,9 @@ def table_share(
     for k, knot in enumerate(knots if len(ahead) else ()):
         distances = np.abs(np.log(ahead / knot))
         near = distances <= max(np.log(4), np.sort(distances)[:_FEWEST_CASES][-1])
-        shares[k] = Stack.of(np.array(errors)[:, near, None], weights[near], "ab", 0.5).weights[1]
+        own, table = np.square(errors)[:, near] @ weights[near] + 1e-100
+        # A few origins are a noisy judge, so this is gentler than the weights of least error.
+        shares[k] = 1 / (1 + min(table / own, 1e9) ** 2)
     # Far beyond the steps that were tested, a table model's trend is not to be trusted.
     farthest = max(ahead.max(initial=1), knots[-1])
     knots, shares = np.r_[knots, 2 * farthest, 4 * farthest], np.r_[shares, shares[-1], 0.0]

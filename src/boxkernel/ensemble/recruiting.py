@@ -80,15 +80,14 @@ def _stack(task: Task, fitted: list[Fitted]) -> tuple[Stack, Mask]:
     held, likelihood = task.held.take(known), task.likelihood
     means = np.array([likelihood.mean(each.held_out[known] + each.shift) for each in fitted])
     kinds = [type(each.part.function) for each in fitted]
-    # A forecast's errors come from a few periods, and show only which members are plainly worse.
-    doubt = 0.5 if task.distinct.times is None else 1.0
-    return Stack.of(means - likelihood.encoded(held.targets), held.weights, kinds, doubt), known
+    errors, is_forecast = means - likelihood.encoded(held.targets), task.distinct.times is not None
+    return Stack.of(errors, held.weights, kinds, is_forecast), known
 
 
 def _chosen(task: Task, fitted: list[Fitted]) -> list[Fitted]:
     """A large table has held-out rows enough to show which members are not worth serving."""
     stack = _stack(task, fitted)[0]
-    is_clear = task.count > task.plan.large and stack.doubt < 1
+    is_clear = task.count > task.plan.large and not stack.is_forecast
     kept = stack.useful() if is_clear else np.arange(len(fitted))
     weights = stack.of_some(kept).weights
     # The ranges and the past cases need a member of the first kind.

@@ -22,26 +22,29 @@ class Stack:
 
     kinds: Indices
     products: Floats
-    #: The prior's share in the weights.
-    doubt: float
+    #: A forecast's errors come from a few periods, and show only which members are plainly worse.
+    is_forecast: bool
 
     @classmethod
     def of(
-        cls, errors: Floats, weights: Floats, kinds: Sequence[Hashable], doubt: float
+        cls, errors: Floats, weights: Floats, kinds: Sequence[Hashable], is_forecast: bool
     ) -> "Stack":
         """`errors` are members by held cases by outputs."""
         errors = errors / (np.abs(errors).max() or 1.0)
         rows = (errors * np.sqrt(weights)[:, None]).reshape(len(errors), -1)
         products = rows @ rows.T + 1e-200 * np.eye(len(rows))
         numbers = np.array([kinds.index(kind) for kind in kinds])
-        return cls(numbers, products / products.diagonal().min(), doubt)
+        return cls(numbers, products / products.diagonal().min(), is_forecast)
 
     @cached_property
     def weights(self) -> Floats:
         """They are at least 0, and sum to 1."""
         squares = self.products.diagonal()
-        prior = (squares.min() / squares) ** _FADING / np.bincount(self.kinds)[self.kinds]
-        return self.doubt * prior / prior.sum() + (1 - self.doubt) * _least_error(self.products)
+        prior = (squares.min() / squares) ** _FADING
+        if self.is_forecast:
+            return prior / prior.sum()
+        prior /= np.bincount(self.kinds)[self.kinds]
+        return (prior / prior.sum() + _least_error(self.products)) / 2
 
     @property
     def error(self) -> float:
@@ -54,7 +57,7 @@ class Stack:
         return 1 - self.error / float(self.products.diagonal().mean())
 
     def of_some(self, members: Indices) -> "Stack":
-        return Stack(self.kinds[members], self.products[np.ix_(members, members)], self.doubt)
+        return Stack(self.kinds[members], self.products[np.ix_(members, members)], self.is_forecast)
 
     def useful(self) -> Indices:
         """The members that are left if those go without which the error is no larger.

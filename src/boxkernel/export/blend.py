@@ -31,7 +31,7 @@ class _Basis(NamedTuple):
 
 def blend_scores(blend: Blend, matrix: Tensor) -> Tensor:
     """Rows by outputs, for encoded rows."""
-    training, f = _training_features(blend, matrix.graph), _features(blend.features, matrix)
+    training, f = _training_features(blend, matrix.graph), feature_values(blend.features, matrix)
     basis = _Basis(blend, training, matrix, f)
     results = (
         _unwarped(part.link, _scores(part.function, basis)) * (part.weight * part.factor)
@@ -62,7 +62,7 @@ def _unwarped(warp: Warp | Link | None, scores: Tensor) -> Tensor:
     return (values + slopes * (scores - inside)) * warp.factor + warp.offset
 
 
-def _features(features: Features, rows: Tensor) -> Tensor:
+def feature_values(features: Features, rows: Tensor) -> Tensor:
     parts = []
     if len(features.sources):
         x = rows.columns(features.numbers).filled(features.medians) - features.medians
@@ -95,7 +95,7 @@ def _training_features(blend: Blend, graph: Graph) -> Tensor:
     moved = {
         name: places[getattr(features, name)] for name in ("numbers", "categories", "incomplete")
     }
-    return _features(replace(features, **moved), rows)
+    return feature_values(replace(features, **moved), rows)
 
 
 @_scores.register

@@ -78,14 +78,13 @@ def _values(column: Column, given: Tensor) -> Tensor:
         for code in counts.NO_DATES:
             given = where(given.equals(code), np.nan, given)
         inside = _clipped(given, *counts.bounds(count))
-        return where(inside.equals(given), counts.seconds_of(inside, count, _taken), given)
+        return where(inside.equals(given), counts.seconds_of(inside, count, taken), given)
     return given
 
 
 def features_of(schema: Schema, values: Tensor) -> Tensor:
     """`TypedTable.features`."""
-    ops = Operations(lambda x: x.then("Sin"), _clipped, _taken, _found, _offset)
-    parts, done = [], 0
+    parts, done, ops = [], 0, _operations()
     for j in schema.expanding:
         parts += [values.columns(range(done, j))] if done < j else []
         parts += schema.column(schema.names[j]).expand(values.columns([j]), None, ops)
@@ -98,20 +97,37 @@ def _clipped(values: Tensor, low: float, high: float) -> Tensor:
     return where(values < low, low, where(values > high, high, values))
 
 
-def _taken(table: np.ndarray, places: Tensor) -> Tensor:
+def taken(table: np.ndarray, places: Tensor) -> Tensor:
     found = picked(table[:, None], _clipped(places.filled(0), 0, len(table) - 1).cast(np.int64))
     return where(places.then("IsNaN"), np.nan, found)
 
 
-def _found(places: dict[float, int], values: Tensor, default: float) -> Tensor:
-    """A search by halves, since the runtime's own tables take no doubles."""
-    keys = np.array(sorted(places))
+def last_below(keys: np.ndarray, values: Tensor) -> Tensor:
+    """The place of the last of the rising keys that is at most each value, or else 0.
+
+    This is a search by halves, since the runtime's own tables take no doubles.
+    """
     at = 0 * values
     for power in reversed(range(len(keys).bit_length())):
         further = _clipped(at + 2**power, 0, len(keys) - 1)
-        at = where(_taken(keys, further) > values, at, further)
-    found = _taken(np.array([places[key] for key in keys], float), at)
-    return where(_taken(keys, at).equals(values), found, default + 0 * values)
+        at = where(taken(keys, further) > values, at, further)
+    return at
+
+
+def local_times(column: Column, values: Tensor) -> Tensor:
+    """A date's values as its clocks show them. Any other column's stay as they are."""
+    return column.local(values, _operations()) if isinstance(column, Date) else values
+
+
+def _operations() -> Operations:
+    return Operations(lambda x: x.then("Sin"), _clipped, taken, _found, _offset)
+
+
+def _found(places: dict[float, int], values: Tensor, default: float) -> Tensor:
+    keys = np.array(sorted(places))
+    at = last_below(keys, values)
+    found = taken(np.array([places[key] for key in keys], float), at)
+    return where(taken(keys, at).equals(values), found, default + 0 * values)
 
 
 def _offset(zone: Zone, moments: Tensor) -> Tensor | float:

@@ -19,16 +19,20 @@ from boxkernel.export.columns import (
     read_columns,
     read_numbers,
 )
+from boxkernel.export.forecast import horizon_of, snapped
 from boxkernel.export.graph import ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered, where
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
 from boxkernel.fitting.fitted import Model, answers_as_its_model, model_of
+from boxkernel.forecast.scorer import Forecasted
+from boxkernel.forecast.snapping import Snapping
 from boxkernel.model.scorer import Identity
 from boxkernel.runtime.warning import warn
 from boxkernel.table.schema import Schema
 
 #: By the kind of the labels, what stands for no label. Truth values have nothing to spare.
 _NO_LABEL = {"O": "", "i": np.iinfo(np.int64).min, "f": np.nan}
+_REACH = "It forecasts up to {:,} steps past the end of each series. A later row gets NaN."
 
 
 class Port(NamedTuple):
@@ -65,8 +69,11 @@ class Chain:
         found: list[Answers] = []
 
         def answer(rows: Tensor) -> dict[str, Tensor]:
+            steps = self.steps
+            if self.schema and steps and isinstance(steps[0], Snapping):
+                rows, steps = snapped(steps[0], self.schema, rows), steps[1:]
             rows = features_of(self.schema, rows) if self.schema else rows
-            for step in self.steps:
+            for step in steps:
                 rows = transformed(step, rows)
             found.append(answers(self.model.coding, scores_of(self.model.scorer, rows)))
             return found[0].tensors
@@ -125,6 +132,8 @@ def exported(model: Any) -> onnx.ModelProto:
     given, returned = (list(map(_described, ports)) for ports in (inputs, outputs))
     title = type(chain.model.estimator).__name__
     whole = helper.make_graph(graph.nodes, title, given, returned, graph.constants)
+    if isinstance(scorer := chain.model.scorer, Forecasted):
+        whole.doc_string = _REACH.format(horizon_of(scorer.forecast))
     opsets = {"": graph.opset} | dict.fromkeys(graph.domains, ML_OPSET)
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     return helper.make_model(

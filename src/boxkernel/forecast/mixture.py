@@ -99,7 +99,12 @@ class Mixture(WithCaches):
         return Posterior(components.T, np.take_along_axis(variances, components, 0).T, freedoms)
 
     def quantiles(self, windows: Windows, posterior: Posterior, steps: Indices) -> Floats:
-        """Series by steps by `LEVELS`: the middle of the drawn components' Student quantiles."""
+        """Series by steps by `LEVELS`: the middle of the drawn components' Student quantiles.
+
+        A context says little about a trend over a longer time, so past that the last cycle repeats.
+        """
+        cycle = round(max(self.periods, default=1))
+        steps = steps - np.maximum(-((self.context - steps) // cycle), 0) * cycle
         found = np.empty((_DRAWS, len(windows), len(steps), len(LEVELS)), np.float32)
         freedoms, places = np.unique(posterior.freedoms.clip(3), return_inverse=True)
         errors = stdtrit(freedoms[:, None], LEVELS).astype(np.float32)[places, None]
