@@ -164,9 +164,11 @@ def learn_mixture(
     context = windows.values.shape[1] - 1
     points = random.random((_FIRST, dimensions(periods)))
     misfits = _every_scale(points, periods, context).misfits(windows)
-    for generation in range(_GENERATIONS + 1):
+    # Each further season brings more parameters to search.
+    last = _GENERATIONS + 3 * max(len(periods) - 1, 0)
+    for generation in range(last + 1):
         mixture = _weighed(_every_scale(points, periods, context), windows, misfits)
-        if generation == _GENERATIONS or not proceed():
+        if generation == last or not proceed():
             break
         parents = points[random.choice(mixture.kernels, _BRED, p=mixture.weights)]
         children = _mutated(parents, random)

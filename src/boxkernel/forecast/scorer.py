@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from boxkernel.forecast.model import Forecast, Located
 from boxkernel.forecast.quantiles import GRID, GRID_WEIGHTS, at_scores
@@ -26,9 +26,20 @@ class TableShare:
     weights: Floats
     #: Its weight for a new series.
     of_new: float
+    #: The steps that training spanned.
+    span: int
 
     def ahead(self, steps: Indices | int) -> Floats:
         return np.interp(np.log(np.maximum(steps, 1)), np.log(self.steps), self.weights)
+
+    def doubt(self, ahead: Indices) -> Floats:
+        """The factor by which ranges widen, since few stretches of that length have been seen.
+
+        The table model's errors are shared by a whole period, however many series there are. So
+        their size is known only as from span / ahead draws, and Student's t allows for that.
+        """
+        freedoms, places = np.unique(self.span / np.maximum(ahead, 1e-3), return_inverse=True)
+        return (stdtrit(freedoms.clip(3), 0.95) / ndtri(0.95))[places]
 
     def at(self, located: Located) -> Floats:
         """It alone answers for a row that does not lie ahead."""
@@ -72,7 +83,8 @@ class Forecasted(Scorer):
         errors = _Blended(
             mean, self.forecast.floor, own, weights[own], quantiles, other, factors[other], table
         )
-        return Predictive(mean, np.ones(len(mean)), errors, self.forecast.floor)
+        scale = self.table.share.doubt(located.ahead) if self.table else np.ones(len(mean))
+        return Predictive(mean, scale, errors, self.forecast.floor)
 
     def terms(self, row: Rows, direction: Floats) -> Terms:
         factor = self._shares(row)[2][0]
