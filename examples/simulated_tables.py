@@ -43,6 +43,26 @@ def sales() -> pd.DataFrame:
     return pd.DataFrame({"date": days, "amount": random.normal(amounts, 3).round(2)})
 
 
+def shops() -> pd.DataFrame:
+    """Monthly sales of four shops of very different sizes, which peak in December."""
+    sizes = pd.Series({"airport": 9000, "centre": 2500, "harbour": 400, "village": 60})
+    months = pd.date_range("2020-01", "2024-12", freq="MS")
+    table = pd.MultiIndex.from_product([sizes.index, months], names=["shop", "month"]).to_frame()
+    month, year = table["month"].dt.month, table["month"].dt.year
+    season = 1 + 0.15 * np.sin((month - 4) * np.pi / 6) + 0.4 * (month == 12)
+    usual = table["shop"].map(sizes) * season * 1.06 ** (year - 2020 + month / 12)
+    return table.assign(sales=(usual * random.lognormal(0, 0.05, len(table))).round().astype(int))
+
+
+def offers(table: pd.DataFrame) -> pd.DataFrame:
+    """The same shops with offers that lift sales by a third, and three months that are planned."""
+    offer = random.random(len(table)) < 0.2
+    past = table.assign(offer=offer.astype(int), sales=(table["sales"] * (1 + offer / 3)).round())
+    plans = pd.DataFrame({"month": pd.date_range("2025-01", periods=3, freq="MS")})
+    future = table[["shop"]].drop_duplicates().merge(plans.assign(offer=[0, 1, 0]), how="cross")
+    return pd.concat([past, future])
+
+
 def orders(rows: int) -> pd.DataFrame:
     """An order is returned if its comment reports a fault."""
     things = random.choice(["kettle", "lamp", "blue chair", "radio", "old clock"], rows)
@@ -60,7 +80,9 @@ if __name__ == "__main__":
     visits(60, 6).to_csv("visits.csv", index=False)
     houses(400).to_csv("houses.csv", index=False)
     listings = {"sold": "2024-10-01", "area": [60, 120, 190], "built": [1975, 2010, 1990]}
-    offers = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
-    offers.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)
+    asked = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
+    asked.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)
     sales().to_csv("sales.csv", index=False)
     orders(300).to_csv("orders.csv", index=False)
+    (monthly := shops()).to_csv("shops.csv", index=False)
+    offers(monthly).to_csv("offers.csv", index=False)

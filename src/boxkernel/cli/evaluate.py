@@ -1,17 +1,19 @@
 """`boxkernel evaluate`: how well one machine predicts rows that it was not trained on."""
 
-import math
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
+from boxkernel.cli.backtest import scores_section, worst_section
 from boxkernel.cli.console import Console, Section
-from boxkernel.cli.files import check_output, read_training
+from boxkernel.cli.files import check_output
 from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
-from boxkernel.cli.recipes import chosen_recipe, options_text
+from boxkernel.cli.recipes import chosen_problem, options_text
 from boxkernel.cli.scores import (
     amount,
     caught,
     count,
+    falls_short,
     figure,
     guess_of,
     headline,
@@ -33,22 +35,22 @@ MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its column
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.report, "HTML", args.data, args.test)
-    table, data = read_training(args, [args.model] if args.model else [])
     for_report = args.report is not None
-    name, recipe = chosen_recipe(args, data, probability=for_report)
+    table, data, name, recipe = chosen_problem(args, probability=for_report)
     plan, by_individual = make_plans(args, table, data, console)
     measure = named_measure(args.scoring, plan, args.threshold)
     one_fit = plan.has_test_file
     with console.progress("Folds", "folds", len(plan.folds), show=not one_fit) as bar:
         verbose = console.shows_progress and one_fit
+        # Shuffling would give a forecaster rows from the past of their series.
+        shuffle = for_report and data.series is None
         result = evaluate(
-            recipe, plan, measure, bar, verbose=verbose, shuffle=for_report, intervals=True
+            recipe, plan, measure, bar, verbose=verbose, shuffle=shuffle, intervals=True
         )
     unseen = evaluate_on_new(recipe, by_individual, measure, console)
     figures = result.figures
     title = f"{name}{', tuned,' if args.tune else ''} on {plan}"
-    remarks = unseen_remarks(result, unseen, "the model") + _cautions(result)
-    sections = [Section(title, _overview(result, unseen, options_text(args)), remarks=remarks)]
+    sections = _scores(title, result, unseen, options_text(args))
     if plan.periods:
         spans = [first if first == last else f"{first} to {last}" for first, last in plan.periods]
         rows = [[str(k), span] for k, span in enumerate(spans, 1)]
@@ -65,7 +67,22 @@ def run(args: Namespace, console: Console) -> None:
 
         report_evaluation(name, result, unseen, args, console)
     answer = {"model": name, **plan.figures, **figures, "unseen": unseen_figures(unseen)}
+    answer["forecast"] = None if result.backtest is None else result.backtest.figures
     console.answer(answer, sections, as_json=args.json)
+
+
+def _scores(
+    title: str, result: Evaluation, unseen: Evaluation | None, options: str
+) -> list[Section]:
+    """Series are judged by the simple rule first, since beating their mean proves little."""
+    remarks = unseen_remarks(result, unseen, "the model") + _cautions(result)
+    overview = Section(title, _overview(result, unseen, options), remarks=remarks)
+    if (backtest := result.backtest) is None:
+        return [overview]
+    if result.plan.train.series is not None:
+        return [scores_section(backtest, title, "forecaster"), *worst_section(backtest)]
+    unscaled = replace(overview, title="In the target's own unit")
+    return [scores_section(backtest, title, "model"), *worst_section(backtest), unscaled]
 
 
 def _overview(result: Evaluation, unseen: Evaluation | None, options: str) -> list[list[str]]:
@@ -96,7 +113,8 @@ def _overview(result: Evaluation, unseen: Evaluation | None, options: str) -> li
             ["RMSE", f"{with_spread(usual, -figures['rmse'], figures['rmse_std'])} ({spread})"],
             ["baseline RMSE", f"{amount(figures['baseline_rmse'])} (always the mean)"],
             ["mean absolute error", amount(figures["mae"])],
-            ["R²", shown(figures["r2"], ".3f")],
+            # Among series of different sizes, any model explains nearly all the variation.
+            ["R²", shown(None if result.backtest else figures["r2"], ".3f")],
             *_intervals(figures["intervals"]),
         ]
     if unseen is not None:
@@ -130,7 +148,8 @@ def _cautions(result: Evaluation) -> list[str]:
         lines.append(
             f"By {by}, this is not clearly better than always answering {guess_of(result)}."
         )
-    if (found := result.figures.get("intervals")) and _falls_short(found, plan.n_tested):
+    found = result.figures.get("intervals")
+    if found and falls_short(found["level"], found["coverage"], plan.n_tested):
         lines.append(
             "The intervals held fewer true values than they should, so they are too narrow."
         )
@@ -143,13 +162,6 @@ def _cautions(result: Evaluation) -> list[str]:
         if plan.event is not None and not result.figures["thresholds"]:
             lines[-1] += " --probability shows what each --threshold would catch."
     return lines
-
-
-def _falls_short(intervals: dict[str, float], rows: int) -> bool:
-    """Whether the coverage is low by more than chance explains, and by enough to matter."""
-    level = intervals["level"]
-    noise = math.sqrt(level * (1 - level) / rows)
-    return level - intervals["coverage"] > max(3 * noise, 0.03)
 
 
 def _by_class(figures: dict[str, Any]) -> list[Section]:

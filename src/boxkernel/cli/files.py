@@ -23,6 +23,7 @@ from boxkernel.workflow.dataset import Dataset, make_dataset
 from boxkernel.workflow.scorers import named_event
 from boxkernel.workflow.target import Target
 
+_PICTURES = (".png", ".svg", ".pdf")
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
 _KINDS = {
     ".csv": "CSV",
@@ -30,9 +31,9 @@ _KINDS = {
     ".htm": "HTML",
     ".model": "a model",
     ".onnx": "ONNX",
-} | dict.fromkeys(
-    (".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".pdf", ".docx", ".png"), ""
-)
+    **dict.fromkeys(_PICTURES, "a picture"),
+    **dict.fromkeys((".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".docx"), ""),
+}
 
 
 def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
@@ -135,6 +136,13 @@ def check_output(path: str | None, kind: str, *inputs: str | None) -> None:
         raise ValueError(f"Cannot write {path}: there is no folder {folder}.")
     if not os.access(path if os.path.exists(path) else folder, os.W_OK):
         raise ValueError(f"Cannot write {path}: permission denied.")
+
+
+def check_picture(path: str | None, *inputs: str) -> None:
+    """As `check_output`. The name of a picture must also say its format."""
+    if path is not None and os.path.splitext(path)[1].lower() not in _PICTURES:
+        raise ValueError(f"Cannot draw {path!r}: give a name that ends in .png, .svg or .pdf.")
+    check_output(path, "a picture", *inputs)
 
 
 def check_standard_output(*inputs: str) -> None:

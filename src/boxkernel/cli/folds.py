@@ -14,6 +14,7 @@ from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.individuals import for_new_individuals
 from boxkernel.workflow.measures import Scoring
+from boxkernel.workflow.origins import rolling_origins
 from boxkernel.workflow.outcomes import run_fold
 from boxkernel.workflow.plan import DEFAULT_FOLDS, ValidationPlan, cross_validation, on_test_table
 from boxkernel.workflow.roles import shared_values
@@ -28,6 +29,12 @@ def make_plans(
     if args.event is not None:
         named_event(args.event, data.target)
     seed, test = args.random_state, _test_table(args, table, data, console)
+    if data.series is not None and test is None:
+        return rolling_origins(data, args.horizon, args.cv), None
+    if data.series is not None and test is not None:
+        return on_test_table(data, test), None
+    if args.cv == 1:
+        raise ValueError("Cross-validation needs --cv to be a whole number from 2.")
     if test is None:
         plan = cross_validation(data, args.cv or DEFAULT_FOLDS, args.repeats or 1, seed)
     else:

@@ -36,9 +36,12 @@ TITLES = {
     "adaptive-ridge": "adaptive ridge model",
     "auto-box": "automatic box machine",
     "auto": "automatic kernel model",
+    "forecaster": "forecaster",
     "linear": "linear model",
     "boosting": "boosted trees",
 }
+#: The parameters that the forecaster takes too.
+LIMITS = ("max_time", "memory_limit")
 _OPTION_OF = {"sample_weight": "weight", "groups": "group", "coverage": "interval"}
 
 

@@ -3,12 +3,12 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from argparse import RawDescriptionHelpFormatter as Formatter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
 from boxkernel import __version__
-from boxkernel.cli.options import MACHINES, PARAMETERS, flag, number, whole_number
+from boxkernel.cli.options import LIMITS, MACHINES, PARAMETERS, flag, number, whole_number
 
 EXAMPLES = {
     "fit": [
@@ -21,9 +21,14 @@ EXAMPLES = {
         "predict wdbc.model sample:wdbc --proba --threshold 0.2",
         "predict prices.model listings.csv --interval 0.9",
     ],
+    "forecast": [
+        "forecast shops.csv --target sales --time month --series shop --horizon 12",
+        "forecast shops.model --future offers.csv --plot forecast.png -o forecast.csv",
+    ],
     "evaluate": [
         "evaluate sample:iris",
         "evaluate visits.csv --target relapse --group patient --threshold 0.2",
+        "evaluate shops.csv --target sales --time month --series shop --horizon 12",
         "evaluate train.xlsx --target outcome --test test.xlsx --report scores.html",
     ],
     "compare": [
@@ -46,6 +51,7 @@ _DATA = (
 )
 _THRESHOLD = "predict the event when its probability is at least P (two classes only)"
 _EVENT = "the class that you want to catch, if there are two (default: {})"
+_TARGET = "what to predict (default: label, target, class or y)"
 _SEED = "the seed of all random choices (default: 0)"
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
@@ -74,6 +80,7 @@ def build_parser() -> ArgumentParser:
     for name, add, usage, summary in (
         ("fit", _fit, "DATA --target COLUMN -o MODEL ", "train a model and save it"),
         ("predict", _predict, "MODEL DATA ", "write a model's prediction for each row, as CSV"),
+        ("forecast", _forecast, "DATA ", "write the next steps of one series or many, as CSV"),
         ("evaluate", _evaluate, "DATA ", "score a machine by cross-validation or on a test file"),
         ("compare", _compare, "DATA ", "score every machine and two baselines on the same folds"),
         ("explain", _explain, "MODEL DATA ", "show which columns matter, and why for chosen rows"),
@@ -129,6 +136,28 @@ def _predict(command: ArgumentParser) -> None:
     _reading(command)
 
 
+def _forecast(command: ArgumentParser) -> None:
+    add = command.add_argument
+    help = "a table with a row for each series and time, or a model from fit --horizon or from save"
+    add("data", metavar="DATA", help=help)
+    help = "the columns that are known ahead (default: DATA's later rows with an empty target)"
+    add("--future", metavar="FILE", help=help)
+    help = "add a column for each of these quantiles (default: 0.1,0.9)"
+    add("--quantiles", type=_quantiles, default=[0.1, 0.9], metavar="P,P", help=help)
+    add("--plot", metavar="FILE", help="also draw the first 12 series, as .png, .svg or .pdf")
+    add("-o", "--output", metavar="FILE", help="write here and not to standard output")
+    add = command.add_argument_group("columns").add_argument
+    add("--target", metavar="COLUMN", help=_TARGET)
+    add("--time", metavar="COLUMN", help="the dates, or whole numbers such as years")
+    _series(add)
+    _column_lists(add)
+    add = command.add_argument_group("machine").add_argument
+    add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help=_SEED)
+    for name in LIMITS:
+        add(flag(name), **PARAMETERS[name])
+    _reading(command)
+
+
 def _evaluate(command: ArgumentParser) -> None:
     _scoring(command)
     _training(command, several=False)
@@ -180,7 +209,8 @@ def _reproduce(command: ArgumentParser) -> None:
 def _scoring(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--test", metavar="FILE", help="train on DATA and score on this file")
-    add("--cv", "--folds", type=_from_two, metavar="N", help="the number of folds (default: 5)")
+    help = "the number of folds (default: 5), or of a forecaster's origins (default: up to 3)"
+    add("--cv", "--folds", type=_from_one, metavar="N", help=help)
     add("--repeats", type=_from_one, metavar="N", help="shuffle and cross-validate N times")
     add("--report", metavar="FILE.html", help="also write the verdict and its charts as a page")
     _switch(command, "--json", "print the figures as JSON")
@@ -189,22 +219,18 @@ def _scoring(command: ArgumentParser) -> None:
 def _training(command: ArgumentParser, *, several: bool) -> None:
     command.add_argument("data", metavar="DATA", help=_DATA)
     add = command.add_argument_group("columns").add_argument
-    add("--target", metavar="COLUMN", help="what to predict (default: label, target, class or y)")
+    add("--target", metavar="COLUMN", help=_TARGET)
     help = "whether the target holds classes or amounts (default: judged from its cells)"
     add("--task", choices=["classify", "regress"], help=help)
-    for name, help in (
-        ("--drop", "leave out these columns"),
-        ("--keep", "use these columns although they look like identifiers or constants"),
-        ("--categorical", "read these columns as categories although they hold numbers"),
-        ("--text", "read these columns as free text (most text is found without this)"),
-    ):
-        add(name, action="append", default=[], metavar="A,B", help=help)
+    _column_lists(add)
     for name, help in (
         ("--group", "rows that share this value, such as a patient's, stay in one fold"),
         ("--time", "forecast: the rows to predict come later in this column"),
         ("--weight", "how much each row counts, in training and in the scores"),
     ):
         add(name, metavar="COLUMN", help=help)
+    if not several:
+        _series(add)
     help = "how a classical machine scales numbers (default: standard, unless most are zeros)"
     add("--scale", choices=["standard", "range", "none"], help=help)
 
@@ -230,6 +256,22 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
     _reading(command)
 
 
+def _column_lists(add: Callable[..., Any]) -> None:
+    for name, help in (
+        ("--drop", "leave out these columns"),
+        ("--keep", "use these columns although they look like identifiers or constants"),
+        ("--categorical", "read these columns as categories although they hold numbers"),
+        ("--text", "read these columns as free text (most text is found without this)"),
+    ):
+        add(name, action="append", default=[], metavar="A,B", help=help)
+
+
+def _series(add: Callable[..., Any]) -> None:
+    help = "forecast regular series, which these columns tell apart, such as shop,product"
+    add("--series", action="append", default=[], metavar="A,B", help=help)
+    add("--horizon", type=_from_one, metavar="N", help="forecast regular series N steps ahead")
+
+
 def _reading(command: ArgumentParser) -> None:
     add = command.add_argument_group("reading (only needed if the file is misread)").add_argument
     add("--separator", type=_separator, metavar="X", help="comma, semicolon, tab, space or a sign")
@@ -241,7 +283,7 @@ def _reading(command: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
-_from_one, _from_two = partial(whole_number, least=1), partial(whole_number, least=2)
+_from_one = partial(whole_number, least=1)
 
 
 def _rows(text: str) -> list[int]:

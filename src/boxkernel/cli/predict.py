@@ -1,10 +1,8 @@
 """`boxkernel predict`: one row of CSV for each row of data, a batch at a time."""
 
-import csv
-import io
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
@@ -13,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from boxkernel.cli.console import Console, printable
+from boxkernel.cli.console import Console
 from boxkernel.cli.files import (
     check_output,
     check_standard_output,
@@ -21,12 +19,11 @@ from boxkernel.cli.files import (
     load_model,
     with_event,
 )
+from boxkernel.cli.rows import as_figures, as_text, write_rows
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
-from boxkernel.persistence.atomic import replacing
 from boxkernel.readers.batches import batch_rows
-from boxkernel.readers.numerals import is_number
 from boxkernel.readers.reading import read_batches, read_table
 from boxkernel.readers.table import Table
 from boxkernel.readers.totals import summing_rows
@@ -44,18 +41,9 @@ def run(args: Namespace, console: Console) -> None:
     model = load_model(args.model_file, "used to predict")
     _check_options(model, args)
     model = _with_threshold(model, args)
-    batches = _batches(model, args, console)
-    if args.output is None:
-        for rows in batches:
-            shown = [list(map(printable, row)) for row in rows] if sys.stdout.isatty() else rows
-            sys.stdout.write(_csv(shown))
-        return
-    n_lines = 0
-    with replacing(args.output) as stream:
-        for rows in batches:
-            stream.write(_csv(rows).encode())
-            n_lines += len(rows)
-    console.note(f"Predicted {counted(n_lines - 1, 'row')}, for {args.output}.")
+    n_lines = write_rows(_batches(model, args, console), args.output)
+    if args.output is not None:
+        console.note(f"Predicted {counted(n_lines - 1, 'row')}, for {args.output}.")
 
 
 def _check_options(model: Model, args: Namespace) -> None:
@@ -169,13 +157,13 @@ def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[
         columns = [("prediction", labels[coding.winners(scores)].tolist())]
         if args.proba:
             by_class = zip(model.labels, coding.probabilities(scores).T, strict=True)
-            columns += [(f"probability_{label}", _figures(values)) for label, values in by_class]
+            columns += [(f"probability_{label}", as_figures(values)) for label, values in by_class]
         return columns
     predicted = coding.predict(scores)
     if predicted.ndim > 1:
         if args.interval is not None or args.quantiles:
             raise ValueError("--interval and --quantiles need a model of one target.")
-        return [(f"prediction_{j}", _figures(part)) for j, part in enumerate(predicted.T, 1)]
+        return [(f"prediction_{j}", as_figures(part)) for j, part in enumerate(predicted.T, 1)]
     found = {"prediction": predicted}
     if (args.interval is not None or args.quantiles) and model.uncertainty:
         predictive = model.uncertainty(rows, predicted)
@@ -184,21 +172,4 @@ def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[
         if args.quantiles:
             names = [f"quantile_{level}" for level in args.quantiles]
             found.update(zip(names, predictive.quantile(np.array(args.quantiles)).T, strict=True))
-    return [(name, _figures(values)) for name, values in found.items()]
-
-
-def _figures(values: np.ndarray) -> list[str]:
-    return [f"{value:.12g}" for value in values.tolist()]
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet runs a cell such as =1+1 as a formula, unless an apostrophe leads it."""
-    first = cell.lstrip()[:1]
-    is_formula = first in ("=", "@") or (first in ("+", "-") and not is_number(cell))
-    return f"'{cell}" if is_formula and len(cell) > 1 else cell
-
-
-def _csv(rows: Iterable[Iterable[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    return [(name, as_figures(values)) for name, values in found.items()]

@@ -4,9 +4,17 @@ from argparse import Namespace
 from typing import Any
 
 import boxkernel
+from boxkernel.cli.files import read_training
 from boxkernel.cli.options import AUTOMATIC_MACHINE, MACHINES, PARAMETERS, PLAIN_MACHINE, flag
+from boxkernel.cli.series import (
+    check_forecaster_options,
+    forecaster_recipe,
+    read_series,
+    wants_forecaster,
+)
 from boxkernel.cli.summary import settings_text
 from boxkernel.kernels.strings import StringMetric
+from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.training import Recipe, make_recipe, prepares_itself, scale_for
@@ -53,10 +61,22 @@ def takes(machine: Any, parameter: str) -> bool:
     return always or parameter in machine.get_params()
 
 
-def chosen_recipe(
+def chosen_problem(
+    args: Namespace, *, probability: bool = False
+) -> tuple[Table, Dataset, str, Recipe]:
+    """The data of `fit` and `evaluate`, and the name and the recipe of their machine."""
+    if wants_forecaster(args):
+        check_forecaster_options(args)
+        table, data = read_series(args)
+        return table, data, "forecaster", forecaster_recipe(args, data)
+    table, data = read_training(args, [args.model] if args.model else [])
+    return table, data, *_chosen_recipe(args, data, probability=probability)
+
+
+def _chosen_recipe(
     args: Namespace, data: Dataset, *, probability: bool = False
 ) -> tuple[str, Recipe]:
-    """The one machine of `fit` and `evaluate`, which must take every option that is given."""
+    """The one machine, which must take every option that is given."""
     name = args.model or _default_machine(args, data)
     machine = new_machine(name, data)
     if lacking := _lacking(machine, args):

@@ -1,5 +1,6 @@
 """Scores as people read them: by a name, in their unit, and with errors as positive amounts."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,12 @@ def caught(result: Evaluation) -> str:
     place = result.plan.sought
     row = result.figures["confusion_matrix"][place] / result.plan.repeats
     return f"{count(row[place])} of {count(row.sum())}"
+
+
+def falls_short(level: float, coverage: float, rows: int) -> bool:
+    """Whether the coverage is low by more than chance explains, and by enough to matter."""
+    noise = math.sqrt(level * (1 - level) / rows)
+    return level - coverage > max(3 * noise, 0.03)
 
 
 def guess_of(result: Evaluation) -> str:

@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from boxkernel.auto.forecaster import AutoKernelForecaster
 from boxkernel.cli.console import Section
 from boxkernel.cli.options import MACHINES
 from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.fitted import Facts, Model
 from boxkernel.kernels.strings import StringMetric
 from boxkernel.model.coding import Classes
-from boxkernel.runtime.wording import listed, quoted
+from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.schema import Schema
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _LISTED_ALWAYS = ("sigma", "margin", "rank", "gap", "n_iter", "kernel_error")
-_NEVER_SHOWN = ("random_state", "categorical", "text")
+_NEVER_SHOWN = ("random_state", "categorical", "text", "horizon")
 _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
@@ -38,6 +39,8 @@ def model_figures(model: Model) -> dict[str, Any]:
     }
     if isinstance(coding, Classes) and len(coding.labels) == 2:
         figures |= {"event": model.labels[coding.event], "threshold": coding.threshold}
+    if isinstance(machine, AutoKernelForecaster):
+        figures |= {"model": "forecaster", "forecast": _forecast_figures(machine)}
     if facts.relevance is not None:
         figures["relevance"] = _shares(facts.relevance, model)
     if facts.members is not None:
@@ -47,9 +50,31 @@ def model_figures(model: Model) -> dict[str, Any]:
     figures |= {name: value for name, value in vars(facts).items() if name in _LISTED_ALWAYS}
     if (schema := encoder.schema) is not None:
         figures |= {"categories": schema.categories, "left_out": schema.left_out}
-        unscaled = "automatic" if model.kept else "none"
+        unscaled = "automatic" if model.kept or "forecast" in figures else "none"
         figures["scale"] = step.scale if (step := _preparation(model)) else unscaled
     return figures | dict(model.training)
+
+
+def _forecast_figures(forecaster: AutoKernelForecaster) -> dict[str, Any]:
+    assert forecaster.forecast_ is not None
+    return {
+        "step": forecaster.step_,
+        "series": list(forecaster.labels_.series),
+        "n_series": len(forecaster.forecast_.history),
+        "horizon": forecaster.forecast_.horizon,
+        "known_ahead": forecaster.known_ahead_,
+    }
+
+
+def _forecast_rows(figures: dict[str, Any] | None) -> list[tuple[str, Any, str]]:
+    if figures is None:
+        return []
+    return [
+        ("step", figures["step"], ""),
+        ("series", figures["n_series"], ","),
+        ("horizon", counted(figures["horizon"], "step"), ""),
+        ("known ahead", listed(figures["known_ahead"]) if figures["known_ahead"] else None, ""),
+    ]
 
 
 def _preparation(model: Model) -> Preparation | None:
@@ -105,6 +130,7 @@ def model_section(model: Model, title: str) -> Section:
         ("blend of the models", ", ".join(members) or None, ""),
         ("tuned", ", ".join(figures.get("tuned", ())) or None, ""),
         ("target", figures.get("target"), ""),
+        *_forecast_rows(figures.get("forecast")),
         ("classes", classes, ""),
         ("probabilities", "yes" if figures["probabilities"] else classes and "no", ""),
         ("event", figures.get("event"), ""),

@@ -8,7 +8,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_rgba_array
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
 
 #: Without these, Matplotlib would read a user's `$x$` as mathematics, or fail on `$\x$`.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -47,7 +50,12 @@ def short(value: Any) -> str:
     return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
 
 
-def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+def in_dates(axis: Axis) -> None:
+    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+    axis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def add_legend(ax: Axes | Figure, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
     """Matplotlib may drop a label that starts with an underscore, so labels are set afterwards."""
     handles = [handle for handle, _ in entries]
     legend = ax.legend(handles, ["label"] * len(entries), fontsize="small", **options)

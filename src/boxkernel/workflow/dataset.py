@@ -56,6 +56,8 @@ class Dataset(Answered):
     times: np.ndarray | None = None
     #: The column for each of "group", "time" and "weight" that has one.
     roles: dict[str, str]
+    #: The columns that tell series apart, if the user has declared the rows to be regular series.
+    series: list[str] | None = None
 
     @property
     def schema(self) -> Schema:
@@ -72,7 +74,7 @@ class Dataset(Answered):
         table = self.schema.align(table)
         name = table.require(self.target.name, "the target")
         table = with_class_na(table, name, self.target.labels)
-        rows = labelled_rows(table, name)
+        rows = labelled_rows(table, name, are_series=self.series is not None)
         roles = Roles.of_test_table(table, self.schema.left_out)
         table, doubts = table.take(rows), Doubts()
         X = self.schema.parse(table, doubts)
@@ -92,9 +94,13 @@ def make_dataset(
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
+    series: Sequence[str] | None = None,
     can_regress: bool = True,
 ) -> Dataset:
-    """The columns `group`, `time` and `weight` describe the rows. The time is a feature too."""
+    """The columns `group`, `time` and `weight` describe the rows. The time is a feature too.
+
+    With `series`, even an empty one, the rows are regular series that those columns tell apart.
+    """
     target = find_target(table, target)
     table = with_class_na(table, target)
     given = {"drop": drop, "keep": keep, "categorical": categorical, "text": text}
@@ -102,11 +108,13 @@ def make_dataset(
     roles = Roles.named(table, target, choices.wanted, group=group, time=time, weight=weight)
     if time is not None:
         choices = replace(choices, time=[roles.columns["time"]])
+    keys = None if series is None else _series_columns(table, series, target, roles)
+    choices = replace(choices, categorical=[*choices.categorical, *(keys or ())])
     choices.check(target)
     if not table.has_header:
         unnamed = f"{table.source} has no header, so its columns are named 1, 2, ... ("
         note(Message(unnamed, Setting("header", True), ")."))
-    rows = labelled_rows(table, target)
+    rows = labelled_rows(table, target, are_series=keys is not None)
     labelled = table if len(rows) == len(table) else table.take(rows)
     described = describe_target(labelled, target, task, can_regress=can_regress)
     unused = {target, *choices.drop, *roles.reasons}
@@ -115,6 +123,8 @@ def make_dataset(
     reasons = left_out | dict.fromkeys(choices.drop, "asked") | roles.reasons
     X = replace(schema, target=target, left_out=reasons).parse_training(labelled, doubts)
     data = _dataset(labelled, rows, X, described, roles, doubts)
+    if keys is not None:  # a series' name repeats, and may well give its size away
+        return replace(data, series=keys)
     if group is None:
         candidates = [
             name for name in table.columns if name not in (target, *roles.columns.values())
@@ -123,6 +133,14 @@ def make_dataset(
     if form == "features":
         warn_of_giveaways(X, Outcomes(data.y, bool(data.labels)))
     return data
+
+
+def _series_columns(table: Table, names: Sequence[str], target: str, roles: Roles) -> list[str]:
+    keys = list(dict.fromkeys(table.require_all(names, Setting("series"))))
+    if clash := [name for name in keys if name in (target, *roles.columns.values())]:
+        problem = f" names {listed(clash)}, which is the target or the time."
+        raise ValueError(Message(Setting("series"), problem))
+    return keys
 
 
 def _schema(

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix, mean_absolute_error, r2_score
 
 from boxkernel.selection.intervals import paired_interval
+from boxkernel.workflow.backtest import Backtest, backtest_of
 from boxkernel.workflow.measures import (
     ACCURACY,
     RMSE,
@@ -55,6 +56,11 @@ class Evaluation:
     def constant(self) -> Estimate:
         """The score of a constant guess."""
         return estimate(self.measure, self.guesses, self.plan)
+
+    @cached_property
+    def backtest(self) -> Backtest | None:
+        """The scores beside the seasonal naive forecast's, where the rows form regular series."""
+        return backtest_of(self.plan, self.outcomes)
 
     def lead_over(self, other: Estimate, level: float = 0.95) -> tuple[float, float, float]:
         """By how much this score exceeds another of the same folds, and that lead's interval."""

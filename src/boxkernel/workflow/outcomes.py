@@ -21,6 +21,8 @@ from boxkernel.workflow.training import Recipe
 MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED, _FEWEST_ROWS_SHUFFLED, _SHUFFLES = 200, 1000, 5, 3
 #: The share of true values that the intervals under test are to hold.
 COVERAGE = 0.9
+#: The levels of the quantiles by which a forecast is scored.
+DECILES = np.arange(1, 10) / 10
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Outcome:
     bounds: np.ndarray | None = None
     #: A report keeps the model of one fold, to draw its curves.
     model: Model | None = None
+    #: The test rows by `DECILES`, if there are `bounds` and the rows have times.
+    deciles: np.ndarray | None = None
 
 
 def run_fold(
@@ -83,22 +87,24 @@ def run_fold(
     model, X = model_of(fitted), plan.test.features(test, train)
     importance = _importance(model, plan, test, recipe.seed) if shuffle else None
     answers = _answers(model, X, plan, test)
-    bounds = _bounds(recipe, fitted, X, plan, train) if intervals else None
+    bounds, deciles = _ranges(recipe, fitted, X, plan, train) if intervals else (None, None)
     kept = model if shuffle and fold is plan.folds[plan.n_folds - 1] else None
     size = model.facts().support_size
-    return Outcome(answers, seconds, size, fitted.tuned, importance, bounds, kept)
+    return Outcome(answers, seconds, size, fitted.tuned, importance, bounds, kept, deciles)
 
 
-def _bounds(
+def _ranges(
     recipe: Recipe, fitted: TableModel, X: Any, plan: ValidationPlan, train: np.ndarray
-) -> np.ndarray | None:
-    """The intervals that the model would give, had `fit` made it from the rows of `train`."""
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The intervals and deciles that the model would give, had `fit` made it from `train`."""
     # A fold may have too few groups or times to hold some out. It is still scored.
     with redirected(lambda warning: None, all_threads=True), suppress(ValueError):
         recipe.add_intervals(fitted, plan.train, train)
         if (model := model_of(fitted)).uncertainty:
-            return model.predictive(X).interval(COVERAGE)
-    return None
+            predictive = model.predictive(X)
+            deciles = None if plan.train.times is None else predictive.quantile(DECILES)
+            return predictive.interval(COVERAGE), deciles
+    return None, None
 
 
 def _weights(plan: ValidationPlan, test: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.scorers import event_of
+from boxkernel.workflow.series import RegularSeries, series_of
 from boxkernel.workflow.training import can_learn_from, folds_of
 
 DEFAULT_FOLDS = 5
@@ -31,6 +32,12 @@ class ValidationPlan:
     event_label: str | None = None
     #: The identifier whose tested values are kept from training, if it is not named as the group.
     unseen: str = ""
+    #: The number of steps that each fold tests, if the folds are rolling origins.
+    horizon: int | None = None
+
+    @cached_property
+    def series(self) -> RegularSeries | None:
+        return series_of(self.train)
 
     @property
     def has_test_file(self) -> bool:
@@ -91,6 +98,7 @@ class ValidationPlan:
             "periods": self.periods,
             "folds": None if self.has_test_file else self.n_folds,
             "repeats": self.repeats,
+            "horizon": self.horizon,
             **{role: self.train.roles.get(role) for role in ("group", "time", "weight")},
         }
 
@@ -98,6 +106,9 @@ class ValidationPlan:
         size = f"{self.train.source} ({counted(len(self.train.y), 'row')})"
         if self.has_test_file:
             return f"{size}, tested on {self.test.source} ({counted(len(self.test.y), 'row')})"
+        if self.horizon is not None:
+            ahead = f"{counted(self.horizon, 'step')} ahead"
+            return f"{size}, {ahead} from {counted(self.n_folds, 'origin')}"
         times = f"{self.repeats} times " if self.repeats > 1 else ""
         by = " and ".join(filter(None, map(self.train.roles.get, ("group", "time"))))
         return f"{size}, {times}{self.n_folds}-fold cross-validation" + (by and f" by {by}")

@@ -99,17 +99,18 @@ def find_target(table: Table, name: str | None) -> str:
     return usual[0]
 
 
-def labelled_rows(table: Table, name: str) -> np.ndarray:
+def labelled_rows(table: Table, name: str, *, are_series: bool = False) -> np.ndarray:
     """The rows to learn from or to score: those with a label, less any rows of totals."""
     kept = table[name].levels()[1] >= 0
     if not kept.any():
         raise ValueError(f"The target {quoted(name)} is empty in every row of {table.source}.")
     if not kept.all():
         words = sorted(set(compress(table[name].texts(), ~kept)) - {""})
-        note(
-            f"Skipped {counted(int(np.sum(~kept)), 'row')} of {table.source} with no label"
-            + (f": {listed(words)} is read as missing." if words else ".")
-        )
+        rows = f"{counted(int(np.sum(~kept)), 'row')} of {table.source}"
+        fate = f"Skipped {rows} with no label"
+        if are_series:
+            fate = f"Took {rows} with no {quoted(name)} as gaps or as times to come"
+        note(fate + (f": {listed(words)} is read as missing." if words else "."))
     totals = summing_rows(table)
     if len(totals := totals[kept[totals]]):
         note(

@@ -59,10 +59,13 @@ class Recipe:
             pipeline.set_params(machine__verbose=0)
         else:
             pipeline.fit(X, y, **given)
-        if hasattr(pipeline[-1], "background_"):  # the TableModel has the one that is used
-            pipeline[-1].background_ = None
         if prepares_itself(pipeline[-1]):  # which forgets the levels that it has no use for
             table = table.under(pipeline[-1].schema_)
+        background = background_of(table, None if data.weights is None else data.weights[rows])
+        if data.series is not None:  # a forecaster cannot answer its training rows
+            background = pipeline[-1].background_
+        if hasattr(pipeline[-1], "background_"):  # the TableModel has the one that is used
+            pipeline[-1].background_ = None
         return TableModel(
             schema=table.schema,
             target=data.target,
@@ -71,7 +74,7 @@ class Recipe:
             tuned=tuned,
             threshold=self.threshold,
             event=1 if self.event is None else self.event,
-            background=background_of(table, None if data.weights is None else data.weights[rows]),
+            background=background,
         )
 
     def _by_row(self, data: Dataset, rows: np.ndarray) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from boxkernel.cli import backtest as backtests
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.options import TITLES
 from boxkernel.cli.recipes import given_settings
-from boxkernel.cli.report import charts, page, words
+from boxkernel.cli.report import charts, forecasts, page, words
+from boxkernel.cli.report.canvas import Chart
 from boxkernel.cli.report.curves import curves
 from boxkernel.cli.report.timeline import over_time
 from boxkernel.cli.report.what_if import what_ifs
@@ -22,7 +24,9 @@ from boxkernel.workflow.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 def report_evaluation(
     name: str, result: Evaluation, unseen: Evaluation | None, args: Namespace, console: Console
 ) -> None:
-    _write(name, result, unseen, words.evaluation_verdict(name, result), [], args, console)
+    # Series get their verdict from the simple rule, since beating their mean proves little.
+    verdict = [] if result.backtest else words.evaluation_verdict(name, result)
+    _write(name, result, unseen, verdict, [], args, console)
 
 
 def report_comparison(
@@ -54,24 +58,26 @@ def _write(
     args: Namespace,
     console: Console,
 ) -> None:
-    plan = result.plan
-    classify = plan.train.target.classify
-    constant = replace(result, outcomes=[Outcome(guess, 0, None, {}) for guess in result.guesses])
-    figures = words.key_figures(result, constant)
+    plan, backtest = result.plan, result.backtest
+    classify, figures = plan.train.target.classify, _key_figures(result)
     cards = [
         (figure(score, value), words.plain_name(score), f"constant guess: {figure(score, guess)}")
         for score, (value, guess) in figures.items()
     ]
-    drawn = [charts.confusion(result), *curves(result)] if classify else charts.residuals(result)
-    if plan.train.schema.time:
-        drawn.insert(0, over_time(result))
-    if len(result.folds) > 1 and not np.isnan(result.score.folds).all():
-        drawn.append(charts.folds(result))
-    verdict = words.with_unseen(verdict, unseen) + words.intervals(result) + words.reliance(result)
+    verdict = words.with_unseen(verdict, unseen) if verdict else []
     is_sound = all(each.beats_constant for each in (result, unseen) if each is not None)
-    parts = [page.verdict(verdict, doubtful=not is_sound)]
-    parts += [page.cards(cards + words.more_cards(result, unseen)), *ranking]
-    parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(drawn)]
+    terms = words.terms(list(figures), classify=classify) if figures else {}
+    if backtest is not None:
+        verdict = backtests.verdict(backtest, TITLES[name]) + verdict
+        is_sound = backtest.figures["beats_naive"]
+        cards = forecasts.cards(backtest) + cards
+        terms = forecasts.terms(backtest) | terms
+    if figures:
+        verdict += words.intervals(result) + words.reliance(result)
+        cards += words.more_cards(result, unseen)
+    parts = [page.verdict(verdict, doubtful=not is_sound), page.cards(cards), *ranking]
+    parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(_charts(result))]
+    parts += map(page.table, backtests.worst_section(backtest) if backtest else [])
     parts += _columns(result)
     if classify:
         parts += [page.table(thresholds(result))] if result.figures["thresholds"] else []
@@ -80,8 +86,36 @@ def _write(
     parts += [page.tag("h2", "How this was tested"), page.bullets(method)]
     if notes := _notes(console):
         parts += [page.tag("h2", "Notes on the data and the fits"), page.bullets(notes)]
-    parts += [page.tag("h2", "Terms"), page.glossary(words.terms(list(figures), classify=classify))]
+    parts += [page.tag("h2", "Terms"), page.glossary(terms)]
     page.write_page(args.report, f"Predicting {words.named(plan.train.target.name)}", parts)
+
+
+def _key_figures(result: Evaluation) -> dict[str, tuple[float, float]]:
+    """By score, the model's figure and a constant guess's. The forecaster has its own scores."""
+    if result.backtest and result.plan.train.series is not None:
+        return {}
+    constant = replace(result, outcomes=[Outcome(guess, 0, None, {}) for guess in result.guesses])
+    figures = words.key_figures(result, constant)
+    if result.backtest and result.measure.name != "r2":
+        # Among series of different sizes, any model explains nearly all the variation.
+        figures.pop("r2", None)
+    return figures
+
+
+def _charts(result: Evaluation) -> list[Chart]:
+    data = result.plan.train
+    drawn = forecasts.charts(result.backtest) if result.backtest else []
+    if drawn and data.series is not None:
+        return drawn
+    if data.schema.time:
+        drawn.append(over_time(result))
+    if data.target.classify:
+        drawn += [charts.confusion(result), *curves(result)]
+    else:
+        drawn += charts.residuals(result)
+    if len(result.folds) > 1 and not np.isnan(result.score.folds).all():
+        drawn.append(charts.folds(result))
+    return drawn
 
 
 def _notes(console: Console) -> list[str]:
@@ -94,7 +128,7 @@ def _notes(console: Console) -> list[str]:
 
 def _columns(result: Evaluation) -> list[str]:
     schema = result.plan.train.schema
-    if schema.form != "features":
+    if schema.form != "features" or result.plan.train.series is not None:
         return []
     heading = page.tag("h2", "Which columns matter")
     if result.importance is None:

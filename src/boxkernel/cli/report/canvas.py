@@ -4,8 +4,6 @@ import textwrap
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -35,13 +33,9 @@ def canvas(x_label: str, y_label: str = "", height: float = 3.7) -> tuple[Figure
 def legend(axes: Axes, *entries: tuple[Any, str], guess: str | None = "constant guess") -> None:
     """Add a legend above the chart, where it covers nothing."""
     every = [*entries, (Line2D([], [], **GUESS), guess)] if guess else list(entries)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "frameon": False}
+    across = 2 if len(every) > 3 else 3
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": across, "frameon": False}
     add_legend(axes, every, columnspacing=1, handlelength=1.6, borderpad=0, **place)
-
-
-def in_dates(axis: Axis) -> None:
-    axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-    axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def clipped(name: str, most: int = 18) -> str:

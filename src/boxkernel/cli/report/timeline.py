@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped, in_dates, legend
+from boxkernel.cli.report.canvas import BLUE, GREY, Chart, canvas, clipped, legend
 from boxkernel.cli.report.charts import in_units
+from boxkernel.plots.style import in_dates
 from boxkernel.table.columns.date import Date
 from boxkernel.workflow.figures import Evaluation
 

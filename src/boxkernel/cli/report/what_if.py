@@ -6,13 +6,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import PercentFormatter
 
-from boxkernel.cli.report.canvas import BLUE, Chart, canvas, clipped, in_dates, legend
+from boxkernel.cli.report.canvas import BLUE, Chart, canvas, clipped, legend
 from boxkernel.cli.report.charts import in_units
 from boxkernel.cli.report.words import named
 from boxkernel.cli.what_if import cell_text, is_ordered, most_changed, output_name
 from boxkernel.explanation.explanation import leading_curves
 from boxkernel.explanation.subject import Subject
-from boxkernel.plots.style import PLAIN, colours
+from boxkernel.plots.style import PLAIN, colours, in_dates
 from boxkernel.workflow.figures import Evaluation
 
 _MOST_CHARTS, _MOST_LINES = 4, 6

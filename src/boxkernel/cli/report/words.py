@@ -256,6 +256,11 @@ def method(plan: ValidationPlan, *, tuned: bool) -> list[str]:
     group, time, weight = (plan.figures[role] for role in ("group", "time", "weight"))
     if plan.has_test_file:
         lines.append(f"It was tested on the {len(plan.test.y):,} rows of {plan.test.source}.")
+    elif plan.horizon is not None:
+        lines.append(
+            f"It was tested on {counted(plan.n_folds, 'period')} of "
+            f"{counted(plan.horizon, 'step')}, each time after learning from earlier rows only."
+        )
     elif time:
         lines.append(
             f"It was tested on {plan.n_folds} periods of {named(time)} in turn, each time after "
