@@ -36,13 +36,6 @@ def houses(rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns | {"price": price.round(-2).astype(int)})
 
 
-def sales() -> pd.DataFrame:
-    """Daily sales that grow, and that peak on Saturdays."""
-    days = pd.date_range("2023-01-01", "2024-06-30")
-    amounts = 100 + 0.05 * np.arange(len(days)) + 30 * (days.day_of_week == 5)
-    return pd.DataFrame({"date": days, "amount": random.normal(amounts, 3).round(2)})
-
-
 def shops() -> pd.DataFrame:
     """Monthly sales of four shops of very different sizes, which peak in December."""
     sizes = pd.Series({"airport": 9000, "centre": 2500, "harbour": 400, "village": 60})
@@ -82,7 +75,6 @@ if __name__ == "__main__":
     listings = {"sold": "2024-10-01", "area": [60, 120, 190], "built": [1975, 2010, 1990]}
     asked = pd.DataFrame(listings | {"district": ["north", "river", "centre"]})
     asked.assign(asking=[149_000, 560_000, 790_000]).to_csv("listings.csv", index=False)
-    sales().to_csv("sales.csv", index=False)
     orders(300).to_csv("orders.csv", index=False)
     (monthly := shops()).to_csv("shops.csv", index=False)
     offers(monthly).to_csv("offers.csv", index=False)
