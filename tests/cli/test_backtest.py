@@ -148,3 +148,8 @@ def test_events_are_not_scored_as_series(run):
     table = pd.DataFrame(random.uniform(0, 99, (90, 3)), columns=["at", "x", "y"])
     table.to_csv("t.csv", index=False)
     assert run("evaluate t.csv --time at --model ridge --json").json["forecast"] is None
+
+
+def test_one_origin_gives_no_warnings(run):
+    shops().to_csv("t.csv", index=False)
+    assert run(f"evaluate t.csv {SHOPS} --horizon 2 --cv 1 --json").json["notes"] == []

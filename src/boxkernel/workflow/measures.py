@@ -43,9 +43,9 @@ class Estimate:
 
 
 def estimate(measure: Scoring, folds: Sequence[Answers], plan: ValidationPlan) -> Estimate:
-    """The score, with its standard deviation over folds or its standard error on a test file."""
+    """The score, with its standard deviation over folds or its standard error on a single test."""
     scores = np.array([measure.of(fold) for fold in folds])
-    if plan.has_test_file:
+    if len(folds) == 1:
         parts = _parts_of_rows(measure, folds[0])
         return Estimate(scores[0], parts.std() / np.sqrt(max(len(parts), 1)), parts, scores)
     known = scores[~np.isnan(scores)]
