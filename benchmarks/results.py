@@ -18,8 +18,8 @@ from benchmarks.harness import ROOT, Row
 
 FOLDER = ROOT / "benchmarks" / "results"
 PACKAGES = (
-    "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost skrub "
-    "statsforecast"
+    "boxkernel numpy scipy numba scikit-learn scikit-learn-intelex piqp fastrvm dask catboost"
+    " skrub statsforecast"
 )
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PLACE = re.compile(r"(<!-- table: ([^\n]+?) -->\n).*?(<!-- end -->)", re.DOTALL)

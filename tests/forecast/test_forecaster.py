@@ -133,6 +133,26 @@ def test_awkward_series_are_forecast_together(random):
         assert 0.3 * np.nanmean(values[k]) < low < 0.99 * high < 3 * np.nanmean(values[k])
 
 
+@pytest.mark.parametrize("place", [30, 60, 70])
+def test_a_freak_value_neither_recurs_nor_widens_the_ranges(random, place):
+    mean = 100 + 20 * np.sin(np.arange(84) * np.pi / 6) + 900 * (np.arange(84) % 12 == 3)
+    y = mean[:72] + random.normal(0, 2, 72)
+    y[place] *= 50
+    found = forecaster(12).fit(*long([y])).forecast()
+    assert_allclose(found.iloc[:, 2:] / mean[72:, None], 1, atol=0.12)
+
+
+def test_one_series_of_rare_sales_is_mostly_forecast_at_0_and_keeps_its_mean(random):
+    y = 5.0 * (random.random(90) < 0.15)
+    found = forecaster().fit(*long([y])).forecast(quantiles=[0.5, 0.97])
+    assert_allclose(found.iloc[:, 2:], [[y.mean(), 0, 5]] * 6, atol=0.4)
+
+
+def test_a_small_change_on_a_large_level_keeps_its_range(random):
+    found = forecaster().fit(*long([1e8 + random.normal(size=60)])).forecast()
+    assert_allclose(found.iloc[:, 2:] - 1e8, [[0, -1.3, 1.3]] * 6, atol=0.7)
+
+
 def test_gaps_cost_little(random):
     values = seasonal(random, 40, 72)
     holed = np.where(random.random((40, 60)) < 0.2, np.nan, values[:, :60])

@@ -71,7 +71,7 @@ def encode(
         return Encoded(table.schema, Effects(), plain, given)
     designs = read_designs(table, given, codes, rare, budget.allowed // 2, len(plain.scales), clock)
     count = designs[0].matrix.shape[0]
-    keys = np.intersect1d(codes, table.schema.categorical)
+    keys = codes[np.isin(codes, table.schema.categorical)]
     varying, targets = np.unique(plain.numbers[plain.sources]), distinct.observations().targets
     designs += likely_slopes(given[:count], keys, varying, targets[:count, -1])
     ordinary = np.vstack([plain(given[strip], np.float32) for strip in spans(count, _STRIP)])

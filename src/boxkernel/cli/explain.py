@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boxkernel.auto.forecaster import AutoKernelForecaster
 from boxkernel.cli.console import Console, Section
 from boxkernel.cli.files import layout_of, load_model, with_event
 from boxkernel.cli.scores import amount, difference, is_error, short_name
@@ -23,7 +22,6 @@ from boxkernel.readers.reading import read_table
 from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import counted, quoted
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
 
@@ -79,19 +77,7 @@ def _subject(model: Model, table: Table, args: Namespace) -> Subject:
     for each in (table, *others):
         parsed.append(model.schema.parse(each, doubts := Doubts()))
         doubts.note(each.source)
-    if isinstance(model.estimator, AutoKernelForecaster):
-        model = _for_any_time(model, parsed[0])
     return Subject.of(model, *parsed)
-
-
-def _for_any_time(model: Model, rows: TypedTable) -> Model:
-    """A forecaster that no longer refuses past times, once it has accepted these rows.
-
-    Reasons mix the cells of rows, so one series may get a time at which only another has ended.
-    """
-    model.encoder.transform(rows)
-    steps = tuple(part for part in model.encoder.parts() if not isinstance(part, Schema))
-    return replace(model, encoder=replace(model.encoder, read=model.schema.read, steps=steps))
 
 
 def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanation, str]:

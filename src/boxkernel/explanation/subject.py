@@ -14,11 +14,12 @@ from boxkernel.distributed import computed
 from boxkernel.explanation.inversion import TRAINING_ROWS, kept_rows
 from boxkernel.fitting.background import with_columns
 from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.forecast.scorer import Forecasted
 from boxkernel.kernels.products import dense
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
-from boxkernel.table.schema import TypedTable
+from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.texts import Texts
 
 _GIVEN = "the background rows"
@@ -51,6 +52,8 @@ class Subject:
         if schema.form != "features" or _is_pairwise(model):
             return cls._of_whole_rows(model, schema.read(X))
         table = _read(model, X)
+        if isinstance(model.scorer, Forecasted):
+            model = _for_any_time(model, table)
         if background is None:
             rows, what = _usual_rows(model, table)
         else:
@@ -109,6 +112,16 @@ class Subject:
 
     def scores(self, matrix: Rows) -> Floats:
         return self.model.scores(self.rows_of(matrix))
+
+
+def _for_any_time(model: Model, rows: TypedTable) -> Model:
+    """A forecaster that no longer refuses past times, once it has accepted these rows.
+
+    Reasons mix the cells of rows, so one series may get a time at which only another has ended.
+    """
+    model.encoder.transform(rows)
+    steps = tuple(part for part in model.encoder.parts() if not isinstance(part, Schema))
+    return replace(model, encoder=replace(model.encoder, read=model.schema.read, steps=steps))
 
 
 def _read(model: Model, X: Any) -> TypedTable:

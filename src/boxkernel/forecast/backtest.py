@@ -52,7 +52,7 @@ def backtest(
     """From at most that many origins, each with half of its series' context or more."""
     series, origins = _origins(panel, mixture.context, most, random)
     period = round(min(mixture.periods, default=1))
-    filled, scales = panel.filled(period), panel.scales(period)
+    filled, scales = panel.mended(mixture.periods), panel.scales(period)
     steps = np.unique(np.rint(np.linspace(1, horizon, min(horizon, _MOST_STEPS))).astype(np.intp))
     count = min(len(steps), max(_CASES_A_WINDOW * 12_000 // max(len(series), 1), _CASES_A_WINDOW))
     chosen = np.argsort(random.random((len(series), len(steps))), axis=1)[:, :count]

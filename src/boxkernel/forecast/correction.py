@@ -18,13 +18,14 @@ from boxkernel.runtime.arrays import Floats, Indices, spans
 from boxkernel.runtime.cores import in_parallel
 
 _LANDMARKS, _RIDGE = 384, 10.0
-_STEPS, _PACE = 25, 0.5  # of ADMM
+_STEPS, _PACE = 60, 0.5  # of ADMM
 _STRIP = 4096  # cases
 
 
 def spreads_of(quantiles: Floats, units: Floats) -> Floats:
-    """About a standard deviation, and never quite 0."""
-    return (quantiles[..., -3] - quantiles[..., 2]) / 2.56 + 1e-9 * units[:, None]
+    """About a standard deviation, and never quite 0. Rare values show only in the outer range."""
+    inner, outer = (quantiles[..., -1 - k] - quantiles[..., k] for k in (2, 0))
+    return np.maximum(inner / 2.56, outer / 5) + 1e-9 * units[:, None]
 
 
 def inputs_of(

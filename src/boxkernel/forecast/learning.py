@@ -60,7 +60,7 @@ def learn_forecast(series: Series, horizon: int | None, plan: Plan) -> Forecast:
         context = min(context, max(2 * int(panel.lengths.max()), _SHORTEST_CONTEXT))
         periods = tuple(p for p in periods if p <= context)
         some = np.sort(random.permutation(len(panel))[:_TEACHERS])
-        windows = panel.windows(panel.filled(short), some, panel.ends[some], context)
+        windows = panel.windows(panel.mended(periods), some, panel.ends[some], context)
         halfway = clock.share(0.5)
         mixture = learn_mixture(windows, periods, random, lambda: not halfway.is_up)
         bar.update()

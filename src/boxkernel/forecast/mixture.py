@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax, stdtrit
 
+from boxkernel.forecast.intermittent import with_rare_values
 from boxkernel.forecast.process import Process
 from boxkernel.forecast.variograms import dimensions, parameters_of, variogram
 from boxkernel.forecast.windows import POWERS, Windows, powered, tamed, unpowered
@@ -29,6 +30,7 @@ _FIRST, _BRED, _GENERATIONS, _KEPT = 192, 64, 2, 96  # kernels, and then compone
 _IMAGINARY = 20  # series, that are spread evenly over the components
 _TEMPER = 0.7
 _USUAL_CHANGE = 0.3  # of a series' size, where no series has two values
+_TELLING = 8  # changes
 _NONE = 1e-18  # a variance that stands for 0
 
 
@@ -111,7 +113,6 @@ class Mixture(WithCaches):
         scaled, counts = windows.scaled, windows.counts
         # Past a series' largest value, no forecast grows faster than a line.
         tops = np.nanmax(windows.values, axis=1) / windows.units
-        tops = tops.astype(np.float32)[:, None, None]
 
         def fill(c: int) -> None:
             series, draws = np.nonzero(posterior.components == c)
@@ -122,10 +123,13 @@ class Mixture(WithCaches):
             sizes = np.sqrt(variances * posterior.variances[rows, draws[firsts], None])
             centres = (own.last[rows, None] + means).astype(np.float32)
             values = centres[..., None] + sizes.astype(np.float32)[..., None] * errors[rows]
-            found[draws, series] = tamed(values, POWERS[self.scales[c]], tops[rows])[places]
+            found[draws, series] = tamed(values, POWERS[self.scales[c]], tops[rows, None, None])[
+                places
+            ]
 
         in_parallel(fill, np.unique(posterior.components).tolist())
-        return _middle(found) * windows.units[:, None, None]
+        middle = (1 + _middle(found)) * windows.units[:, None, None]
+        return with_rare_values(middle, windows, self.periods, LEVELS)
 
     def bridged(self, windows: Windows, posterior: Posterior) -> Windows:
         """The windows with each gap at its expected value, under the likeliest component."""
@@ -194,7 +198,9 @@ def _weighed(mixture: Mixture, windows: Windows, misfits: tuple[Floats, Floats])
     own = np.where(misfits[0] > 0, misfits[0] / np.maximum(windows.counts, 1), np.nan)
     firsts = np.array([variogram(p, mixture.periods, np.ones(1))[0] for p in mixture.parameters])
     guess = _USUAL_CHANGE**2 / (2 * firsts[mixture.kernels])
-    variances = np.nanmedian(np.c_[own[:, :256], guess], axis=1)
+    # The guess counts as one more series, unless some series is long enough to do without it.
+    is_known = ~np.isnan(own[:, :256]).all(axis=1) & (windows.counts.max() >= _TELLING)
+    variances = np.nanmedian(np.c_[own[:, :256], np.where(is_known, np.nan, guess)], axis=1)
     mixture = replace(mixture, variances=variances)
     likelihoods = softmax(mixture.evidence(windows, misfits)[0], axis=0)
     weights = np.full(len(likelihoods), 1 / len(likelihoods))

@@ -121,7 +121,7 @@ class Forecast(WithCaches):
 
     @cached_property
     def _filled(self) -> Panel:
-        return self.history.filled(round(min(self.mixture.periods, default=1)))
+        return self.history.mended(self.mixture.periods)
 
     def _state(self, series: Indices) -> tuple[Windows, Posterior]:
         history, mixture = self.history, self.mixture

@@ -1,5 +1,6 @@
 """The Panel: many series of different lengths, one after another in one vector."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from boxkernel.forecast.windows import Windows
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Floats, Indices, Mask
 from boxkernel.runtime.caches import WithCaches
 
+_FREAK = 10.0  # usual changes
 _SEARCHED = 1000  # latest values of a series, in which a season is looked for
 
 
@@ -91,6 +93,41 @@ class Panel(WithCaches):
             earlier = self.at(series, index - lag)
             values[gaps] = np.where(np.isnan(earlier), values[gaps], earlier)
         return replace(self, values=values)
+
+    def mended(self, periods: tuple[float, ...]) -> "Panel":
+        """As `filled`, with each freak value taken for a gap."""
+        is_freak = self._freaks(periods)
+        sound = replace(self, values=np.where(is_freak, np.nan, self.values))
+        return (sound if is_freak.any() else self).filled(round(min(periods, default=1)))
+
+    def _freaks(self, periods: tuple[float, ...]) -> Mask:
+        """The values that lie far from both neighbours, and from the same phase of each season.
+
+        A series that often repeats its value, as one of rare sales does, has none.
+        """
+        changes = np.abs(np.diff(self.values, prepend=np.nan))
+        changes[self.starts[:-1]] = np.nan
+        usual = self.means(changes)
+        for _ in range(3):  # a freak must not set the scale that it is measured by
+            usual = self.means(np.minimum(changes, 3 * usual.repeat(self.lengths)))
+        is_restless = self.means(np.where(np.isnan(changes), np.nan, changes == 0)) < 0.3
+        bars = np.where(is_restless & (self.lengths > 12), _FREAK * usual, np.inf).repeat(
+            self.lengths
+        )
+        is_freak = np.minimum(changes, np.r_[changes[1:], np.nan]) > bars
+        places = np.flatnonzero(is_freak)
+        series, index = (part[places] for part in self.cells)
+        values, bars = self.values[places], bars[places]
+        is_peak = (values - self.values[places - 1]) * (values - self.values[places + 1]) > 0
+        for period in periods:
+            lags = {math.floor(period), math.ceil(period)}
+            others = np.array([self.at(series, index + k * lag) for lag in lags for k in (-1, 1)])
+            far = np.isnan(others) | (
+                np.abs(others - values) > np.maximum(bars, changes[places] / 1.5)
+            )
+            is_peak &= far.all(axis=0) & ~np.isnan(others).all(axis=0)
+        is_freak[places] = is_peak
+        return is_freak
 
     def windows(self, filled: "Panel", series: Indices, origins: Indices, context: int) -> Windows:
         """The values of some series up to their `origins`, from this Panel once it is `filled`."""

@@ -39,7 +39,7 @@ class TableShare:
         their size is known only as from span / ahead draws, and Student's t allows for that.
         """
         freedoms, places = np.unique(self.span / np.maximum(ahead, 1e-3), return_inverse=True)
-        return (stdtrit(freedoms.clip(3), 0.95) / ndtri(0.95))[places]
+        return (stdtrit((freedoms - 1).clip(3), 0.95) / ndtri(0.95))[places]
 
     def at(self, located: Located) -> Floats:
         """It alone answers for a row that does not lie ahead."""
@@ -77,13 +77,18 @@ class Forecasted(Scorer):
     def predictive(self, rows: Rows, mean: Floats) -> Predictive:
         located, weights, factors = self._shares(rows)
         own, other, table = np.flatnonzero(weights), np.flatnonzero(factors), None
-        quantiles = self.forecast.predict(rows[own], located.take(own))[1]
+        means, quantiles = self.forecast.predict(rows[own], located.take(own))
         if self.table and len(other):
             table = self.table.uncertainty(rows[other], self.table.scorer.scores(rows[other])[:, 0])
         errors = _Blended(
             mean, self.forecast.floor, own, weights[own], quantiles, other, factors[other], table
         )
-        scale = self.table.share.doubt(located.ahead) if self.table else np.ones(len(mean))
+        scale = np.ones(len(mean))
+        if self.table:
+            # Where the two models disagree, a mixture of them is wider than either.
+            among = weights[own] / np.maximum(1 - weights[own], 1e-9) * (means - mean[own]) ** 2
+            scale[own] = np.sqrt(1 + among / (errors.std[own] ** 2 + 1e-300))
+            scale *= self.table.share.doubt(located.ahead)
         return Predictive(mean, scale, errors, self.forecast.floor)
 
     def terms(self, row: Rows, direction: Floats) -> Terms:

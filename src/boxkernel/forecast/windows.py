@@ -28,12 +28,16 @@ def unpowered(values: Floats, power: float) -> Floats:
     )
 
 
-def tamed(values: Floats, power: float, tops: NDArray) -> Floats:
-    """As `unpowered` up to the `tops`, and along its tangent past them."""
+def tamed(values: NDArray, power: float, tops: Floats) -> NDArray:
+    """`unpowered` less 1, which keeps its digits. Past the `tops` it goes on along its tangent."""
     if power == 1:
-        return values + 1
-    inside = np.minimum(values, powered(tops, power))
-    return unpowered(inside, power) + (values - inside) * tops ** (1 - power)
+        return values
+    inside = np.minimum(values, powered(tops, power).astype(values.dtype))
+    beyond = (values - inside) * (tops ** (1 - power)).astype(values.dtype)
+    if not power:
+        return np.expm1(inside) + beyond
+    root = np.maximum(inside, -2)
+    return root + root * root / 4 + beyond
 
 
 class Scaled(NamedTuple):
