@@ -10,9 +10,13 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
+import boxkernel
 from boxkernel import AutoBoxClassifier, AutoKernelClassifier, BoxKernelClassifier
-from boxkernel.auto.box import search
+from boxkernel.auto.box import machine
+from boxkernel.gp.blocks import divide, with_borders
+from tests.export.runtime import assert_same
 
 
 def noisy(rows, seed=0, offset=0.0):
@@ -90,15 +94,65 @@ def test_a_large_noisy_table_gets_a_low_rank_and_true_rates_of_a_rare_class():
     assert abs(found.mean() - p.mean()) < 0.01
 
 
+@pytest.fixture
+def in_blocks(planned):
+    planned(exact=600, large=450, box_block=250, box_rank=25)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("most_exact", [0, 20_000])
-def test_a_fine_pattern_gets_a_higher_rank_or_an_exact_fit(most_exact, monkeypatch, planned):
-    planned(exact=1000, large=750, most_exact=most_exact)
-    monkeypatch.setattr(search, "_FIRST_RANK", 25)
-    model = AutoBoxClassifier().fit(*checkerboard(2000))
-    assert model.rank_ is None if most_exact else model.rank_ >= 100
-    assert model.gap_.max() <= 1e-6
+def test_each_block_of_a_fine_pattern_is_the_optimum_of_the_papers_problem(in_blocks, monkeypatch):
+    fit, machines = machine.Embedded.fit, []
+    monkeypatch.setattr(
+        machine.Embedded, "fit", lambda *a: machines.append((a[0], fit(*a))) or machines[-1][1]
+    )
+    X, y = checkerboard(2000)
+    model = AutoBoxClassifier().fit(X, y)
+    assert (model.rank_, model.n_blocks_) == (None, 8)
     assert model.score(*checkerboard(2000, 1)) > 0.88
+    ((data, found),), expansion = machines, model.blend_.kernels[0][1]
+    for k, block in enumerate(found.blocks[:3]):
+        rows = data.distinct.index[block.rows]
+        centres, coef = expansion.block(k)
+        Z, t = embedded(model, X[rows]), 2.0 * y[rows] - 1
+        assert np.isin(
+            np.flatnonzero(expansion.cuts.blocks_of(embedded(model, X)) == k), rows
+        ).all()
+        K = 1 / (1 + cdist(Z, Z, "sqeuclidean"))
+        best = lsq_linear(K * t, t, (0, 1 / model.margin_), "bvls", tol=1e-14).cost
+        kept = embedded(model, X[model.support_[centres]])
+        objective = np.sum((1 / (1 + cdist(Z, kept, "sqeuclidean")) @ coef[:, 1] - t) ** 2) / 2
+        assert (objective - best) / objective <= model.gap_[0] + 1e-9 <= 1.01e-6
+    assert_array_equal(np.sign(model.dual_coef_[0]), 2 * y[model.support_] - 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("groups", [None, np.arange(2400) // 3])
+def test_blocks_lack_most_classes_and_are_served_saved_and_explained(in_blocks, groups, tmp_path):
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(3400, 2))
+    y = np.where(X[:, 0] < 0.4, 0, 1 + 6 * (X[:, 0] * 10 // 1 - 4) + X[:, 1] * 6 // 1).astype(int)
+    model, new = AutoBoxClassifier().fit(X[:2400], y[:2400], groups=groups), X[2400:]
+    chances = model.predict_proba(new)
+    assert model.n_blocks_ > 1
+    assert model.score(new, y[2400:]) > 0.9
+    assert 0 < chances[new[:, 0] < 0.3, 1:].sum(axis=1).max() < 0.05
+    assert_allclose(model.predict_proba(new[:1]), chances[:1], atol=1e-12)
+    boxkernel.save(model, tmp_path / "model")
+    assert_array_equal(boxkernel.load(tmp_path / "model").predict_proba(new), chances)
+    assert_same(model, new)
+    with threadpool_limits(1):
+        assert_array_equal(model.fit(X[:2400], y[:2400], groups=groups).predict_proba(new), chances)
+    reasons = boxkernel.explain(model, new).row(int(np.argmin(chances.max(axis=1))))
+    assert set(reasons.precedents["label"]) == {reasons.prediction, reasons.rival}
+
+
+def test_a_blocks_borders_are_the_nearest_points_across_its_cuts():
+    points = np.random.default_rng(0).uniform(size=(800, 1))
+    cuts, own = divide(points, 8, np.random.default_rng(0))
+    for rows, found in zip(own, with_borders(points, cuts, 0.5), strict=True):
+        beyond = np.abs(points - points.clip(points[rows].min(), points[rows].max()))[:, 0]
+        assert len(found) == 150
+        assert np.isin(np.argsort(beyond)[:145], found).all()
 
 
 def test_with_groups_it_is_calibrated_for_new_groups():

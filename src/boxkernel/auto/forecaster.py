@@ -103,8 +103,7 @@ class AutoKernelForecaster(AutoRegressor):
             rule = f" must be a number of steps from 1 up, not {horizon!r}."
             raise ValueError(Message(Setting("horizon"), rule))
         levels = check_levels(quantiles) if np.size(quantiles) else np.empty(0)
-        series, moments = self._coming(horizon)
-        table = self._future_table(series, moments, future)
+        table, series = self._future_table(*self._coming(horizon), future)
         columns = self.labels_.of(series) | {self.schema_.time: time_column(self.labels_, table)}
         predictive = self.__model__().predictive(table)
         answers = {"prediction": predictive.mean}
@@ -235,7 +234,10 @@ class AutoKernelForecaster(AutoRegressor):
             return series, column.zones[0].moments(step.times(ends))[series] + ahead * step.size
         return series, column.zones[0].moments(times)
 
-    def _future_table(self, series: Indices, moments: Floats, future: Any) -> TypedTable:
+    def _future_table(
+        self, series: Indices, moments: Floats, future: Any
+    ) -> tuple[TypedTable, Indices]:
+        """The rows to forecast, and their series."""
         schema, forecast = self.schema_, self._forecast
         matrix = np.full((len(series), len(schema.names)), np.nan)
         matrix[:, schema.names.index(schema.time)] = moments
@@ -243,7 +245,7 @@ class AutoKernelForecaster(AutoRegressor):
         places = [schema.names.index(name) for name in self.labels_.series]
         matrix[:, places] = np.where(names == NAMELESS, np.nan, names)
         if not self.known_ahead_:
-            return TypedTable(schema, matrix)
+            return TypedTable(schema, matrix), series
         self._require(self.known_ahead_ if future is None else [])
         given = schema.table_of(future)
         self._require([name for name in self.known_ahead_ if not given.find(name)])
@@ -254,13 +256,17 @@ class AutoKernelForecaster(AutoRegressor):
         found = np.array([rows.get(key, -1) for key in _pairs(asked)])
         keys, known = list(self.labels_.series), np.flatnonzero(offered.series >= 0)
         refuse_twins(table[known], keys, offered.series[known], table.values(schema.time)[known])
+        # A series that ended before the others, and that the future does not name, has closed.
+        ends = forecast.history.ends
+        is_open = (ends[series] == ends.max()) | np.isin(series, offered.series)
+        wanted, found, series = wanted[is_open], found[is_open], series[is_open]
         if found.min() < 0:
             problem = f" has no row for {described(wanted, keys, int(found.argmin()))}. It needs "
             advice = f"{listed(self.known_ahead_)} for each series and each step of the horizon."
             raise ValueError(Message(Setting("future"), problem, advice))
         ahead = [schema.names.index(name) for name in self.known_ahead_]
-        matrix[:, ahead] = table.matrix[found][:, ahead]
-        return wanted
+        wanted.matrix[:, ahead] = table.matrix[found][:, ahead]
+        return wanted, series
 
 
 def _numbers(estimator: Any, y: Any, count: int) -> Floats:

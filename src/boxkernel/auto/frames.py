@@ -84,17 +84,29 @@ def _plain(cells: list[Any]) -> NDArray:
 def time_column(labels: Labels, table: TypedTable) -> Any:
     column, values = table.schema.column(table.schema.time), table.values(table.schema.time)
     if not (isinstance(column, Date) and column.has_trend):
-        return values if np.any(values % 1) else values.astype(np.int64)
+        numbers = values if np.any(values % 1) else values.astype(np.int64)
+        return _periods(numbers, labels.period) if labels.period else numbers
     is_zoned = bool(labels.zone) or (len(column.zones) > 0 and not column.zones[0].changes)
     seconds = values if is_zoned else column.local(values)
     times = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]")).as_unit("us")
     if labels.period:
-        return times.to_period(labels.period)
+        # A period is read by its name, so the fiscal 2020Q1 has been the calendar's first quarter.
+        is_quarter = "Q" in labels.period
+        return (
+            _periods(times.to_period("Q"), labels.period)
+            if is_quarter
+            else times.to_period(labels.period)
+        )
     if is_zoned:
         return times.tz_localize("UTC").tz_convert(
             labels.zone or timezone(timedelta(seconds=column.zones[0].offsets[0]))
         )
     return times
+
+
+def _periods(names: Any, frequency: str) -> pd.PeriodIndex:
+    codes, distinct = pd.factorize(names)
+    return pd.PeriodIndex(list(map(str, distinct)), freq=frequency)[codes]
 
 
 def with_new_levels(schema: Schema, keys: list[str], X: Any) -> Schema:

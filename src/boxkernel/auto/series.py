@@ -85,7 +85,14 @@ def table_share(
     knots, shares = np.r_[knots, 2 * farthest, 4 * farthest], np.r_[shares, shares[-1], 0.0]
     of_new = float(np.all(scales == 1))
     span = int(np.ptp(forecast.roles.step.index(forecast.roles.times(series.rows)))) + 1
-    return TableShare(scales, knots, np.where(shares > _NEGLIGIBLE, shares, 0.0), of_new, span)
+    return TableShare(
+        scales,
+        knots,
+        np.where(shares > _NEGLIGIBLE, shares, 0.0),
+        of_new,
+        span,
+        forecast.history.ends,
+    )
 
 
 def _errors(

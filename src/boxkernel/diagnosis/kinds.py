@@ -60,10 +60,11 @@ def recognise(cells: Cells, *, is_time: bool = False) -> Column:
 
 def _counted(name: str, numbers: Floats, is_time: bool) -> DateFormat | None:
     """Any amount may look like a spreadsheet's days, so those need a name that says date."""
-    if not (is_time or (named := _DATE_NAME.fullmatch(name))):
+    named = _DATE_NAME.fullmatch(name)
+    if not (is_time or named):
         return None
     found = DateFormat.of_numbers(numbers)
-    if is_time or not found or found.count != "spreadsheet days":
+    if (is_time and named) or not found or found.count != "spreadsheet days":
         return found
     is_weak = not named or named["weak"] or named["weaker"] or re.search(r"(?i)\w.?to.?date", name)
     is_late = np.any((numbers > _LAST_DAY) & (numbers < 10**6))

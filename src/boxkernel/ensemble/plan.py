@@ -42,8 +42,9 @@ class Plan:
     #: Past this many, a metric gets more steps, and members are recruited a few at a time.
     large: int = 3000
     with_trees: range = range(400, 200_001)
-    #: The automatic box machine may be exact up to this many.
-    most_exact: int = 20_000
+    #: Past `exact` rows, the automatic box machine has blocks of this many, or a low rank.
+    box_block: int = 900
+    box_rank: int = 100
 
     @property
     def sizes(self) -> Sizes:
@@ -55,7 +56,7 @@ class Plan:
 
     def for_fold(self, share: float) -> "Plan":
         """The plan by which a share of a table gets the method that the whole table would get."""
-        switches = ("exact", "small", "condensed", "large", "most_exact")
+        switches = ("exact", "small", "condensed", "large")
         scaled = {name: round(share * getattr(self, name)) for name in switches}
         trees = range(round(share * self.with_trees.start), round(share * self.with_trees.stop))
         return replace(self, with_trees=trees, **scaled)

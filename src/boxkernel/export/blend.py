@@ -111,15 +111,17 @@ def _expansion(fit: BlockExpansion, basis: _Basis) -> Tensor:
         own = picked(centres, block)
     for term, points, z in zip(fit.terms, held, embedded, strict=True):
         kernel, theirs = Kernel(term.kernel, 1.0), term.embed(features)
-        numbers = points.graph.compact(shared, np.int64)
-        d2 = squared_distances(z, theirs, kernel, points.then("Gather", numbers))
+        parts = []
+        if len(shared):
+            numbers = points.graph.compact(shared, np.int64)
+            parts.append(squared_distances(z, theirs, kernel, points.then("Gather", numbers)))
         if not is_whole:
             f.graph.widest = max(f.graph.widest, centres.shape[1] * theirs.shape[1])
-            d2 = beside([d2, squares(f.graph.node("Gather", points, own) - z.layer())])
-        values.append(FORMULAS[term.kernel](d2, kernel) * term.amplitude)
+            parts.append(squares(f.graph.node("Gather", points, own) - z.layer()))
+        values.append(FORMULAS[term.kernel](beside(parts), kernel) * term.amplitude)
     total = sum(values[1:], values[0])
     radial = total @ coef if is_whole else (total.layer() @ picked(coef, block)).columns(0)
-    return radial + f @ fit.linear[0] + fit.offsets[0]
+    return radial + f @ fit.linear[0] + (fit.offsets[0] if is_whole else picked(fit.offsets, block))
 
 
 @_scores.register

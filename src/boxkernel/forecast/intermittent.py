@@ -24,7 +24,8 @@ def with_rare_values(
     values, zeros = windows.values[rows], zeros[rows, None]
     shares = np.interp(zeros[:, 0], _ZEROS, (0.0, 1.0))
     centred = np.where(np.isnan(values), 0.0, (values == 0) - zeros)
-    for lag in map(round, periods):
+    # Zeros that come in one long run are a launch or an end, and foretell each other at lag 1.
+    for lag in (1, *map(round, periods)):
         agreement = np.sum(centred[:, lag:] * centred[:, :-lag], axis=1)
         # One or two coincidences are no season.
         shares[agreement > 1.5 + _FORETOLD * np.sum(centred[:, lag:] ** 2, axis=1)] = 0.0

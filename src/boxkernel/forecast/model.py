@@ -92,7 +92,11 @@ class Forecast(WithCaches):
         roles, effects = self.roles.extended(rows), self.effects
         series, index = roles.series(rows), roles.step.index(roles.times(rows))
         if effects is not None:
-            new = np.full(len(roles.names) - len(self.history), effects.units[-1])
+            # A new series gets a unit in proportion to its own size.
+            is_new = series >= len(self.history)
+            sizes = np.bincount(series[is_new] - len(self.history), np.abs(y[is_new]))
+            sizes = sizes / np.bincount(series[is_new] - len(self.history))
+            new = sizes * 0.1 if effects.is_log else np.where(sizes > 0, sizes, 1.0)
             effects = replace(effects, units=np.r_[effects.units[:-1], new, effects.units[-1]])
             y = effects.added(y[:, None], -effects(roles.step, series, index, rows), series)[:, 0]
         old = self.history.rows()
@@ -129,16 +133,16 @@ class Forecast(WithCaches):
         posterior = mixture.posterior(windows)
         return mixture.bridged(windows, posterior), posterior
 
+    def _members(self, part: int) -> Indices:
+        """Part -1 is a sample of all the series, from which a new one borrows."""
+        count = len(self.history)
+        if part < 0:
+            return np.arange(0, count, 1 + count // _SERIES)
+        return np.arange(part * _SERIES, min((part + 1) * _SERIES, count))
+
     @cached_property
     def _states(self) -> Callable[[int], tuple[Windows, Posterior]]:
-        """Part -1 is a sample of all the series, from which a new one borrows."""
-        every = np.arange(len(self.history))
-
-        def state(part: int) -> tuple[Windows, Posterior]:
-            sample = every[:: 1 + len(every) // _SERIES]
-            return self._state(sample if part < 0 else every[part * _SERIES :][:_SERIES])
-
-        return lru_cache(_KEPT_TILES)(state)
+        return lru_cache(_KEPT_TILES)(lambda part: self._state(self._members(part)))
 
     @cached_property
     def _tile(self) -> Callable[[int, int], Floats]:
@@ -150,6 +154,11 @@ class Forecast(WithCaches):
             if self.correction is not None:
                 inputs = inputs_of(windows, found, steps[None], self.mixture.periods)
                 found += spreads_of(found, windows.units)[..., None] * self.correction(inputs)
+            # A last value that was taken for a freak may be a new level, so the tail reaches it.
+            jumps = self.history.values[self.history.starts[1:][self._members(part)] - 1]
+            jumps = (jumps - windows.values[:, 0])[:, None, None]
+            found[..., :2] += np.minimum(jumps, 0)
+            found[..., -2:] += np.maximum(jumps, 0).clip(max=windows.units[:, None, None])
             found = np.maximum(np.sort(found, axis=-1), self.plain_floor)
             return _of_new_series(found) if part < 0 else found
 

@@ -97,8 +97,14 @@ class Panel(WithCaches):
     def mended(self, periods: tuple[float, ...]) -> "Panel":
         """As `filled`, with each freak value taken for a gap."""
         is_freak = self._freaks(periods)
-        sound = replace(self, values=np.where(is_freak, np.nan, self.values))
-        return (sound if is_freak.any() else self).filled(round(min(periods, default=1)))
+        period, values = round(min(periods, default=1)), np.where(is_freak, np.nan, self.values)
+        series = np.flatnonzero(is_freak[self.starts[1:] - 1])
+        # No series may end in a gap, so a last value carries on as it did a season before.
+        now, then, before = (
+            self.at(series, self.ends[series] - k) for k in (1, period, period + 1)
+        )
+        values[self.starts[series + 1] - 1] = now + np.nan_to_num(then - before) * (period > 1)
+        return (replace(self, values=values) if is_freak.any() else self).filled(period)
 
     def _freaks(self, periods: tuple[float, ...]) -> Mask:
         """The values that lie far from both neighbours, and from the same phase of each season.
@@ -114,11 +120,13 @@ class Panel(WithCaches):
         bars = np.where(is_restless & (self.lengths > 12), _FREAK * usual, np.inf).repeat(
             self.lengths
         )
-        is_freak = np.minimum(changes, np.r_[changes[1:], np.nan]) > bars
+        is_freak = np.fmin(changes, np.r_[changes[1:], np.nan]) > bars
+        is_freak &= ~np.isnan(changes)
         places = np.flatnonzero(is_freak)
         series, index = (part[places] for part in self.cells)
         values, bars = self.values[places], bars[places]
-        is_peak = (values - self.values[places - 1]) * (values - self.values[places + 1]) > 0
+        after = self.at(series, index + 1)
+        is_peak = ~((values - self.values[places - 1]) * (values - after) <= 0)
         for period in periods:
             lags = {math.floor(period), math.ceil(period)}
             others = np.array([self.at(series, index + k * lag) for lag in lags for k in (-1, 1)])

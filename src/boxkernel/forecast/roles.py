@@ -21,6 +21,7 @@ from boxkernel.table.schema import TypedTable
 #: Stands for a missing cell in a series' name, which would not equal itself.
 NAMELESS = -1e30
 _MOST_TRIED, _MOST_KEYS = 12, 3  # columns that may name a series
+_ROWS_A_TWIN = 50
 _FEWEST_VALUES = 4  # in a typical series that nobody has declared
 
 
@@ -74,8 +75,11 @@ def _distinct(keys: Floats) -> tuple[Floats, Indices]:
     return found, places
 
 
-def declared_roles(table: TypedTable, rows: Rows, series: list[str]) -> Roles:
-    """The Roles of a table whose features are `rows`. A ValueError says why it has none."""
+def declared_roles(table: TypedTable, rows: Rows, series: list[str], twins: int = 0) -> Roles:
+    """The Roles of a table whose features are `rows`. A ValueError says why it has none.
+
+    Up to that many rows may be `twins` of another, for the same series and time.
+    """
     schema, column = table.schema, table.schema.column(table.schema.time)
     firsts = schema.origins.searchsorted([schema.names.index(n) for n in (schema.time, *series)])
     are_dates = isinstance(column, Date) and column.has_trend
@@ -85,7 +89,7 @@ def declared_roles(table: TypedTable, rows: Rows, series: list[str]) -> Roles:
     (names, numbers), times = _distinct(roles.keys_of(rows)), roles.times(rows)
     order = np.lexsort((times, numbers))
     moments = table.values(schema.time)
-    refuse_twins(table, series, numbers, moments)
+    refuse_twins(table, series, numbers, moments, twins)
     if (step := step_of(numbers[order], times[order], are_dates=are_dates)) is None:
         raise ValueError(
             f"The times in {quoted(schema.time)} have no regular step, so the rows are not series. "
@@ -94,17 +98,20 @@ def declared_roles(table: TypedTable, rows: Rows, series: list[str]) -> Roles:
         )
     # The hour that comes twice when summer time ends is two moments, and one period.
     is_twice = step.size <= 3600 and are_dates
-    refuse_twins(table, series, numbers, moments if is_twice else step.index(times))
+    refuse_twins(table, series, numbers, moments if is_twice else step.index(times), twins)
     return replace(roles, step=step, names=names)
 
 
 def refuse_twins(
-    table: TypedTable, series: list[str], numbers: Indices, times: Floats | Indices
+    table: TypedTable,
+    series: list[str],
+    numbers: Indices,
+    times: Floats | Indices,
+    allowed: int = 0,
 ) -> None:
     order = np.lexsort((times, numbers))
-    if not len(
-        twins := np.flatnonzero((np.diff(numbers[order]) == 0) & (np.diff(times[order]) == 0))
-    ):
+    twins = np.flatnonzero((np.diff(numbers[order]) == 0) & (np.diff(times[order]) == 0))
+    if len(twins) <= allowed:
         return
     first = int(order[twins[0]])
     problem = f"Two rows are for {described(table, series, first)}. Add such rows up, or name in "
@@ -126,7 +133,8 @@ def apparent_series(table: TypedTable, rows: Rows) -> tuple[list[str], Roles] | 
     if not schema.time or schema.sparse:
         return None
     times = np.unique(table.values(schema.time), return_inverse=True)[1]
-    crowd = np.bincount(times).max()
+    # A record that was entered twice must not turn the series into events.
+    crowd, twins = np.median(np.bincount(times)), 1 + len(times) // _ROWS_A_TWIN
     sizes = {n: size for n in schema.names if n != schema.time and (size := _levels(table, n))}
     likely = sorted(sizes, key=lambda n: not isinstance(schema.column(n), Category))[:_MOST_TRIED]
     for count in range(_MOST_KEYS + 1):
@@ -134,7 +142,7 @@ def apparent_series(table: TypedTable, rows: Rows) -> tuple[list[str], Roles] | 
             if np.prod([sizes[name] for name in names]) < crowd:
                 continue
             try:
-                roles = declared_roles(table, rows, names)
+                roles = declared_roles(table, rows, names, twins)
             except ValueError:
                 continue
             lengths = np.bincount(roles.series(rows))

@@ -28,6 +28,8 @@ class TableShare:
     of_new: float
     #: The steps that training spanned.
     span: int
+    #: The period in which each series ended then.
+    ends: Indices
 
     def ahead(self, steps: Indices | int) -> Floats:
         return np.interp(np.log(np.maximum(steps, 1)), np.log(self.steps), self.weights)
@@ -42,8 +44,14 @@ class TableShare:
         return (stdtrit((freedoms - 1).clip(3), 0.95) / ndtri(0.95))[places]
 
     def at(self, located: Located) -> Floats:
-        """It alone answers for a row that does not lie ahead."""
-        found = self.ahead(located.ahead)
+        """It alone answers for a row that does not lie ahead.
+
+        It knows nothing of an update, so a series that has had one, or came with one, is left to
+        the Forecast.
+        """
+        found, series = self.ahead(located.ahead), located.series
+        ends = self.ends[series.clip(0, len(self.ends) - 1)]
+        found[(series >= len(self.ends)) | (located.index - located.ahead != ends)] = 0.0
         return np.where(located.ahead < 1, 1.0, np.where(located.series < 0, self.of_new, found))
 
 

@@ -4,6 +4,7 @@ The blocks are numbered from one end. Cut j lies between block j and block j + 1
 halves the blocks from `first` up to `stop` is number (first + stop) // 2 - 1.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,6 +77,28 @@ def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cut
         return halve(lower, first, middle) + halve(upper, middle, stop)
 
     return cuts, halve(np.arange(len(points)), 0, count)
+
+
+def with_borders(points: Floats, cuts: Cuts, share: float) -> list[Indices]:
+    """For each block: its own points, and that `share` more from those just across its cuts."""
+
+    def halve(rows: Indices, squares: Floats, first: int, stop: int) -> list[Indices]:
+        """`squares` are the rows' squared distances from these blocks, and 0 for those inside."""
+        most = math.ceil((1 + share) * np.count_nonzero(squares == 0))
+        if most < len(rows):
+            nearest = np.sort(np.argpartition(squares, most)[:most])
+            rows, squares = rows[nearest], squares[nearest]
+        if stop - first == 1:
+            return [rows]
+        checkpoint()
+        middle = (first + stop) // 2
+        above = (
+            points[rows] @ cuts.normals[middle - 1].astype(points.dtype) - cuts.levels[middle - 1]
+        )
+        lower = halve(rows, squares + np.maximum(above, 0) ** 2, first, middle)
+        return lower + halve(rows, squares + np.minimum(above, 0) ** 2, middle, stop)
+
+    return halve(np.arange(len(points)), np.zeros(len(points)), 0, len(cuts.levels) + 1)
 
 
 def _long_direction(sample: Floats, random: np.random.Generator) -> Floats:

@@ -21,7 +21,7 @@ class BlockExpansion:
             + f @ linear[c] + offsets[c],          where part = starts[c] : starts[c + 1].
 
     Landmarks and centres are numbers of training rows. An exact fit has one block and no landmarks.
-    All blocks have the same `linear` and `offsets`.
+    All blocks have the same `linear`.
     """
 
     terms: tuple[Term, ...]
@@ -36,19 +36,20 @@ class BlockExpansion:
     offsets: Floats
 
     @classmethod
-    def plain(cls, term: Term, coef: Floats, offsets: Floats) -> "BlockExpansion":
-        """One block, with one kernel around every training row and no linear part."""
-        assert term.mixing is not None
-        (width, dimensions), (count, outputs) = term.mixing.shape, coef.shape
+    def of_blocks(
+        cls, term: Term, cuts: Cuts, centres: list[Indices], coef: list[Floats], offsets: Floats
+    ) -> "BlockExpansion":
+        """One kernel around each block's own centres, with no landmarks and no linear part."""
+        count, outputs = offsets.shape
         return cls(
             (term,),
-            Cuts(np.empty((0, dimensions)), np.empty(0)),
+            cuts,
             landmarks=np.empty(0, dtype=np.intp),
-            landmark_coef=np.empty((1, 0, outputs)),
-            starts=np.array([0, count]),
-            centres=np.arange(count),
-            coef=coef,
-            linear=np.zeros((1, width, outputs)),
+            landmark_coef=np.empty((count, 0, outputs)),
+            starts=np.cumsum([0, *map(len, centres)]),
+            centres=np.concatenate(centres),
+            coef=np.vstack(coef),
+            linear=np.zeros((1, len(term.inputs), outputs)),
             offsets=offsets,
         )
 
@@ -69,13 +70,13 @@ class BlockExpansion:
         return self.cuts.blocks_of(self.terms[0].embed(features))
 
     def scores(self, basis: Basis, rows: Rows | None, features: Floats) -> Floats:
-        scores = self.offsets[:1].repeat(len(features), axis=0)
+        scores = np.zeros((len(features), self.offsets.shape[1]))
         if self.linear[0].any():
             scores += features @ self.linear[0]
         embedded = [term.embed(features) for term in self.terms]
         landmarks = basis.centres(self.terms, None, self.landmarks)
         for block, some in by_block(self.cuts.blocks_of(embedded[0])):
-            total, part = scores[some], self.part(block)
+            total, part = scores[some] + self.offsets[block], self.part(block)
             centres = basis.centres(self.terms, block, self.centres[part])
             for z, shared, own in zip(embedded, landmarks, centres, strict=True):
                 queries = z[some]
@@ -114,6 +115,7 @@ class BlockExpansion:
         first = self.terms[0]
         depth = len(first.inputs) if first.mixing is None else first.mixing.shape[1]
         agree = self.coef.shape == (len(self.centres), outputs)
+        agree &= len(self.offsets) == len(self.starts) - 1 == len(self.cuts.levels) + 1
         agree &= self.cuts.normals.shape == (len(self.cuts.levels), depth)
         if not agree or max([*self.landmarks, self.centres.max()]) >= basis.rows.shape[0]:
             raise ValueError("the sizes of its coefficients and training rows do not agree")

@@ -218,7 +218,7 @@ RECORDS: dict[str, Record] = {
         "forecast.mixture:Mixture", "periods context parameters kernels scales weights variances"
     ),
     "Correction": _plain("forecast.correction:Correction", "landmarks width limits coef"),
-    "TableShare": _plain("forecast.scorer:TableShare", "scales steps weights of_new span"),
+    "TableShare": _plain("forecast.scorer:TableShare", "scales steps weights of_new span ends"),
     "Labels": _plain("auto.frames:Labels", "series period zone"),
     # Models of tables
     "TableModel": Record(

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from boxkernel.auto.box.machine import KERNEL, Embedded, Solved, by_class
+from boxkernel.auto.box.choice import Chosen, choose
+from boxkernel.auto.box.machine import KERNEL, Embedded, Machine
 from boxkernel.auto.box.metric import joint_mixing
 from boxkernel.auto.box.search import Search, Trial
 from boxkernel.auto.estimators import AutoClassifier
@@ -22,8 +23,8 @@ from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 
-_TOL = 1e-6
-_SEARCHED = 32_000  # rows, on which the Blend is solved and the settings are chosen
+_TOL, _USABLE = 1e-6, 0.05  # gaps: the one that is wanted, and the widest that is of use
+_SEARCHED = 20_000  # rows, on which the Blend is solved and the settings are chosen
 _MOST_DIMENSIONS = 64
 #: How much longer than a trial the last fit takes, for each row.
 _CERTIFYING = 3
@@ -34,8 +35,9 @@ class AutoBoxClassifier(AutoClassifier):
     """Classify the rows of a raw table by one certified box machine, with nothing to tune.
 
     It takes the same tables as `AutoKernelClassifier`, and learns its metric in the same way. It
-    then chooses a width and a margin, fits the box machine, and calibrates its probabilities. The
-    fit is exact while that is cheap, and of low rank beyond. The model keeps only some of the
+    then chooses a width and a margin, fits the box machine, and calibrates its probabilities. A
+    large table is divided into blocks of neighbours, each with an exact machine of its own. If a
+    low rank does as well, as on a noisy table, it takes that. The model keeps only some of the
     training rows, so it is small and quick to serve.
 
     Attributes
@@ -45,9 +47,10 @@ class AutoBoxClassifier(AutoClassifier):
         The chosen settings. The rows have a variance of 1 in the learnt metric.
     rank_ : int or None
         The number of landmarks, or None for an exact fit.
+    n_blocks_ : int
     support_, dual_coef_ : the rows of X that the model keeps, and their coefficients
     gap_ : array with an entry for each machine
-        The relative duality gap: a proof of how near the optimum the fit is.
+        The relative duality gap in its worst block: a proof of how near the optimum the fit is.
     feature_importances_ : ndarray
         A share for each column of X, in order. They sum to 1.
     columns_, left_out_ : dict of str to str
@@ -71,13 +74,19 @@ class AutoBoxClassifier(AutoClassifier):
         with progress_bar("fitting the box machine", 2, show=plan.verbose) as bar:
             data, count = _embedded(trained, random), len(ensemble.blend.numbers)
             search = Search(data, count, ensemble.held, ensemble.expected, plan.within(0.6))
-            search = search.narrowed()
-            data, trial = search.data, search.best()
+            chosen = choose(search, ensemble.blend)
             bar.update()
-            solved = _certified(data, trial, plan.clock)
+            machine = _certified(chosen, plan)
             bar.update()
-        _warn_if_short(solved, search, plan.clock)
-        self._keep_machine(trained, data, solved, trial, random)
+        _warn_if_short(machine, chosen, plan.clock)
+        self._keep_machine(
+            trained, chosen.search.recalibrated(chosen.trial, machine), machine, random
+        )
+
+    @property
+    def n_blocks_(self) -> int:
+        """The blocks of neighbouring rows, each of which has machines of its own."""
+        return len(self.blend_.kernels[0][1].offsets)
 
     def __model__(self) -> Model:
         def facts() -> Facts:
@@ -90,28 +99,28 @@ class AutoBoxClassifier(AutoClassifier):
         return self.rank_ is None
 
     def _keep_machine(
-        self,
-        trained: Trained,
-        data: Embedded,
-        solved: Solved,
-        trial: Trial,
-        random: np.random.Generator,
+        self, trained: Trained, trial: Trial, machine: Machine, random: np.random.Generator
     ) -> None:
         """The machine is kept as a Blend of one part, which can be saved and exported."""
-        machine, cases = solved.machine, data.distinct.cases
-        # A constant machine keeps no row, and a Blend needs one.
-        kept = solved.support if len(solved.support) else np.zeros(1, dtype=np.intp)
-        coef = machine.dual_coef_.T if len(solved.support) else 0 * machine.intercept_[None]
-        width = len(data.mixing)
-        term = Term(
-            KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / solved.choice.sigma
+        data, (sigma, margin, rank), blocks = trial.data, trial.choice, machine.blocks
+        cases, width = data.distinct.cases, len(data.mixing)
+        kept = np.unique(np.concatenate([block.support for block in blocks]))
+        expansion = BlockExpansion.of_blocks(
+            Term(KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / sigma),
+            replace(machine.cuts, levels=machine.cuts.levels / sigma),
+            [kept.searchsorted(block.support) for block in blocks],
+            [block.coef for block in blocks],
+            np.array([block.offsets for block in blocks]),
         )
-        expansion = BlockExpansion.plain(term, by_class(coef), by_class(machine.intercept_[None]))
         rows, parts = data.rows[cases.rows[kept]], (Part("box", expansion, trial.link),)
         blend = Blend(data.features, rows, cases.numbers[kept], parts, trial.offsets)
         self._keep(trained, blend, kept, random)
-        self.sigma_, self.margin_, self.gap_ = *solved.choice[:2], machine.gap_
-        self.rank_, self.dual_coef_ = machine.rank and len(kept), coef.T
+        self.sigma_, self.margin_, self.rank_ = sigma, margin, rank and len(kept)
+        machines = slice(int(len(self.classes_) == 2), None)
+        coef = np.zeros((len(kept), len(self.classes_)))
+        np.add.at(coef, expansion.centres, expansion.coef)
+        coef /= np.bincount(expansion.centres)[:, None]
+        self.dual_coef_, self.gap_ = coef[:, machines].T, machine.gaps[machines]
 
 
 def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:
@@ -125,25 +134,28 @@ def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:
     return Embedded(task.distinct, blend.features, rows, mixing, room, plan.seed)
 
 
-def _certified(data: Embedded, trial: Trial, clock: Clock) -> Solved:
-    """The trial's choice, fitted to all rows. Short of time, it takes fewer, or keeps the trial."""
-    rough, count = trial.solved, data.rows.shape[0]
+def _certified(chosen: Chosen, plan: Plan) -> Machine:
+    """The choice, fitted to all the rows. Short of time, it takes fewer."""
+    trial, division, clock = chosen.trial, chosen.search.division, plan.clock
+    data, count = trial.data, trial.data.rows.shape[0]
     if clock.is_limited:
         trials = clock.left / (_CERTIFYING * trial.seconds)
-        growth = trials if rough.choice.rank else math.sqrt(trials)
-        count = min(count, int(len(rough.rows) * growth))
-        if count < len(rough.rows):
-            return rough
-    solved = data.solve(rough.choice, np.arange(count), _TOL, clock)
-    return solved if solved.gap <= max(rough.gap, _TOL) or not clock.is_limited else rough
+        growth = trials if trial.choice.rank or division else math.sqrt(trials)
+        count = min(count, max(int(trial.rows * growth), plan.first))
+    if division is None:
+        division = data.whole(count if trial.choice.rank else min(count, plan.exact))
+    elif count < len(division.homes):
+        division = data.divided(count, min(plan.box_block, plan.exact // 2))
+    machine = data.fit(trial.choice, division, _TOL, Clock() if count <= plan.first else clock)
+    if machine.gaps.max() <= _USABLE or not clock.is_limited:
+        return machine
+    return data.fit(trial.choice, data.whole(min(count, plan.first)), _TOL, Clock())
 
 
-def _warn_if_short(solved: Solved, search: Search, clock: Clock) -> None:
-    used, count = len(solved.rows), len(search.data.distinct.index)
-    left = (
-        f"The box machine has {used:,} of {count:,} rows, and a relative gap of {solved.gap:.3g}."
-    )
-    if clock.is_limited and (used < count or search.is_cut_short or solved.gap > _TOL):
+def _warn_if_short(machine: Machine, chosen: Chosen, clock: Clock) -> None:
+    used, count, gap = machine.count, len(chosen.trial.data.distinct.index), machine.gaps.max()
+    left = f"The box machine has {used:,} of {count:,} rows, and a relative gap of {gap:.3g}."
+    if clock.is_limited and (used < count or chosen.search.is_cut_short or gap > _TOL):
         warn_of_time(left)
-    elif not solved.gap <= _TOL:
+    elif not gap <= _TOL:
         warn(f"The fit did not converge. {left}", ConvergenceWarning)

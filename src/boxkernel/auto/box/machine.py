@@ -1,14 +1,16 @@
-"""The box machine on a table's cases, in the learnt metric."""
+"""The box machine on a table's cases, in the learnt metric: whole, of low rank, or in blocks."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.estimators.box import BoxKernelClassifier
 from boxkernel.estimators.ridge import KernelRidgeClassifier
+from boxkernel.gp.blocks import Cuts, divide, with_borders
 from boxkernel.gp.features import Features
 from boxkernel.gp.solving import LeftOut
 from boxkernel.kernels import Kernel
@@ -21,6 +23,7 @@ from boxkernel.solvers.least_squares.left_out import left_out_scores
 
 KERNEL = "cauchy"
 _LEAST_RIDGE = 0.1
+_BORDER = 1.0  # the rows from across its cuts that a block also learns from, as a share of its own
 _MINOR = 0.02  # of the variance
 _STRIP = 2**18  # features at a time
 
@@ -37,30 +40,41 @@ class Choice(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """A fitted machine, the distinct rows that it was fitted to, and the cases that it keeps."""
+    """The machines of one block: the distinct rows that they were fitted to, and the cases kept.
+
+    A class that is absent has the constant score -1, as one that is far away would have.
+    """
 
     choice: Choice
-    machine: BoxKernelClassifier | KernelRidgeClassifier
     rows: Indices
     support: Indices
+    #: Kept cases by classes.
+    coef: Floats
+    offsets: Floats
+    #: For each class.
+    gaps: Floats
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A box machine on the first `count` distinct rows."""
+
+    count: int
+    cuts: Cuts
+    blocks: list[Solved]
 
     @property
-    def gap(self) -> float:
-        return float(self.machine.gap_.max())
+    def gaps(self) -> Floats:
+        """The worst of each class."""
+        return np.max([block.gaps for block in self.blocks], axis=0)
 
-    @property
-    def busiest(self) -> float:
-        """The largest share of the rows that one machine keeps."""
-        return np.count_nonzero(self.machine.dual_coef_, axis=1).max() / len(self.rows)
 
-    @property
-    def effort(self) -> int:
-        """What the time of a box fit of low rank goes by: machines times the cube of the rank."""
-        return len(self.machine.gap_) * (self.choice.rank or 0) ** 3
+class Division(NamedTuple):
+    """Each block's rows, with its borders, and the block that each row lies in."""
 
-    def scores(self, points: Floats) -> Floats:
-        """Rows by classes."""
-        return by_class(self.machine.__model__().scores(points))
+    cuts: Cuts
+    blocks: list[Indices]
+    homes: Indices
 
 
 @dataclass(frozen=True)
@@ -80,13 +94,35 @@ class Embedded:
         """The classes' shares of each distinct row, which every exact trial needs."""
         return self.distinct.observations()
 
-    def points(self, rows: Indices) -> Floats:
-        points = np.empty((len(rows), self.mixing.shape[1]))
-        in_parallel(
-            lambda part: np.matmul(self.features(self.rows[rows[part]]), self.mixing, points[part]),
-            spans(len(rows), 1 + _STRIP // len(self.mixing)),
-        )
+    def points(self, rows: Indices, dtype: type[np.floating] = np.float64) -> Floats:
+        points: NDArray = np.empty((len(rows), self.mixing.shape[1]), dtype)
+
+        def fill(part: slice) -> None:
+            points[part] = self.features(self.rows[rows[part]]) @ self.mixing
+
+        in_parallel(fill, spans(len(rows), 1 + _STRIP // len(self.mixing)))
         return points
+
+    def cases_of(self, rows: Indices) -> Indices:
+        firsts, stops = (self.distinct.cases.rows.searchsorted(rows, s) for s in ("left", "right"))
+        counts = stops - firsts
+        return np.arange(counts.sum()) + (stops - counts.cumsum()).repeat(counts)
+
+    def divided(self, count: int, size: int) -> Division:
+        """The first `count` rows, in blocks of about that size."""
+        if count <= size:
+            return self.whole(count)
+        points, random = self.points(np.arange(count), np.float32), np.random.default_rng(self.seed)
+        cuts, own = divide(points, -(-count // size), random)
+        homes = np.empty(count, dtype=np.intp)
+        homes[np.concatenate(own)] = np.arange(len(own)).repeat(list(map(len, own)))
+        # Rows that tie at a cut may be on either side of it, and no block may be left empty.
+        blocks = map(np.union1d, own, with_borders(points, cuts, _BORDER))
+        return Division(cuts, list(blocks), homes)
+
+    def whole(self, count: int) -> Division:
+        cuts = Cuts(np.empty((0, self.mixing.shape[1])), np.empty(0))
+        return Division(cuts, [np.arange(count)], np.zeros(count, dtype=np.intp))
 
     def narrowed(self, sample: int) -> "Embedded":
         """The same without its minor dimensions, which come last. That is often half of them."""
@@ -95,11 +131,21 @@ class Embedded:
         return replace(self, mixing=self.mixing[:, :count].copy())
 
     def solve(self, choice: Choice, rows: Indices, tol: float, clock: Clock) -> Solved:
-        """Fit to the cases of some distinct rows. The gap says whether the fit stopped short."""
-        cases, classes = self.distinct.cases, np.arange(self.distinct.likelihood.outputs)
-        used = np.flatnonzero(np.isin(cases.rows, rows))
-        # Each class also gets a row of no weight, so that it has a machine even if it is absent.
-        points = self.points(cases.rows[np.r_[used, 0 * classes]])
+        """Fit to the cases of some distinct rows. The gaps say whether the fit stopped short."""
+        cases, classes, used = (
+            self.distinct.cases,
+            self.distinct.likelihood.outputs,
+            self.cases_of(rows),
+        )
+        present, offsets, gaps = (
+            np.unique(cases.targets[used]),
+            -np.ones(classes),
+            np.zeros(classes),
+        )
+        if len(present) == 1:  # a Blend needs a row all the same
+            offsets[present] = 1.0
+            return Solved(choice, rows, used[:1], np.zeros((1, classes)), offsets, gaps)
+        points = self.points(cases.rows[used])
         machine = (
             BoxKernelClassifier(margin=choice.margin)
             if choice.margin
@@ -115,35 +161,45 @@ class Embedded:
             random_state=self.seed,
         )
         with redirected(lambda warning: None):
-            machine.fit(
-                points, np.r_[cases.targets[used], classes], np.r_[cases.weights[used], 0 * classes]
-            )
-        return Solved(choice, machine, rows, used[machine.support_])
+            machine.fit(points, cases.targets[used], cases.weights[used])
+        support = used[machine.support_] if len(machine.support_) else used[:1]
+        coef = np.zeros((len(support), classes))
+        coef[: len(machine.support_), present] = by_class(machine.dual_coef_.T)
+        offsets[present], gaps[present] = by_class(machine.intercept_[None])[0], machine.gap_
+        return Solved(choice, rows, support, coef, offsets, gaps)
+
+    def fit(self, choice: Choice, division: Division, tol: float, clock: Clock) -> Machine:
+        """Blocks are solved side by side."""
+        blocks = in_parallel(lambda rows: self.solve(choice, rows, tol, clock), division.blocks)
+        return Machine(len(division.homes), division.cuts, blocks)
+
+    def scores(self, solved: Solved, rows: Indices) -> Floats:
+        """Rows by classes."""
+        centres = self.points(self.distinct.cases.rows[solved.support])
+        kernel = Kernel(KERNEL, solved.choice.sigma)
+        return kernel(self.points(rows), centres) @ solved.coef + solved.offsets
 
     def left_out(self, solved: Solved) -> LeftOut:
-        """For an exact machine on the first distinct rows. A row's cases leave together."""
-        count, data = len(solved.rows), self.observed
-        points, shares, weights = (
-            self.points(solved.rows),
-            data.targets[:count],
-            data.weights[:count],
+        """For each row of an exact machine. A row's cases leave together."""
+        data, points = self.observed[solved.rows], self.points(solved.rows)
+        K, shares = Kernel(KERNEL, solved.choice.sigma)(points, points), data.targets
+        coef = np.zeros(shares.shape)
+        places = solved.rows.searchsorted(self.distinct.cases.rows[solved.support])
+        np.add.at(coef, places, solved.coef)
+        bounds = (
+            np.where(coef > 0, shares, 1 - shares) * data.weights[:, None] / solved.choice.margin
         )
-        K = Kernel(KERNEL, solved.choice.sigma)(points, points)
-        coef = np.zeros((count, len(solved.machine.dual_coef_)))
-        np.add.at(coef, self.distinct.cases.rows[solved.support], solved.machine.dual_coef_.T)
-        shares = shares[:, -coef.shape[1] :]
-        bounds = np.where(coef > 0, shares, 1 - shares) * weights[:, None] / solved.choice.margin
         is_free, t = (coef != 0) & (np.abs(coef) < (1 - 1e-9) * bounds), 2 * shares - 1
-        # A class that is absent has a constant machine.
-        constant = solved.machine.intercept_
+        left, present = np.tile(solved.offsets, (len(t), 1)), np.flatnonzero(coef.any(axis=0))
         scores = in_parallel(
-            lambda k: left_out_scores(K, t[:, k], weights, coef[:, k], is_free[:, k]),
-            range(coef.shape[1]),
+            lambda k: left_out_scores(K, t[:, k], data.weights, coef[:, k], is_free[:, k]),
+            present[len(present) == 2 :].tolist(),
         )
-        left, fitted = np.transpose(scores) + constant, K @ coef + constant
-        misses = t - left
-        leverages = ((fitted - left) * misses).sum(axis=1) / ((misses**2).sum(axis=1) + 1e-12)
-        return LeftOut(by_class(left), leverages, by_class(t), np.full(count, 2.0))
+        if scores:
+            left[:, present] += by_class(np.transpose(scores))
+        misses, moves = t - left, K @ coef + solved.offsets - left
+        leverages = (moves * misses).sum(axis=1) / ((misses**2).sum(axis=1) + 1e-12)
+        return LeftOut(left, leverages, t, np.full(len(t), 2.0))
 
 
 def by_class(by_machine: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Choosing the box machine's width, margin and rank, and calibrating it.
+"""Choosing the box machine's width and margin, and calibrating it.
 
 Each choice is fitted roughly, and judged by the log loss of calibrated scores on held-out cases.
 Labels are noisy judges, so each is averaged with the Blend's held-out probabilities for its case.
@@ -9,7 +9,6 @@ fewer the rows, the less the labels count.
 import math
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -17,45 +16,45 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from boxkernel.auto.box.machine import Choice, Embedded, Solved
+from boxkernel.auto.box.machine import Choice, Division, Embedded, Machine, Solved
 from boxkernel.ensemble.held_out import HeldOut, held_out_scores
 from boxkernel.ensemble.plan import Plan
-from boxkernel.fitting.folds import Fold
 from boxkernel.gp.link import Link
 from boxkernel.likelihoods.softmax import calibrated, soft_targets
-from boxkernel.runtime.arrays import Floats, Mask
+from boxkernel.runtime.arrays import Floats, Indices, Mask
 from boxkernel.runtime.clock import Clock
-from boxkernel.runtime.memory import MemoryLimitError
+from boxkernel.runtime.cores import in_parallel
 
-#: The metric has a variance of 1, so these suit any table.
-_SIGMAS, _MARGINS = (0.25, 8.0), (0.25, 64.0)
-_ROUGH, _USABLE = 1e-3, 0.05  # the gap at which a trial stops, and the widest that is of use
+#: The metric has a variance of 1, so these suit any table. A fine map needs a very small sigma.
+_SIGMAS, _MARGINS = (2.0**-16, 8.0), (0.25, 64.0)
+_GAIN = 1e-3  # a share of the loss
+_STEEP = 1.2
+_ROUGH = 1e-3  # the gap at which a trial stops
 _PRICE_OF_ROWS = 0.03  # keeping all the rows must lower the loss by this share
 _USUAL_FACTOR = 2.0  # from scores of -1 and +1 to logits
 _FEW_ROWS = 1500  # at which the labels count for a quarter; with many rows, for a half
 _SHARPNESSES = (1.0, 8.0, 32.0)
-#: An exact search takes this many rows, and fewer where there are over four machines.
+#: A whole machine is tried on this many rows, and on fewer where there are over four machines.
 _EXACT_TRIAL = 2500
 _ENOUGH_HELD = 1500  # rows, after which no more folds are fitted
-#: A large exact fit is worth its time only if no machine keeps over this share of the most rows.
-_MOST_KEPT = 0.4
-_FIRST_EXACT, _FIRST_RANK = Choice(1.0, 1.0), 100
-#: Up to the first effort, several choices are fitted. Beyond the second, not even one is.
-_QUICK_EFFORT, _MOST_EFFORT = 2 * 400**3, 4 * 800**3
-#: Shares of the loss: a gain that is worth twice the rank, and a lag that is worth an exact fit.
-_WORTH_RANK, _WORTH_EXACT = 0.005, 0.05
+_MOST_PROBED, CALIBRATING = 32, 12  # blocks
+#: A share of the loss that is not worth a larger model.
+SLIGHT = 0.005
 
 
 class Trial(NamedTuple):
     """A rough fit. Its logits are link.mean(scores) + offsets."""
 
-    solved: Solved
+    data: Embedded
+    choice: Choice
     link: Link
     offsets: Floats
     #: Its log loss over the Blend's, on the same cases.
     loss: float
-    #: The share of its rows that an exact machine keeps.
+    #: The share of its rows that a whole machine keeps.
     kept: float
+    #: The distinct rows that it was fitted to, and the seconds that took.
+    rows: int
     seconds: float
 
     @property
@@ -72,120 +71,133 @@ class Search:
     held: HeldOut
     logits: Floats
     plan: Plan
+    #: With a division, trials are of some of its blocks, whole. A sample would be too sparse.
+    division: Division | None = None
+    #: Below the distance between neighbours, a kernel sees no other row.
+    least_sigma: float = 0.0
     #: Whether the time limit has kept a choice from being tried.
     is_cut_short: bool = False
     _tried: dict[Choice, Trial] = field(default_factory=dict)
 
-    def narrowed(self) -> "Search":
+    def narrowed(self, first: Choice) -> "Search":
         """The search in fewer dimensions, which are quicker to serve, if they fit about as well."""
         if self.count <= self.plan.condensed or self.plan.clock.is_limited:
             return self
         narrow = replace(self, data=self.data.narrowed(self.plan.condensed), _tried={})
-        loss, wider = (each._try(self._first(), self.plan.exact).loss for each in (narrow, self))
-        return narrow if loss <= (1 + _WORTH_RANK) * wider else self
+        is_enough = narrow.trial(first).loss <= (1 + SLIGHT) * self.trial(first).loss
+        return narrow if is_enough else self
 
-    def best(self) -> Trial:
-        """If time ran out in the middle of the only fit, a small one is made in its place."""
-        best = self._best()
-        if best.solved.gap <= _USABLE or not self.plan.clock.is_limited:
-            return best
-        self.is_cut_short = True
-        return self._trial(_FIRST_EXACT, min(self.plan.first, self.plan.exact))
+    def walk(self, start: Choice, stride: float = 2.0) -> Trial:
+        """Move to the first neighbouring choice that is better, until there is none.
 
-    def _best(self) -> Trial:
-        """Up to `exact` rows get an exact machine. More get one only if low rank lags far."""
-        rows, first = self.data.rows.shape[0], self._first()
-        exact, most = self.plan.exact, self.plan.most_exact
-        if first.rank is None:
-            return self._walk(first, exact)
-        probe = self._try(first)
-        finer = self._finer(probe)
-        if finer and finer.loss > 1 + _WORTH_EXACT and rows <= most:
-            whole = self._walk(_FIRST_EXACT, exact)
-            if whole.solved.busiest * rows <= _MOST_KEPT * most and 10 * rows**2 < self.data.room:
-                return whole
-        while finer:
-            probe, finer = finer, self._finer(finer)
-        if probe.solved.effort <= _QUICK_EFFORT:
-            return self._walk(probe.solved.choice._replace(margin=16.0))
-        # A machine that needs a high rank fits too little, so it needs no wide margin.
-        return self._try(self._walk(probe.solved.choice).solved.choice._replace(margin=_MARGINS[0]))
-
-    def _first(self) -> Choice:
-        exact, clock = self.plan.exact, self.plan.clock
-        if self.data.rows.shape[0] <= exact or (self.count <= exact and clock.is_limited):
-            return _FIRST_EXACT
-        # Plain least squares shows what a rank is worth, in a small part of the time.
-        return Choice(1.0, 0.0, min(_FIRST_RANK, exact // 2))
-
-    def _finer(self, probe: Trial) -> Trial | None:
-        """The fit of twice the rank, if that is affordable and clearly better."""
-        sigma, margin, rank = probe.solved.choice
-        is_behind, is_affordable = (
-            probe.loss > 1 + _WORTH_RANK,
-            8 * probe.solved.effort <= _MOST_EFFORT,
-        )
-        if rank and is_behind and is_affordable and self._has_time():
-            with suppress(MemoryLimitError):
-                finer = self._try(Choice(sigma, margin, 2 * rank))
-                return finer if finer.loss < (1 - _WORTH_RANK) * probe.loss else None
-        return None
-
-    def _walk(self, start: Choice, most: int = _EXACT_TRIAL) -> Trial:
-        """Move to the first neighbouring choice that is better, until there is none."""
-        best = self._try(start, most)
+        A move must gain more than rounding could, so that any processor ends at the same choice.
+        """
+        best = self.trial(start)
         while True:
-            others = (self._try(c, most) for c in _near(best.solved.choice) if self._has_time())
-            if (better := next((t for t in others if t.cost < best.cost), None)) is None:
+            choices = (c for c in _near(best.choice, stride) if self._may_gain(best, c))
+            others = (self.trial(choice) for choice in choices if self._has_time())
+            if (better := next((t for t in others if self._is_better(t, best)), None)) is None:
                 return best
             best = better
+
+    def is_steep(self, best: Trial) -> bool:
+        """Whether twice the sigma is so much worse that a finer stride may gain."""
+        wider = self._tried.get(best.choice._replace(sigma=2 * best.choice.sigma))
+        return wider is not None and wider.loss > _STEEP * best.loss
+
+    def _is_better(self, trial: Trial, best: Trial) -> bool:
+        """In blocks, half the sigma makes a fit several times slower, so it must gain more."""
+        is_dear = self.division is not None and trial.choice.sigma < 0.6 * best.choice.sigma
+        return trial.cost < best.cost * (1 - (3 * SLIGHT if is_dear else _GAIN))
+
+    def _may_gain(self, best: Trial, choice: Choice) -> bool:
+        """Whether the parabola through the last three sigmas falls on. Small ones are slow to try."""
+        if choice.sigma < self.least_sigma:
+            return False
+        ratio = best.choice.sigma / choice.sigma
+        behind = (best.choice._replace(sigma=best.choice.sigma * ratio**k) for k in (1, 2))
+        near, far = (self._tried.get(each) for each in behind)
+        if ratio <= 1 or near is None or far is None:
+            return True
+        return 3 * best.cost - 3 * near.cost + far.cost < best.cost
+
+    def trial(self, choice: Choice) -> Trial:
+        if choice not in self._tried:
+            began = time.monotonic()
+            scores = np.full(self.logits.shape, np.nan)
+            solved = in_parallel(lambda job: self._score(choice, *job, scores), self._jobs(choice))
+            rows, scored = sum(len(own.rows) for own in solved), ~np.isnan(scores[:, 0])
+            kept = (
+                0.0
+                if choice.rank or self.division
+                else sum(len(own.support) for own in solved) / rows
+            )
+            judged, seconds = self._judged(scores[scored], scored), time.monotonic() - began
+            self._tried[choice] = Trial(self.data, choice, *judged, kept, rows, seconds)
+        return self._tried[choice]
 
     def _has_time(self) -> bool:
         longest = max(trial.seconds for trial in self._tried.values())
         self.is_cut_short |= longest > self.plan.clock.left
         return not self.is_cut_short
 
-    def _try(self, choice: Choice, most: int = _EXACT_TRIAL) -> Trial:
-        if choice not in self._tried:
-            self._tried[choice] = self._trial(choice, most)
-        return self._tried[choice]
-
-    def _trial(self, choice: Choice, most: int) -> Trial:
-        """An exact machine is tried on at `most` that many rows."""
-        began, count = time.monotonic(), self.count
-        if choice.rank is None:
+    def _jobs(self, choice: Choice) -> list[tuple[Indices, Mask]]:
+        """The rows of each fit, and the held cases that it scores."""
+        held, count = self.held, self.count
+        if self.division is None and choice.rank is None:
             share = min(2 / math.sqrt(self.logits.shape[1]), 1)
-            count = min(count, most, max(int(share * _EXACT_TRIAL), self.plan.first))
-        solved, scores, scored = self._held_out(choice, count)
-        kept = 0.0 if choice.rank else len(solved.support) / len(solved.rows)
-        judged = self._judged(scores[scored], scored)
-        return Trial(solved, *judged, kept, time.monotonic() - began)
+            count = min(count, self.plan.exact, max(int(share * _EXACT_TRIAL), self.plan.first))
+        folds = [(a, np.isin(held.rows, b)) for a, b in reversed(self.data.distinct.folds or ())]
+        if self.division is None:
+            jobs = [(rows[rows < count], cases) for rows, cases in folds]
+            if choice.rank:
+                plain = np.arange(count // 4, count), held.rows < count // 4
+            else:
+                plain = np.arange(count), held.rows < count
+            return _enough(jobs, _ENOUGH_HELD) or [plain]
+        is_costly = self.logits.shape[1] > 4
+        homes, blocks = self.division.homes[held.rows], self.division.blocks
+        order = probed(self.division, self.plan.seed)
+        jobs = [(blocks[k], own) for k in order[:_MOST_PROBED] if (own := homes == k).any()]
+        in_folds = [(np.intersect1d(rows, a), own & b) for a, b in folds[:2] for rows, own in jobs]
+        return _enough(in_folds, _ENOUGH_HELD) or jobs[: 2 if is_costly else 4]
 
-    def _held_out(self, choice: Choice, count: int) -> tuple[Solved, Floats, Mask]:
-        """A machine on the first rows, its scores for the held cases, and which cases have any."""
-        data, held = self.data, self.held
-        clock = Clock() if count <= self.plan.first else self.plan.clock
-        scores, scored = np.zeros(self.logits.shape), np.zeros(len(held.rows), dtype=bool)
-        fitted = []
-        for trained, tested in self._folds(choice, count):
-            if scored.sum() < _ENOUGH_HELD:
-                cases = np.isin(held.rows, tested)
-                fitted.append(data.solve(choice, trained, _ROUGH, clock))
-                scores[cases] = fitted[-1].scores(data.points(held.rows[cases]))
-                scored |= cases
-        if fitted:
-            return fitted[0], scores, scored
-        solved = data.solve(choice, np.arange(count), _ROUGH, clock)
+    def _score(self, choice: Choice, rows: Indices, cases: Mask, scores: Floats) -> Solved:
+        """Fit to some rows, and fill in the scores of some held cases."""
+        clock = Clock() if len(rows) <= self.plan.first else self.plan.clock
+        solved = self.data.solve(choice, rows, _ROUGH, clock)
+        scores[cases] = self._held_out(solved, self.held.take(cases))
+        return solved
+
+    def _held_out(self, solved: Solved, held: HeldOut) -> Floats:
+        """If the machine was fitted to these cases, each is left out in turn."""
+        data, rows = self.data, solved.rows
+        if held.rows[0] not in rows:
+            return data.scores(solved, held.rows)
         targets = data.distinct.likelihood.encoded(held.targets)
-        scores = held_out_scores(data.left_out(solved), held, targets, data.observed)
-        return solved, scores, held.rows < count
+        held = held._replace(rows=rows.searchsorted(held.rows))
+        return held_out_scores(data.left_out(solved), held, targets, data.observed[rows])
 
-    def _folds(self, choice: Choice, count: int) -> list[Fold]:
-        """The latest times come first. An exact machine needs none for independent rows."""
-        given = [(a[a < count], b) for a, b in reversed(self.data.distinct.folds or ())]
-        if usable := [(a, b) for a, b in given if len(a) and np.isin(self.held.rows, b).any()]:
-            return usable
-        return [(np.arange(count // 4, count), np.arange(count // 4))] if choice.rank else []
+    def recalibrated(self, trial: Trial, machine: Machine) -> Trial:
+        """A few blocks may all be easy or all be hard, so the finished machine's give a new link."""
+        division, is_late = self.division, self.is_cut_short
+        if (
+            not division
+            or machine.count < len(division.homes)
+            or self.data.distinct.folds
+            or is_late
+        ):
+            return trial
+        homes, scores = division.homes[self.held.rows], np.full(self.logits.shape, np.nan)
+
+        def fill(block: int) -> None:
+            if (cases := homes == block).any():
+                scores[cases] = self._held_out(machine.blocks[block], self.held.take(cases))
+
+        in_parallel(fill, probed(division, self.plan.seed)[:CALIBRATING].tolist())
+        scored = ~np.isnan(scores[:, 0])
+        link, offsets, _ = self._judged(scores[scored], scored)
+        return trial._replace(link=link, offsets=offsets)
 
     def _judged(self, scores: Floats, scored: Mask) -> tuple[Link, Floats, float]:
         """The link and offsets that calibrate the scores best, and their loss over the Blend's."""
@@ -211,10 +223,21 @@ class Search:
         return share * soft_targets(held.targets, held.weights, present) + (1 - share) * expected
 
 
-def _near(choice: Choice) -> Iterator[Choice]:
-    for sigma in (2 * choice.sigma, choice.sigma / 2):
+def probed(division: Division, seed: int) -> Indices:
+    """The blocks in the order in which they are tried."""
+    return np.random.default_rng(seed).permutation(len(division.blocks))
+
+
+def _enough(jobs: list[tuple[Indices, Mask]], cases: int) -> list[tuple[Indices, Mask]]:
+    """The first of the jobs that have work to do, until they score that many cases."""
+    jobs = [job for job in jobs if len(job[0]) and job[1].any()]
+    return jobs[: 1 + np.searchsorted(np.cumsum([own.sum() for _, own in jobs]), cases)]
+
+
+def _near(choice: Choice, stride: float) -> Iterator[Choice]:
+    for sigma in (stride * choice.sigma, choice.sigma / stride):
         if _SIGMAS[0] <= sigma <= _SIGMAS[1]:
-            yield choice._replace(sigma=sigma)
-    for margin in (choice.margin / 4, 4 * choice.margin):
+            yield choice._replace(sigma=2 ** (round(2 * math.log2(sigma)) / 2))
+    for margin in (choice.margin / 4, 4 * choice.margin) if stride == 2 else ():
         if _MARGINS[0] <= margin <= _MARGINS[1]:
             yield choice._replace(margin=margin)
