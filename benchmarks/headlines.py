@@ -45,6 +45,13 @@ def headlines(rows: list[Row]) -> list[Row]:
             "",
         ),
         (
+            "[Forecasts, 8 sets of series](docs/results/forecast.md)",
+            "AutoETS",
+            figure("forecast-means", None, "over AutoETS's"),
+            figure("forecast-means", None, "time over AutoETS's"),
+            "",
+        ),
+        (
             f"[Plain box machine, 12 sets]({SPEED}#the-box-machine)",
             "scikit-learn's `SVC`",
             "",

@@ -319,7 +319,7 @@ def test_a_long_forecast_keeps_the_members_that_another_large_table_drops(
 ):
     planned(with_trees=range(400))
     monkeypatch.setattr("boxkernel.ensemble.recruiting._NEGLIGIBLE", -1.0)
-    X = pd.DataFrame({"year": np.linspace(1900, 2000, 120)})
+    X = pd.DataFrame({"year": 1900 + 100 * np.random.default_rng(0).random(120)})
     y = np.sin(X["year"] / 5)
     counts = [len(bk.AutoKernelRegressor(time=time).fit(X, y).members_) for time in ("year", None)]
     assert counts[0] == 5 > counts[1]

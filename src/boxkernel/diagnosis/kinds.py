@@ -29,7 +29,7 @@ _DATE_NAME = re.compile(
     r"(?i:day|dob|(.*[\W_])?(date|datum|datetime|timestamp)([\W_].*)?|.*[\W_](?P<weak>at|on))"
     r"|.*[a-z](Date|Timestamp|(?P<weaker>At))"
 )
-_LAST_DAY = 52_000  # in 2042, as a spreadsheet counts
+_FIRST_DAY, _LAST_DAY = 33_000, 52_000  # in 1990 and 2042, as a spreadsheet counts
 
 
 def recognise(cells: Cells, *, is_time: bool = False) -> Column:
@@ -64,8 +64,10 @@ def _counted(name: str, numbers: Floats, is_time: bool) -> DateFormat | None:
     if not (is_time or named):
         return None
     found = DateFormat.of_numbers(numbers)
-    if (is_time and named) or not found or found.count != "spreadsheet days":
+    if not found or found.count != "spreadsheet days":
         return found
+    if is_time:  # which may just count steps, unless its name or its years say otherwise
+        return found if named or _FIRST_DAY <= np.nanmedian(numbers) <= _LAST_DAY else None
     is_weak = not named or named["weak"] or named["weaker"] or re.search(r"(?i)\w.?to.?date", name)
     is_late = np.any((numbers > _LAST_DAY) & (numbers < 10**6))
     return None if is_weak or is_late else found

@@ -94,8 +94,8 @@ class Forecast(WithCaches):
         if effects is not None:
             # A new series gets a unit in proportion to its own size.
             is_new = series >= len(self.history)
-            sizes = np.bincount(series[is_new] - len(self.history), np.abs(y[is_new]))
-            sizes = sizes / np.bincount(series[is_new] - len(self.history))
+            places = series[is_new] - len(self.history)
+            sizes = np.bincount(places, np.abs(y[is_new])) / np.bincount(places)
             new = sizes * 0.1 if effects.is_log else np.where(sizes > 0, sizes, 1.0)
             effects = replace(effects, units=np.r_[effects.units[:-1], new, effects.units[-1]])
             y = effects.added(y[:, None], -effects(roles.step, series, index, rows), series)[:, 0]

@@ -91,11 +91,14 @@ class Forecasted(Scorer):
         errors = _Blended(
             mean, self.forecast.floor, own, weights[own], quantiles, other, factors[other], table
         )
-        scale = np.ones(len(mean))
+        # Past the context a forecast only repeats itself, and its errors go on growing.
+        scale = np.sqrt(
+            1 + weights * np.maximum(located.ahead / self.forecast.mixture.context - 1, 0)
+        )
         if self.table:
             # Where the two models disagree, a mixture of them is wider than either.
             among = weights[own] / np.maximum(1 - weights[own], 1e-9) * (means - mean[own]) ** 2
-            scale[own] = np.sqrt(1 + among / (errors.std[own] ** 2 + 1e-300))
+            scale[own] *= np.sqrt(1 + among / (errors.std[own] ** 2 + 1e-300))
             scale *= self.table.share.doubt(located.ahead)
         return Predictive(mean, scale, errors, self.forecast.floor)
 

@@ -111,7 +111,7 @@ class Search:
         return trial.cost < best.cost * (1 - (3 * SLIGHT if is_dear else _GAIN))
 
     def _may_gain(self, best: Trial, choice: Choice) -> bool:
-        """Whether the parabola through the last three sigmas falls on. Small ones are slow to try."""
+        """Whether the parabola through the last three sigmas falls on. Small ones are slow."""
         if choice.sigma < self.least_sigma:
             return False
         ratio = best.choice.sigma / choice.sigma
@@ -179,7 +179,7 @@ class Search:
         return held_out_scores(data.left_out(solved), held, targets, data.observed[rows])
 
     def recalibrated(self, trial: Trial, machine: Machine) -> Trial:
-        """A few blocks may all be easy or all be hard, so the finished machine's give a new link."""
+        """A few blocks may all be easy or hard, so the finished machine's give a new link."""
         division, is_late = self.division, self.is_cut_short
         if (
             not division
