@@ -53,6 +53,8 @@ def python_models():
     for name, kind in public_kinds():
         if not hasattr(kind, "predict"):
             yield name, make_pipeline(kind(), box()).fit(X, LABELS)
+        elif hasattr(kind, "forecast"):
+            yield name, kind(time=0).fit(np.c_[np.arange(-24, 0) - 1, X[:, 1:]], VALUES)
         elif is_classifier(kind()) or is_regressor(kind()):
             yield name, kind().fit(X, LABELS if is_classifier(kind()) else VALUES)
         else:
@@ -118,7 +120,12 @@ def answers(name, model):
         methods += ["decision_function"]
     if hasattr(getattr(model, "machine", model), "predict_proba"):
         methods += ["predict_proba"]
-    if name in ("AutoKernelRegressor", "orders-forecast", "table-intervals"):
+    if name in (
+        "AutoKernelRegressor",
+        "AutoKernelForecaster",
+        "orders-forecast",
+        "table-intervals",
+    ):
         methods += ["predict_interval"]
     return {method: getattr(model, method)(rows).tolist() for method in methods}
 

@@ -1,6 +1,5 @@
 """The automatic forecaster: parameters, and the frames that go in and come out."""
 
-from collections.abc import Iterator
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels
+from boxkernel.auto.future import Future
 from boxkernel.auto.regressor import AutoRegressor
 from boxkernel.auto.series import known_features, varying_columns
 from boxkernel.auto.training import Sample, warn_of_time
@@ -21,14 +21,13 @@ from boxkernel.forecast.learning import Series
 from boxkernel.forecast.mixture import LEVELS
 from boxkernel.forecast.model import Forecast, Located
 from boxkernel.forecast.quantiles import at_scores
-from boxkernel.forecast.roles import NAMELESS, declared_roles, described, refuse_twins
+from boxkernel.forecast.roles import declared_roles, described, refuse_twins
 from boxkernel.forecast.sampling import normal_scores
 from boxkernel.likelihoods import Gaussian, Likelihood
 from boxkernel.model.predictive import check_levels
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
-from boxkernel.table.columns.date import Date
 from boxkernel.table.schema import TypedTable
 
 #: Without columns that are known ahead, the table model helps only a few long series.
@@ -103,7 +102,10 @@ class AutoKernelForecaster(AutoRegressor):
             rule = f" must be a number of steps from 1 up, not {horizon!r}."
             raise ValueError(Message(Setting("horizon"), rule))
         levels = check_levels(quantiles) if np.size(quantiles) else np.empty(0)
-        table, series = self._future_table(*self._coming(horizon), future)
+        order = self.labels_.order(len(self._forecast.history))
+        table, series = self._future.next_rows(order, horizon)
+        if self.known_ahead_:
+            table, series = self._future.filled(table, series, future)
         columns = self.labels_.of(series) | {self.schema_.time: time_column(self.labels_, table)}
         predictive = self.__model__().predictive(table)
         answers = {"prediction": predictive.mean}
@@ -137,11 +139,9 @@ class AutoKernelForecaster(AutoRegressor):
         located = forecast.locate(rows)
         self._refuse_past(table, located, "Fit again to change the past.")
         roles = forecast.roles.extended(rows)
-        series, is_fine = (
-            roles.series(rows),
-            roles.step.unit == "second" and roles.step.size <= 3600,
-        )
-        refuse_twins(table, keys, series, table.values(schema.time) if is_fine else located.index)
+        series = roles.series(rows)
+        times = table.values(schema.time) if roles.step.is_fine else located.index
+        refuse_twins(table, keys, series, times)
         updated = forecast.updated(rows, y)
         labels = self.labels_.extended(X, table, known, series)
         floor = forecast.floor if y.min() >= forecast.floor else -np.inf
@@ -153,6 +153,10 @@ class AutoKernelForecaster(AutoRegressor):
         check_is_fitted(self, "forecast_")
         assert self.forecast_ is not None
         return self.forecast_
+
+    @property
+    def _future(self) -> Future:
+        return Future(self._forecast, self.schema_, list(self.labels_.series), self.known_ahead_)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[Floats, Likelihood]:
         return _numbers(self, y, len(weights)), Gaussian()
@@ -172,12 +176,8 @@ class AutoKernelForecaster(AutoRegressor):
             table = table.without(static, "the same throughout each series")
             roles = declared_roles(table, rows := table.features(), keys)
         self.labels_ = labels_of(sample.source, table, used, keys, numbers)
-        self.schema_, self.effects_, self.blend_, self.novelty_ = (
-            table.schema,
-            Effects(),
-            None,
-            None,
-        )
+        self.schema_, self.effects_ = table.schema, Effects()
+        self.blend_ = self.novelty_ = None
         self.seed_ = plan.seed
         series = Series(roles, rows, y, known_features(table, rows, self.known_ahead_))
         is_long = len(roles.names) <= _FEW_SERIES and len(y) >= _LONG * len(roles.names)
@@ -192,24 +192,17 @@ class AutoKernelForecaster(AutoRegressor):
     def _keep_background(self, table: TypedTable, weights: Floats) -> None:
         """Reasons are measured from rows that it can answer, so these get the next time."""
         super()._keep_background(table, weights)
-        moments = self._coming(1)[1]
+        moments = self._future.moments(np.arange(len(self._forecast.history)), 1)
         self.background_[:, self.schema_.names.index(self.schema_.time)] = moments.max()
 
     def _read(self, X: Any) -> TypedTable:
         check_is_fitted(self, "forecast_")
         if not isinstance(X, TypedTable) and self.known_ahead_:
-            given = self.schema_.table_of(X)
-            self._require([name for name in self.known_ahead_ if not given.find(name)])
+            self._future.table_of(X)
         table = super()._read(X)
         located = self._forecast.locate(table.features())
         self._refuse_past(table, located, "A forecaster predicts only later times.")
         return table
-
-    def _require(self, absent: list[str]) -> None:
-        if absent:
-            problem = f"The forecast needs {listed(absent)} for each time to come. Give that in "
-            advice = ", or fit again with ", Setting("drop"), " if it is not known ahead."
-            raise ValueError(Message(problem, Setting("future"), *advice))
 
     def _refuse_past(self, table: TypedTable, located: Located, advice: str) -> None:
         if len(past := np.flatnonzero(located.ahead < 1)):
@@ -217,56 +210,6 @@ class AutoKernelForecaster(AutoRegressor):
                 raise ValueError(f"Row {past[0]}, counted from 0, has no {table.schema.time!r}.")
             what = described(table, list(self.labels_.series), int(past[0]))
             raise ValueError(f"The row for {what} is not after the end of its series. {advice}")
-
-    def _coming(self, horizon: int) -> tuple[Indices, Floats]:
-        """The series and the time, as its column's value, of each row to forecast."""
-        ends, step = self._forecast.history.ends, self._forecast.roles.step
-        column, series = (
-            self.schema_.column(self.schema_.time),
-            self.labels_.order(len(ends)).repeat(horizon),
-        )
-        ahead = np.tile(np.arange(1, horizon + 1), len(ends))
-        distinct, places = np.unique(ends[series] + ahead, return_inverse=True)
-        times = step.times(distinct)[places]
-        if not (isinstance(column, Date) and column.zones):
-            return series, times
-        if step.unit == "second" and step.size <= 3600 and step.cycle == 1:  # time itself runs on
-            return series, column.zones[0].moments(step.times(ends))[series] + ahead * step.size
-        return series, column.zones[0].moments(times)
-
-    def _future_table(
-        self, series: Indices, moments: Floats, future: Any
-    ) -> tuple[TypedTable, Indices]:
-        """The rows to forecast, and their series."""
-        schema, forecast = self.schema_, self._forecast
-        matrix = np.full((len(series), len(schema.names)), np.nan)
-        matrix[:, schema.names.index(schema.time)] = moments
-        names = forecast.roles.names[series]
-        places = [schema.names.index(name) for name in self.labels_.series]
-        matrix[:, places] = np.where(names == NAMELESS, np.nan, names)
-        if not self.known_ahead_:
-            return TypedTable(schema, matrix), series
-        self._require(self.known_ahead_ if future is None else [])
-        given = schema.table_of(future)
-        self._require([name for name in self.known_ahead_ if not given.find(name)])
-        table = schema.read_table(given)
-        wanted = replace(table, matrix=matrix)
-        offered, asked = (forecast.locate(own.features()) for own in (table, wanted))
-        rows = {key: k for k, key in enumerate(_pairs(offered))}
-        found = np.array([rows.get(key, -1) for key in _pairs(asked)])
-        keys, known = list(self.labels_.series), np.flatnonzero(offered.series >= 0)
-        refuse_twins(table[known], keys, offered.series[known], table.values(schema.time)[known])
-        # A series that ended before the others, and that the future does not name, has closed.
-        ends = forecast.history.ends
-        is_open = (ends[series] == ends.max()) | np.isin(series, offered.series)
-        wanted, found, series = wanted[is_open], found[is_open], series[is_open]
-        if found.min() < 0:
-            problem = f" has no row for {described(wanted, keys, int(found.argmin()))}. It needs "
-            advice = f"{listed(self.known_ahead_)} for each series and each step of the horizon."
-            raise ValueError(Message(Setting("future"), problem, advice))
-        ahead = [schema.names.index(name) for name in self.known_ahead_]
-        wanted.matrix[:, ahead] = table.matrix[found][:, ahead]
-        return wanted, series
 
 
 def _numbers(estimator: Any, y: Any, count: int) -> Floats:
@@ -278,10 +221,6 @@ def _numbers(estimator: Any, y: Any, count: int) -> Floats:
     return np.where(
         is_gap.ravel(), np.nan, check_targets(estimator, filled, count, numeric=True, several=False)
     )
-
-
-def _pairs(located: Located) -> Iterator[tuple[int, int]]:
-    return zip(located.series.tolist(), located.index.tolist(), strict=True)
 
 
 def _drawn(series: Indices, random: np.random.Generator) -> Floats:

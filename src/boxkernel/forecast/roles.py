@@ -96,9 +96,7 @@ def declared_roles(table: TypedTable, rows: Rows, series: list[str], twins: int 
             "Add them up by day, week or month, with a row of 0 where nothing happened. For single "
             "events, such as house sales, use the automatic regressor with a time instead."
         )
-    # The hour that comes twice when summer time ends is two moments, and one period.
-    is_twice = step.size <= 3600 and are_dates
-    refuse_twins(table, series, numbers, moments if is_twice else step.index(times), twins)
+    refuse_twins(table, series, numbers, moments if step.is_fine else step.index(times), twins)
     return replace(roles, step=step, names=names)
 
 

@@ -36,6 +36,11 @@ class Step:
     #: The seasons, in open periods, shortest first.
     periods: tuple[float, ...] = ()
 
+    @property
+    def is_fine(self) -> bool:
+        """Whether the hour that comes twice when summer time ends is one period with two rows."""
+        return self.unit == "second" and self.size <= HOUR
+
     def index(self, times: Floats) -> Indices:
         """The period that holds each time. A closed time belongs to the last open period."""
         counted = _months(times) if self.unit == "month" else times
