@@ -202,3 +202,9 @@ def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
 
     # One dimension has a tenth of the variance. It cannot show a sphere, so then all are kept.
     assert 3 <= dimensions(0.02) < dimensions(0.9)
+
+
+def test_a_thousand_classes_of_five_rows_are_refused_with_the_way_on():
+    y = np.arange(1000).repeat(5)
+    with pytest.raises(ValueError, match=r"1,000 classes in 5,000 rows.*AutoKernelClassifier"):
+        AutoBoxClassifier().fit(np.random.default_rng(0).normal(size=(5000, 3)), y)

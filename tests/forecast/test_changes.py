@@ -77,3 +77,12 @@ def test_numbers_and_periods_carry_on_as_they_came(times):
     found = model.forecast()
     assert found["t"].tolist() == X["t"][40:].tolist()
     assert_allclose(found["prediction"], model.predict(X[40:]))
+
+
+def test_a_stray_spelling_is_the_same_series_unless_it_shares_a_time():
+    X, y = long(100 + NOISE[:2, :30])
+    expected = forecaster().fit(X, y).forecast()
+    strayed = X.assign(shop=["S000", *X["shop"][1:]])
+    pd.testing.assert_frame_equal(forecaster().fit(strayed, y).forecast(), expected)
+    apart = X.assign(shop=np.repeat(["Ab", "aB"], 30))
+    assert set(forecaster().fit(apart, y).forecast()["shop"]) == {"Ab", "aB"}

@@ -1,5 +1,6 @@
 """The automatic forecaster: parameters, and the frames that go in and come out."""
 
+from contextlib import suppress
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels
+from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels, with_one_spelling
 from boxkernel.auto.future import Future
 from boxkernel.auto.regressor import AutoRegressor
 from boxkernel.auto.series import known_features, varying_columns
@@ -168,6 +169,10 @@ class AutoKernelForecaster(AutoRegressor):
             raise ValueError("y has no value to learn from.")
         keys = resolved(table.schema, self.series, Setting("series"))
         table, y, weights = table[used], y[used], sample.weights[used]
+        if (merged := with_one_spelling(table, keys)) is not table:
+            with suppress(ValueError):  # names that share a time are different series after all
+                declared_roles(merged, merged.features(), keys)
+                table = merged
         roles = declared_roles(table, rows := table.features(), keys)
         numbers = roles.series(rows)
         self.known_ahead_ = varying_columns(table, numbers)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from boxkernel.readers.frames import as_rows, has_names
+from boxkernel.readers.spelling import canonical
 from boxkernel.runtime.arrays import Indices
 from boxkernel.table.columns.base import UNSEEN
 from boxkernel.table.columns.category import Category
@@ -66,10 +67,12 @@ def _column(X: Any, schema: Schema, name: str) -> pd.Series | None:
 
 
 def _cells(X: Any, table: TypedTable, used: Indices, name: str, rows: Indices) -> NDArray:
-    if (given := _column(X, table.schema, name)) is not None:
-        return _plain(given.iloc[used[rows]].tolist())
-    column = table.schema.column(name)
-    return _plain([None if np.isnan(v) else column.shown(v) for v in table.values(name)[rows]])
+    """Text is in its level's spelling, and any other cell as it was given."""
+    column, given = table.schema.column(name), _column(X, table.schema, name)
+    levels = [None if np.isnan(v) else column.shown(v) for v in table.values(name)[rows]]
+    cells = levels if given is None else given.iloc[used[rows]].tolist()
+    pairs = zip(levels, cells, strict=True)
+    return _plain([level if isinstance(cell, str) else cell for level, cell in pairs])
 
 
 def _plain(cells: list[Any]) -> NDArray:
@@ -107,6 +110,28 @@ def time_column(labels: Labels, table: TypedTable) -> Any:
 def _periods(names: Any, frequency: str) -> pd.PeriodIndex:
     codes, distinct = pd.factorize(names)
     return pd.PeriodIndex(list(map(str, distinct)), freq=frequency)[codes]
+
+
+def with_one_spelling(table: TypedTable, keys: list[str]) -> TypedTable:
+    """The table with the names that differ only in case as one, in the commonest spelling."""
+    columns = dict(table.schema.columns)
+    for name in keys:
+        if isinstance(old := columns[name], Category) and old.is_folded:
+            codes = table.values(name)
+            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(old.levels))
+            usual = {
+                canonical(old.levels[k]): old.levels[k] for k in np.argsort(counts, kind="stable")
+            }
+            spellings = {level: level for level in old.levels} | old.aliases
+            aliases = {text: usual[canonical(level)] for text, level in spellings.items()}
+            columns[name] = Category(
+                sorted(usual.values()), {a: b for a, b in aliases.items() if a != b}
+            )
+    return (
+        table
+        if columns == table.schema.columns
+        else table.under(replace(table.schema, columns=columns))
+    )
 
 
 def with_new_levels(schema: Schema, keys: list[str], X: Any) -> Schema:

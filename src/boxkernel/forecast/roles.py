@@ -121,8 +121,13 @@ def described(table: TypedTable, series: list[str], row: int) -> str:
     cells = dict(zip(table.schema.names, table.cells(row), strict=True))
     time = cells[table.schema.time]
     when = time if isinstance(time, str) else f"{time:.12g}"
-    names = ", ".join(f"{name} {quoted(str(cells[name]))}" for name in series)
+    names = ", ".join(f"{name} {quoted(_named(cells[name]))}" for name in series)
     return f"{names} at {when}" if names else f"the time {when}"
+
+
+def _named(cell: object) -> str:
+    """A missing cell is NaN, and an unseen one None."""
+    return cell if isinstance(cell, str) else ""
 
 
 def apparent_series(table: TypedTable, rows: Rows) -> tuple[list[str], Roles] | None:

@@ -291,6 +291,7 @@ class TypedTable:
             old, new = self.schema.column(name), schema.column(name)
             if isinstance(old, Category) and isinstance(new, Category) and old.levels != new.levels:
                 places = {level: place for place, level in enumerate(new.levels)}
+                places |= {text: places[level] for text, level in new.aliases.items()}
                 found = np.array([*(places.get(level, UNSEEN) for level in old.levels), UNSEEN])
                 codes = self.values(name)
                 moved = np.where(np.isnan(codes), codes, found[np.nan_to_num(codes).astype(int)])

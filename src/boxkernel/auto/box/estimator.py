@@ -26,6 +26,7 @@ from boxkernel.runtime.warning import warn
 _TOL, _USABLE = 1e-6, 0.05  # gaps: the one that is wanted, and the widest that is of use
 _SEARCHED = 20_000  # rows, on which the Blend is solved and the settings are chosen
 _MOST_DIMENSIONS = 64
+_MOST_SMALL_CLASSES, _SMALL_CLASS = 250, 20  # classes, and rows
 #: How much longer than a trial the last fit takes, for each row.
 _CERTIFYING = 3
 
@@ -69,6 +70,7 @@ class AutoBoxClassifier(AutoClassifier):
     """
 
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        _check_classes(len(self.classes_), int(np.count_nonzero(sample.weights)))
         trained = train(sample, replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0)))
         plan, ensemble = replace(trained.task.plan, clock=plan.clock), trained.ensemble
         with progress_bar("fitting the box machine", 2, show=plan.verbose) as bar:
@@ -121,6 +123,16 @@ class AutoBoxClassifier(AutoClassifier):
         np.add.at(coef, expansion.centres, expansion.coef)
         coef /= np.bincount(expansion.centres)[:, None]
         self.dual_coef_, self.gap_ = coef[:, machines].T, machine.gaps[machines]
+
+
+def _check_classes(classes: int, rows: int) -> None:
+    """A block has a machine for each class in it, and small classes put hundreds in every block."""
+    if classes > _MOST_SMALL_CLASSES and rows < _SMALL_CLASS * classes:
+        raise ValueError(
+            f"{classes:,} classes in {rows:,} rows would take the box machine very long. It takes "
+            f"over {_MOST_SMALL_CLASSES} classes only if they have {_SMALL_CLASS} rows each on "
+            "average. Use AutoKernelClassifier, or --model auto on the command line."
+        )
 
 
 def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:
