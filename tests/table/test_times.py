@@ -2,6 +2,7 @@
 
 import datetime as dt
 import locale
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ def in_onnx(model, **inputs):
 @pytest.mark.parametrize("zone", ZONES)
 @pytest.mark.parametrize("year", [1985, 2024, 2050])
 def test_a_declared_zone_holds_in_seasons_that_training_did_not_see(zone, year, tmp_path):
+    zone = ZoneInfo(zone)  # an old pandas would take pytz, whose summer time ends in 2037
     save(fitted(pd.date_range(f"{year}-02-01", periods=300, freq="h", tz=zone)), tmp_path / "m")
     encoder, later = (
         load(tmp_path / "m"),
