@@ -131,7 +131,7 @@ def _check_classes(classes: int, rows: int) -> None:
         raise ValueError(
             f"{classes:,} classes in {rows:,} rows would take the box machine very long. It takes "
             f"over {_MOST_SMALL_CLASSES} classes only if they have {_SMALL_CLASS} rows each on "
-            "average. Use AutoKernelClassifier, or --model auto on the command line."
+            "average. Use AutoKernelClassifier, which the command line calls the model auto."
         )
 
 
