@@ -67,6 +67,26 @@ def orders(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"comment": comments, "price": prices, "returned": returned})
 
 
+def policies(rows: int) -> pd.DataFrame:
+    """Young drivers and those in town claim more. Some policies ran for only part of a year."""
+    age, years = random.integers(18, 80, rows), random.uniform(0.1, 1, rows).round(2)
+    area = random.choice(["country", "town"], rows)
+    rate = 0.15 * (1 + 3 * np.exp(-(age - 18) / 8)) * np.where(area == "town", 1.6, 1)
+    return pd.DataFrame(
+        {"age": age, "area": area, "years": years, "claims": random.poisson(rate * years)}
+    )
+
+
+def batches(rows: int) -> pd.DataFrame:
+    """Heat makes a batch stronger and less pure. Purity was measured in only some batches."""
+    degrees, minutes = random.uniform(60, 120, rows).round(), random.uniform(5, 60, rows).round()
+    strength = 8 * degrees + 300 * np.log(minutes) + random.normal(0, 40, rows)
+    purity = np.minimum(106 - degrees / 12 + random.normal(0, 0.5, rows), 100)
+    purity[random.random(rows) < 0.3] = np.nan
+    columns = {"degrees": degrees, "minutes": minutes, "strength": strength.round()}
+    return pd.DataFrame(columns | {"purity": purity.round(1)})
+
+
 if __name__ == "__main__":
     loans(1500).to_csv("loans.csv", index=False)
     loans(200).drop(columns="default").to_csv("applications.csv", index=False)
@@ -78,3 +98,5 @@ if __name__ == "__main__":
     orders(300).to_csv("orders.csv", index=False)
     (monthly := shops()).to_csv("shops.csv", index=False)
     offers(monthly).to_csv("offers.csv", index=False)
+    policies(4000).to_csv("policies.csv", index=False)
+    batches(200).to_csv("batches.csv", index=False)

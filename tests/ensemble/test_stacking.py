@@ -14,7 +14,7 @@ from boxkernel.ensemble.blend import Part
 from boxkernel.ensemble.boosting import BoostedTrees
 from boxkernel.ensemble.member import Fitted
 from boxkernel.ensemble.stacking import Stack
-from boxkernel.likelihoods import Gaussian, Likelihood, Slopes, Softmax
+from boxkernel.likelihoods import Gaussian, Likelihood, Poisson, Slopes, Softmax
 
 ROWS = 20_000
 NOISE = np.random.default_rng(0).normal(size=(4, ROWS))
@@ -48,7 +48,7 @@ def test_the_gain_is_that_of_averaging():
     assert stack_of(NOISE[[0, 0]], "aa").gain == pytest.approx(0)
 
 
-class Poisson(Likelihood):
+class Counts(Likelihood):
     """A new kind of target, written as docs/architecture.md says."""
 
     def mean(self, scores):
@@ -65,7 +65,7 @@ class Poisson(Likelihood):
         return Slopes(targets - rates, rates[:, 0], rates[:, 0])
 
 
-@pytest.mark.parametrize("likelihood", [Gaussian(), Softmax(2), Softmax(4), Poisson()])
+@pytest.mark.parametrize("likelihood", [Gaussian(), Softmax(2), Softmax(4), Poisson(), Counts()])
 def test_the_slopes_are_the_derivatives_of_the_loss(likelihood):
     targets, basis = likelihood.encoded(np.array([1])), likelihood.basis
     free = NOISE[0, : len(basis)]
@@ -89,9 +89,9 @@ def test_every_member_fits_under_a_new_likelihood():
     logs = 0.7 * X[:, 0] + (X[:, 1] > 0)
     table = TableEncoder().fit(X).schema_.read(X)
     y = 1.0 * random.poisson(np.exp(logs[:800]))
-    sample = training.Sample(table[:800], y, Poisson(), np.ones(800), None, None)
+    sample = training.Sample(table[:800], y, Counts(), np.ones(800), None, None)
     blend = training.train(sample, plan.USUAL).ensemble.blend
-    assert len(blend.parts) == 3
+    assert len(blend.parts) == 4
     assert np.std(blend.scores(X[800:])[:, 0] - logs[800:]) < 0.25
 
 

@@ -45,7 +45,14 @@ def test_each_cut_is_the_best_and_each_value_a_share_of_a_newton_step(classes, m
     targets = signal[:, None] if not classes else labels[:, classes == 2 :].copy()
     start, likelihood = np.zeros(targets.shape[1]), Softmax(classes) if classes else Gaussian()
     growth = Growth(
-        ranks, labels if classes else targets, w, likelihood, start, ranks[:, :50].copy(), random
+        ranks,
+        labels if classes else targets,
+        w,
+        likelihood,
+        start,
+        ranks[:, :50].copy(),
+        random,
+        np.zeros(len(ranks)),
     )
     growth.grow(1)
     p = softmax(np.zeros(max(classes, 1)))[0]

@@ -55,6 +55,9 @@ def encode(
     given = table.features()
     categories, codes = _categories(table.schema, given)
     numbers, rare = _numbers(given, np.r_[categories, codes])
+    # An effect could not promise to be monotone, so no such number goes into one.
+    signed = np.array(list(table.schema.signs), dtype=np.intp)
+    numbers, rare = np.union1d(numbers, np.intersect1d(rare, signed)), np.setdiff1d(rare, signed)
     cells = min(_SAMPLE, budget.allowed // 64)
     sample = slice(np.clip(cells // max(len(numbers), 1), 100, _SAMPLE_ROWS))
 
@@ -72,7 +75,10 @@ def encode(
     designs = read_designs(table, given, codes, rare, budget.allowed // 2, len(plain.scales), clock)
     count = designs[0].matrix.shape[0]
     keys = codes[np.isin(codes, table.schema.categorical)]
-    varying, targets = np.unique(plain.numbers[plain.sources]), distinct.observations().targets
+    varying, targets = (
+        np.setdiff1d(plain.numbers[plain.sources], signed),
+        distinct.observations().targets,
+    )
     designs += likely_slopes(given[:count], keys, varying, targets[:count, -1])
     ordinary = np.vstack([plain(given[strip], np.float32) for strip in spans(count, _STRIP)])
     random = np.random.default_rng([plan.seed, 2**16])

@@ -28,7 +28,7 @@ from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
-from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.estimators.tables import Columns, Directions, read_rows, read_training, taking_tables
 from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import keep_background
 from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
@@ -44,6 +44,7 @@ from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.memory import Budget
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.table.schema import Schema, TypedTable
 
 #: Added to a logit, this makes a probability exactly 0.
@@ -108,7 +109,7 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     @property
     def columns_(self) -> dict[str, str]:
         """How each column that is used was read, such as "number" or "date"."""
-        return {name: str(self.schema_.column(name)) for name in self.schema_.names}
+        return {name: self.schema_.described(name) for name in self.schema_.names}
 
     @property
     def left_out_(self) -> dict[str, str]:
@@ -236,7 +237,10 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
 
     def _scorer(self) -> Scorer:
         shares = self.class_count_ / self.class_count_.sum()
-        return Hedged(self.blend_, self.novelty_, shares) if self.novelty_ else self.blend_
+        if self.novelty_ is None:
+            return self.blend_
+        # Falling back on the shares would turn a monotone column's effect around.
+        return Hedged(self.blend_, self.novelty_.ignoring(self.schema_.signs), shares)
 
     score = accuracy
 
@@ -283,3 +287,13 @@ class AutoKernelClassifier(Blending, AutoClassifier):
     >>> model.score(X[1::2], y[1::2]) > 0.95
     True
     """
+
+    monotonic_cst: Directions = None
+
+    def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
+        targets, likelihood = super()._targets(y, weights)
+        if self.schema_.monotone and len(self.classes_) > 2:
+            problem = f" needs two classes, but there are {len(self.classes_):,}. "
+            cause = "Of more, no one probability can be said to rise or fall."
+            raise ValueError(Message(Setting("monotonic_cst"), problem, cause))
+        return targets, likelihood

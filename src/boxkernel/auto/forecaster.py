@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.auto.bounds import floor_of
 from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels, with_one_spelling
 from boxkernel.auto.future import Future
-from boxkernel.auto.regressor import AutoRegressor
+from boxkernel.auto.regression import AutoRegressor
 from boxkernel.auto.series import known_features, varying_columns
 from boxkernel.auto.training import Sample, warn_of_time
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.tables import Columns, resolved
 from boxkernel.features.effects import Effects
-from boxkernel.fitting.inputs import check_targets
+from boxkernel.fitting.inputs import with_gaps
 from boxkernel.forecast.learning import Series
 from boxkernel.forecast.mixture import LEVELS
 from boxkernel.forecast.model import Forecast, Located
@@ -124,19 +125,22 @@ class AutoKernelForecaster(AutoRegressor):
             raise ValueError(f"n must be a number of draws from 1 up, not {n!r}.")
         forecast, table = self._forecast, self._read(X)
         scores = normal_scores(forecast, forecast.locate(table.features()), n, self.seed_)
-        return np.maximum(at_scores(self.predict_quantiles(table, LEVELS), scores), forecast.floor)
+        predictive = self.__model__().predictive(table)
+        return at_scores(predictive.quantile(LEVELS), scores).clip(
+            predictive.floor, predictive.ceiling
+        )
 
     def update(self, X: Any, y: Any) -> Self:
         """Take in later rows, which may be of new series. Nothing is learnt again."""
         forecast, keys = self._forecast, list(self.labels_.series)
         schema = with_new_levels(self.schema_, keys, X)
         table = schema.read(X)
-        y = _numbers(self, y, len(table))
+        y = with_gaps(self, y, len(table))
         known = np.flatnonzero(~np.isnan(y))
         if not len(known):
             return self
         table, y = table[known], y[known]
-        rows = table.features()
+        rows, floor = table.features(), min(forecast.floor, floor_of(self.bounds_, y))
         located = forecast.locate(rows)
         self._refuse_past(table, located, "Fit again to change the past.")
         roles = forecast.roles.extended(rows)
@@ -145,7 +149,6 @@ class AutoKernelForecaster(AutoRegressor):
         refuse_twins(table, keys, series, times)
         updated = forecast.updated(rows, y)
         labels = self.labels_.extended(X, table, known, series)
-        floor = forecast.floor if y.min() >= forecast.floor else -np.inf
         self.schema_, self.labels_, self.forecast_ = schema, labels, replace(updated, floor=floor)
         return self
 
@@ -160,7 +163,7 @@ class AutoKernelForecaster(AutoRegressor):
         return Future(self._forecast, self.schema_, list(self.labels_.series), self.known_ahead_)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[Floats, Likelihood]:
-        return _numbers(self, y, len(weights)), Gaussian()
+        return with_gaps(self, y, len(weights)), Gaussian()
 
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         table, y = sample.table, sample.targets
@@ -169,6 +172,7 @@ class AutoKernelForecaster(AutoRegressor):
             raise ValueError("y has no value to learn from.")
         keys = resolved(table.schema, self.series, Setting("series"))
         table, y, weights = table[used], y[used], sample.weights[used]
+        floor = self._learn_bounds(y)
         if (merged := with_one_spelling(table, keys)) is not table:
             with suppress(ValueError):  # names that share a time are different series after all
                 declared_roles(merged, merged.features(), keys)
@@ -184,7 +188,7 @@ class AutoKernelForecaster(AutoRegressor):
         self.schema_, self.effects_ = table.schema, Effects()
         self.blend_ = self.novelty_ = None
         self.seed_ = plan.seed
-        series = Series(roles, rows, y, known_features(table, rows, self.known_ahead_))
+        series = Series(roles, rows, y, known_features(table, rows, self.known_ahead_), floor)
         is_long = len(roles.names) <= _FEW_SERIES and len(y) >= _LONG * len(roles.names)
         wants_table = bool(self.known_ahead_) or is_long
         self._learn_series(series, self.horizon, plan.within(0.5) if wants_table else plan)
@@ -215,17 +219,6 @@ class AutoKernelForecaster(AutoRegressor):
                 raise ValueError(f"Row {past[0]}, counted from 0, has no {table.schema.time!r}.")
             what = described(table, list(self.labels_.series), int(past[0]))
             raise ValueError(f"The row for {what} is not after the end of its series. {advice}")
-
-
-def _numbers(estimator: Any, y: Any, count: int) -> Floats:
-    """The targets, with NaN for a gap."""
-    is_gap = np.asarray(pd.isna(y if hasattr(y, "ndim") else np.asarray(y, dtype=object)))
-    if not is_gap.any():
-        return check_targets(estimator, y, count, numeric=True, several=False)
-    filled = np.where(is_gap, 0.0, np.asarray(y, dtype=object))
-    return np.where(
-        is_gap.ravel(), np.nan, check_targets(estimator, filled, count, numeric=True, several=False)
-    )
 
 
 def _drawn(series: Indices, random: np.random.Generator) -> Floats:

@@ -52,3 +52,15 @@ def without_levels(schema: Schema, names: Collection[str]) -> Schema:
         if isinstance(column := schema.column(name), Category)
     }
     return replace(schema, columns=schema.columns | blank) if blank else schema
+
+
+def with_levels_of(schema: Schema, others: list[Schema]) -> Schema:
+    """The Schema with only the levels that at least one of the others has kept."""
+    columns = dict(others[0].columns)
+    for name, column in schema.columns.items():
+        if isinstance(column, Category):
+            theirs = [own for other in others if isinstance(own := other.column(name), Category)]
+            known = {level for own in theirs for level in own.levels}
+            kept = np.array([level in known for level in column.levels])
+            columns[name] = _only(column, kept, max(own.forgotten for own in theirs))
+    return replace(schema, columns=columns)

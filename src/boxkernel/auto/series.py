@@ -36,7 +36,10 @@ def known_features(table: TypedTable, rows: Rows, names: list[str]) -> Features 
     schema, numbers, categories = table.schema, [], []
     for j, feature in enumerate(schema.features):
         name = schema.names[schema.origins[j]]
-        if name not in names or feature.role or schema.column(name).has_trend:
+        # These effects cannot promise a direction, so a monotone column is left to the table model.
+        if name not in names or name in schema.monotone:
+            continue
+        if feature.role or schema.column(name).has_trend:
             continue
         if feature.levels is None:
             numbers.append(j)
@@ -105,7 +108,7 @@ def _errors(
     plan: Plan,
 ) -> Floats:
     """For the cases of one fold: the steps ahead, a weight, and each model's scaled error."""
-    ensemble, (_, rows, y, known), roles = trained.ensemble, series, forecast.roles
+    ensemble, (_, rows, y, known, floor), roles = trained.ensemble, series, forecast.roles
     cases = np.flatnonzero(np.isin(ensemble.held.rows, tested))
     originals = trained.task.distinct.index[ensemble.held.rows[cases]]
     cases, originals = (own[np.isin(originals, used)] for own in (cases, originals))
@@ -114,7 +117,7 @@ def _errors(
     if not len(asked) or not len(earlier):
         return np.empty((4, 0))
     then = replace(roles, names=roles.names[:0]).extended(rows[earlier])
-    effects, panel = adjusted(Series(then, rows[earlier], y[earlier], known), plan)
+    effects, panel = adjusted(Series(then, rows[earlier], y[earlier], known, floor), plan)
     history = Panel.of(*panel.rows(forecast.mixture.context + 1))
     past = replace(forecast, roles=then, history=history, effects=effects, correction=None)
     is_known = then.series(rows[asked]) >= 0

@@ -73,7 +73,7 @@ def train(sample: Sample, plan: Plan) -> Trained:
     )
     held = held_out_cases(distinct, min(rows.shape[0], plan.most))
     with progress_bar("fitting the members", 0, show=plan.verbose) as bar:
-        task = Task(Basis(features, rows), distinct, held, plan, bar)
+        task = Task(Basis(features, rows), distinct, held, plan, bar, schema.signs)
         ensemble = fit_ensemble(task, rounds)
     used, count = len(ensemble.blend.numbers), len(distinct.index)
     if used < min(count, plan.most) or ensemble.whole < ensemble.wanted:

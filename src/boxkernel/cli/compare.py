@@ -49,6 +49,8 @@ _BASELINES = "* Baselines from scikit-learn, untuned: its linear model and its h
 def run(args: Namespace, console: Console) -> None:
     check_output(args.report, "HTML", args.data, args.test)
     table, data = read_training(args, args.models or [])
+    if data.y.ndim > 1:
+        raise ValueError("compare takes one --target at a time. fit and evaluate take several.")
     names = args.models or [name for name, tasks in MACHINES.items() if task_of(data) in tasks]
     _check_options(names, args, data, console)
     plan, by_individual = make_plans(args, table, data, console)

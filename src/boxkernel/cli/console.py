@@ -9,7 +9,7 @@ import shutil
 import sys
 import textwrap
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TextIO
 
 from boxkernel.cli.options import in_option_words
@@ -123,6 +123,21 @@ class Console(logging.Handler):
             print(json.dumps(_plain({**figures, "notes": self.notes}), indent=2))
         else:
             print("\n\n".join(map(_laid_out, sections)))
+
+
+Answer = tuple[dict[str, Any], list[Section]]
+
+
+def of_all_targets(answers: dict[str, Answer]) -> Answer:
+    """One answer from those of the targets, by their names. A lone target's stays as it is."""
+    if len(answers) == 1:
+        return next(iter(answers.values()))
+    sections = [
+        replace(section, title=f"{name}: {section.title}")
+        for name, (_, own) in answers.items()
+        for section in own
+    ]
+    return {"targets": {name: figures for name, (figures, _) in answers.items()}}, sections
 
 
 def _line(subject: str, message: str) -> str:

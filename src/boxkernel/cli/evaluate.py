@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from boxkernel.cli.backtest import scores_section, worst_section
-from boxkernel.cli.console import Console, Section
+from boxkernel.cli.console import Answer, Console, Section, of_all_targets
 from boxkernel.cli.files import check_output
 from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
-from boxkernel.cli.recipes import chosen_problem, options_text
+from boxkernel.cli.recipes import chosen_data, chosen_recipe, options_text
 from boxkernel.cli.scores import (
     amount,
     caught,
@@ -25,9 +25,11 @@ from boxkernel.cli.scores import (
 )
 from boxkernel.cli.summary import settings_text
 from boxkernel.cli.tables import by_class, thresholds
+from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
+from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.figures import Evaluation
-from boxkernel.workflow.measures import named_measure, usual_measure
+from boxkernel.workflow.measures import RMSE, named_measure, usual_measure
 
 MOST_CLASSES_SHOWN = 30
 MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its columns
@@ -35,8 +37,24 @@ MOST_HEADER_LETTERS = 45  # beyond which the confusion matrix numbers its column
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.report, "HTML", args.data, args.test)
+    table, data = chosen_data(args)
+    pages: dict[str, list[str]] = {}
+    answers = {
+        own.target.name: _evaluated(args, table, own, console, pages) for own in data.by_target()
+    }
+    if pages:
+        from boxkernel.cli.report import write_report
+
+        write_report(args.report, pages)
+    console.answer(*of_all_targets(answers), as_json=args.json)
+
+
+def _evaluated(
+    args: Namespace, table: Table, data: Dataset, console: Console, pages: dict[str, list[str]]
+) -> Answer:
+    """The scores of one target. Its part of any report is added to the `pages`."""
     for_report = args.report is not None
-    table, data, name, recipe = chosen_problem(args, probability=for_report)
+    name, recipe = chosen_recipe(args, data, probability=for_report)
     plan, by_individual = make_plans(args, table, data, console)
     measure = named_measure(args.scoring, plan, args.threshold)
     one_fit = plan.has_test_file
@@ -65,10 +83,10 @@ def run(args: Namespace, console: Console) -> None:
     if for_report:
         from boxkernel.cli.report import report_evaluation  # Matplotlib is slow to load
 
-        report_evaluation(name, result, unseen, args, console)
+        pages[data.target.name] = report_evaluation(name, result, unseen, args, console)
     answer = {"model": name, **plan.figures, **figures, "unseen": unseen_figures(unseen)}
     answer["forecast"] = None if result.backtest is None else result.backtest.figures
-    console.answer(answer, sections, as_json=args.json)
+    return answer, sections
 
 
 def _scores(
@@ -109,9 +127,15 @@ def _overview(result: Evaluation, unseen: Evaluation | None, options: str) -> li
             ["log loss", shown(figures["log_loss"], ".3f")],
         ]
     else:
+        guess = f"(always {guess_of(result)})"
+        if "poisson_deviance" in figures:
+            rows += [
+                ["Poisson deviance", amount(figures["poisson_deviance"])],
+                ["baseline deviance", f"{amount(figures['baseline_poisson_deviance'])} {guess}"],
+            ]
         rows += [
-            ["RMSE", f"{with_spread(usual, -figures['rmse'], figures['rmse_std'])} ({spread})"],
-            ["baseline RMSE", f"{amount(figures['baseline_rmse'])} (always the mean)"],
+            ["RMSE", f"{with_spread(RMSE.name, -figures['rmse'], figures['rmse_std'])} ({spread})"],
+            ["baseline RMSE", f"{amount(figures['baseline_rmse'])} {guess}"],
             ["mean absolute error", amount(figures["mae"])],
             # Among series of different sizes, any model explains nearly all the variation.
             ["R²", shown(None if result.backtest else figures["r2"], ".3f")],

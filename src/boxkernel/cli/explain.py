@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boxkernel.cli.console import Console, Section
+from boxkernel.cli.console import Answer, Console, Section, of_all_targets
 from boxkernel.cli.files import layout_of, load_model, with_event
 from boxkernel.cli.scores import amount, difference, is_error, short_name
 from boxkernel.cli.what_if import curve_figures, curve_section
@@ -20,7 +20,7 @@ from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.readers.reading import read_table
 from boxkernel.readers.table import Table
-from boxkernel.runtime.wording import counted, quoted
+from boxkernel.runtime.wording import counted, listed, quoted
 from boxkernel.table.doubts import Doubts
 from boxkernel.workflow.roles import Roles
 from boxkernel.workflow.target import Target, labelled_rows
@@ -34,6 +34,18 @@ _FEW = 3  # rows: too few to rank columns on, and few enough to give the reasons
 def run(args: Namespace, console: Console) -> None:
     model = with_event(load_model(args.model_file, "explained"), args.event)
     table = _read(args.data, model, args)
+    models = {str(name): own for name, own in model.targets.items()} or {"": model}
+    if model.targets and args.target is not None:
+        if args.target not in models:
+            raise ValueError(
+                f"--target must be one of the model's targets, {listed(list(models))}."
+            )
+        models = {args.target: models[args.target]}
+    answers = {name: _explained(own, table, args, console) for name, own in models.items()}
+    console.answer(*of_all_targets(answers), as_json=args.json)
+
+
+def _explained(model: Model, table: Table, args: Namespace, console: Console) -> Answer:
     if beyond := [row for row in args.rows if row > len(table)]:
         raise ValueError(
             f"--rows names {beyond[0]}, but {table.source} has {counted(len(table), 'row')}."
@@ -64,7 +76,7 @@ def run(args: Namespace, console: Console) -> None:
         sections += _reasons(reasons, place, args.top)
         tables = {name: _records(getattr(reasons, name)) for name in _TABLES}
         figures["rows"].append({"row": row, "line": table.lines[row - 1]} | vars(reasons) | tables)
-    console.answer(figures, sections, as_json=args.json)
+    return figures, sections
 
 
 def _read(path: str, model: Model, args: Namespace) -> Table:
@@ -87,7 +99,7 @@ def _ranking(subject: Subject, table: Table, args: Namespace) -> tuple[Explanati
     """
     model, y, weights = subject.model, None, None
     name = (
-        table.find(model.schema.target)
+        table.find(model.training.get("target", model.schema.target))
         if args.target is None
         else table.require(args.target, "--target")
     )

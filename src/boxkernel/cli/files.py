@@ -39,9 +39,10 @@ _KINDS = {
 def layout_of(args: Namespace, schema: Schema | None = None) -> Layout:
     """How to read a file. With a `schema`, it is a later file that should have those columns."""
     if schema is not None:
-        expected = (schema.target, *schema.names)
+        expected: tuple[str, ...] = (schema.target, *schema.targets[1:], *schema.names)
     else:
         expected = ("label", "target", "class") if args.target is None else (args.target,)
+        expected += tuple(args.target.split(",")) if "," in (args.target or "") else ()
     return Layout(
         encoding=args.encoding,
         separator=args.separator,
@@ -73,6 +74,7 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
     for_classes = args.probability or any(
         option is not None for option in (args.class_weight, args.threshold, args.event)
     )
+    for_numbers = args.exposure is not None or args.bounds is not None
     form = "text" if args.metric in STRING_METRICS else "features"
     if "precomputed" in (args.kernel, args.metric):
         form = "pairs"
@@ -84,7 +86,7 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
     return table, make_dataset(
         table,
         target=args.target,
-        task=args.task or (None if "classify" in tasks else "regress"),
+        task=args.task or (None if "classify" in tasks and not for_numbers else "regress"),
         can_regress="regress" in tasks and not for_classes,
         form=form,
         drop=args.drop,
@@ -94,6 +96,8 @@ def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]
         group=args.group,
         time=args.time,
         weight=args.weight,
+        monotone=[*(args.increasing or ()), *(args.decreasing or ())],
+        exposure=args.exposure,
     )
 
 

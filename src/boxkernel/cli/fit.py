@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from boxkernel.cli.console import Console
 from boxkernel.cli.files import check_output
-from boxkernel.cli.recipes import chosen_problem
+from boxkernel.cli.recipes import chosen_data, chosen_recipe
 from boxkernel.cli.summary import model_figures, model_section, relevance_section
 from boxkernel.fitting.fitted import model_of
 from boxkernel.persistence.model_file import save
@@ -15,7 +15,8 @@ def run(args: Namespace, console: Console) -> None:
     check_output(args.output, "a model", args.data)
     if args.scoring is not None and not args.tune:
         raise ValueError("In fit, --scoring applies only with --tune.")
-    table, data, _, recipe = chosen_problem(args)
+    table, data = chosen_data(args)
+    _, recipe = chosen_recipe(args, data)
     start = time.perf_counter()
     model = recipe.fit_final(data, verbose=console.shows_progress)
     seconds = time.perf_counter() - start

@@ -28,7 +28,17 @@ from boxkernel.readers.reading import read_table
 from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import counted, listed
 
-_FOR_TRAINING = ("target", "time", "series", "drop", "keep", "categorical", "text", *LIMITS)
+_FOR_TRAINING = (
+    "target",
+    "time",
+    "series",
+    "drop",
+    "keep",
+    "categorical",
+    "text",
+    "bounds",
+    *LIMITS,
+)
 
 
 class _Source(NamedTuple):

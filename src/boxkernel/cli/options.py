@@ -42,6 +42,8 @@ TITLES = {
 }
 #: The parameters that the forecaster takes too.
 LIMITS = ("max_time", "memory_limit")
+#: The options that say what is known of the target. Only the model auto takes them.
+KNOWLEDGE = ("increasing", "decreasing", "exposure", "bounds")
 _OPTION_OF = {"sample_weight": "weight", "groups": "group", "coverage": "interval"}
 
 
@@ -69,6 +71,15 @@ def _class_weight(text: str) -> dict[str, float] | str:
     if not all(label for label, _, _ in pairs):
         raise ArgumentTypeError(f"expected balanced or LABEL=WEIGHT,..., not {text!r}")
     return {label.strip(): number(weight) for label, _, weight in pairs}
+
+
+def bounds(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    """A target's name, which may be empty, and its bounds."""
+    name, _, pair = text.rpartition("=")
+    ends = [None if end.strip().lower() in ("", "none") else number(end) for end in pair.split(",")]
+    if len(ends) != 2:
+        raise ArgumentTypeError(f"expected LOW,HIGH, such as 0,100 or 0,none, not {text!r}")
+    return name.strip(), (ends[0], ends[1])
 
 
 def _valued(kind: Any, metavar: str, help: str) -> dict[str, Any]:
@@ -124,6 +135,8 @@ def in_option_words(text: str) -> str:
 def _as_option(setting: Setting) -> str:
     name, value = setting.name.removeprefix("machine__"), setting.value
     name = _OPTION_OF.get(name, name)
+    if name == "monotonic_cst":
+        return "--increasing or --decreasing"
     if value is ... or isinstance(value, bool):
         return flag(f"no_{name}" if value is False else name)
     if name == "decimal":

@@ -8,7 +8,16 @@ from functools import partial
 from typing import Any, NoReturn
 
 from boxkernel import __version__
-from boxkernel.cli.options import LIMITS, MACHINES, PARAMETERS, flag, number, whole_number
+from boxkernel.cli.options import (
+    KNOWLEDGE,
+    LIMITS,
+    MACHINES,
+    PARAMETERS,
+    bounds,
+    flag,
+    number,
+    whole_number,
+)
 
 EXAMPLES = {
     "fit": [
@@ -64,6 +73,10 @@ class _Parser(ArgumentParser):
 def parse(argv: Sequence[str]) -> Namespace:
     # --memory_limit is as good as --memory-limit.
     words = [re.sub(r"^--\w+", lambda match: match[0].replace("_", "-"), word) for word in argv]
+    # In --bounds -5,5 the value would pass for an option.
+    while "--bounds" in words[:-1]:
+        at = words.index("--bounds")
+        words[at : at + 2] = [f"--bounds={words[at + 1]}"]
     return build_parser().parse_args(words or ["--help"])
 
 
@@ -151,6 +164,7 @@ def _forecast(command: ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="the dates, or whole numbers such as years")
     _series(add)
     _column_lists(add)
+    _bounds(add)
     add = command.add_argument_group("machine").add_argument
     add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help=_SEED)
     for name in LIMITS:
@@ -219,7 +233,8 @@ def _scoring(command: ArgumentParser) -> None:
 def _training(command: ArgumentParser, *, several: bool) -> None:
     command.add_argument("data", metavar="DATA", help=_DATA)
     add = command.add_argument_group("columns").add_argument
-    add("--target", metavar="COLUMN", help=_TARGET)
+    help = _TARGET if several else f"{_TARGET}. Several columns of numbers may be given, as A,B"
+    add("--target", metavar="COLUMN", help=help)
     help = "whether the target holds classes or amounts (default: judged from its cells)"
     add("--task", choices=["classify", "regress"], help=help)
     _column_lists(add)
@@ -233,6 +248,11 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         _series(add)
     help = "how a classical machine scales numbers (default: standard, unless most are zeros)"
     add("--scale", choices=["standard", "range", "none"], help=help)
+
+    if several:
+        command.set_defaults(**dict.fromkeys(KNOWLEDGE))
+    else:
+        _knowledge(command)
 
     group = command.add_argument_group("machines" if several else "machine")
     add, names = group.add_argument, ", ".join(MACHINES)
@@ -254,6 +274,24 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
     for name, settings in PARAMETERS.items():
         add(*(["-C"] if name == "C" else []), flag(name), default=None, **settings)
     _reading(command)
+
+
+def _knowledge(command: ArgumentParser) -> None:
+    add = command.add_argument_group("what you know (these choose --model auto)").add_argument
+    for name, way in (("--increasing", "falls"), ("--decreasing", "rises")):
+        help = f"the number, or the event's probability, never {way} as these columns rise"
+        add(name, action="append", metavar="A,B", help=help)
+    help = "the target is a count or a cost in proportion to this column, such as years insured"
+    add("--exposure", metavar="COLUMN", help=help)
+    _bounds(add)
+
+
+def _bounds(add: Callable[..., Any]) -> None:
+    help = (
+        "no answer passes these, such as 0,100 or none,none (default: from 0 up, unless a target "
+        "is negative). For one of several targets, write NAME=LOW,HIGH"
+    )
+    add("--bounds", type=bounds, action="append", metavar="LOW,HIGH", help=help)
 
 
 def _column_lists(add: Callable[..., Any]) -> None:

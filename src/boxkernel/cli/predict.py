@@ -160,16 +160,18 @@ def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[
             columns += [(f"probability_{label}", as_figures(values)) for label, values in by_class]
         return columns
     predicted = coding.predict(scores)
-    if predicted.ndim > 1:
-        if args.interval is not None or args.quantiles:
-            raise ValueError("--interval and --quantiles need a model of one target.")
-        return [(f"prediction_{j}", as_figures(part)) for j, part in enumerate(predicted.T, 1)]
     found = {"prediction": predicted}
     if (args.interval is not None or args.quantiles) and model.uncertainty:
         predictive = model.uncertainty(rows, predicted)
         if args.interval is not None:
-            found["lower"], found["upper"] = predictive.interval(args.interval).T
+            found["lower"], found["upper"] = np.moveaxis(predictive.interval(args.interval), -1, 0)
         if args.quantiles:
-            names = [f"quantile_{level}" for level in args.quantiles]
-            found.update(zip(names, predictive.quantile(np.array(args.quantiles)).T, strict=True))
-    return [(name, as_figures(values)) for name, values in found.items()]
+            quantiles = np.moveaxis(predictive.quantile(np.array(args.quantiles)), -1, 0)
+            found |= {
+                f"quantile_{p}": own for p, own in zip(args.quantiles, quantiles, strict=True)
+            }
+    return [
+        (name + suffix, as_figures(values.reshape(len(values), -1)[:, k]))
+        for k, suffix in enumerate(model.suffixes)
+        for name, values in found.items()
+    ]

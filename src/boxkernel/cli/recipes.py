@@ -5,6 +5,7 @@ from typing import Any
 
 import boxkernel
 from boxkernel.cli.files import read_training
+from boxkernel.cli.knowledge import given_knowledge, knowledge
 from boxkernel.cli.options import AUTOMATIC_MACHINE, MACHINES, PARAMETERS, PLAIN_MACHINE, flag
 from boxkernel.cli.series import (
     check_forecaster_options,
@@ -37,6 +38,9 @@ def given_settings(args: Namespace) -> dict[str, Any]:
     chosen |= {
         name: ",".join(getattr(args, name)) for name in ("drop", "keep", "categorical", "text")
     }
+    chosen |= {name: ",".join(getattr(args, name) or ()) for name in ("increasing", "decreasing")}
+    spans = (f"{name} {low} to {high}".strip() for name, (low, high) in args.bounds or ())
+    chosen |= {"exposure": args.exposure, "bounds": ", ".join(spans)}
     return {name: value for name, value in chosen.items() if value not in (None, "")}
 
 
@@ -61,24 +65,24 @@ def takes(machine: Any, parameter: str) -> bool:
     return always or parameter in machine.get_params()
 
 
-def chosen_problem(
-    args: Namespace, *, probability: bool = False
-) -> tuple[Table, Dataset, str, Recipe]:
-    """The data of `fit` and `evaluate`, and the name and the recipe of their machine."""
+def chosen_data(args: Namespace) -> tuple[Table, Dataset]:
+    """The data of `fit` and `evaluate`."""
     if wants_forecaster(args):
         check_forecaster_options(args)
-        table, data = read_series(args)
-        return table, data, "forecaster", forecaster_recipe(args, data)
-    table, data = read_training(args, [args.model] if args.model else [])
-    return table, data, *_chosen_recipe(args, data, probability=probability)
+        return read_series(args)
+    return read_training(args, [args.model] if args.model else [])
 
 
-def _chosen_recipe(
+def chosen_recipe(
     args: Namespace, data: Dataset, *, probability: bool = False
 ) -> tuple[str, Recipe]:
-    """The one machine, which must take every option that is given."""
+    """The name and the recipe of the one machine, which must take every option that is given."""
+    if data.series is not None:
+        return "forecaster", forecaster_recipe(args, data)
     name = args.model or _default_machine(args, data)
     machine = new_machine(name, data)
+    if len(data.schema.targets) > 1 and name != "auto":
+        raise ValueError(f"--model {name} predicts one target. For several, use --model auto.")
     if lacking := _lacking(machine, args):
         options = ", ".join(flag(p) for p in PARAMETERS if p in machine.get_params())
         raise ValueError(
@@ -88,6 +92,8 @@ def _chosen_recipe(
 
 
 def _default_machine(args: Namespace, data: Dataset) -> str:
+    if given_knowledge(args) or len(data.schema.targets) > 1:
+        return "auto"
     automatic = AUTOMATIC_MACHINE[task_of(data)]
     is_table = data.schema.form == "features" and not data.schema.sparse
     if is_table and not _lacking(new_machine(automatic, data), args):
@@ -98,6 +104,9 @@ def _default_machine(args: Namespace, data: Dataset) -> str:
 def _lacking(machine: Any, args: Namespace) -> list[str]:
     """The options that were given, and that the machine does not take."""
     lacking = [flag(p) for p in given_parameters(args) if not takes(machine, p)]
+    for option in given_knowledge(args):
+        if not takes(machine, "monotonic_cst" if option.endswith("creasing") else option):
+            lacking.append(flag(option))
     if prepares_itself(machine):
         lacking += [flag(p) for p in ("tune", "scale") if getattr(args, p)]
     return lacking
@@ -109,6 +118,7 @@ def recipe_for(name: str, args: Namespace, data: Dataset, *, probability: bool =
         raise ValueError("--n-jobs applies only with --tune.")
     machine, form, given = new_machine(name, data), data.schema.form, given_parameters(args)
     settings = {"random_state": args.random_state, "probability": probability, **given}
+    settings |= knowledge(args, data)
     if not data.target.classify:
         # A file's target is seldom centred or scaled.
         settings = {"fit_intercept": True, **_in_targets_unit(machine, data), **settings}

@@ -15,6 +15,7 @@ _SHORT = {
     "neg_root_mean_squared_error": "RMSE",
     "neg_mean_absolute_error": "MAE",
     "neg_mean_squared_error": "MSE",
+    "neg_mean_poisson_deviance": "Poisson deviance",
 }
 
 
@@ -79,6 +80,8 @@ def falls_short(level: float, coverage: float, rows: int) -> bool:
 
 
 def guess_of(result: Evaluation) -> str:
+    if result.plan.train.schema.exposure:
+        return "a constant rate"
     return "the commonest class" if result.plan.train.target.classify else "the mean"
 
 

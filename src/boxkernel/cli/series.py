@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from boxkernel.auto.forecaster import AutoKernelForecaster
 from boxkernel.cli.files import layout_of
+from boxkernel.cli.knowledge import bounds_of
 from boxkernel.cli.options import LIMITS, PARAMETERS, flag
 from boxkernel.readers.reading import read_table
 from boxkernel.readers.table import Table
@@ -12,6 +13,7 @@ from boxkernel.workflow.training import Recipe, make_recipe
 
 _FOR_OTHER_MACHINES = (
     *("group", "weight", "scale", "tune", "scoring", "threshold", "event", "n_jobs", "repeats"),
+    *("increasing", "decreasing", "exposure"),
     *(name for name in PARAMETERS if name not in LIMITS),
 )
 
@@ -49,6 +51,7 @@ def forecaster_recipe(args: Namespace, data: Dataset) -> Recipe:
         time=data.schema.time,
         series=data.series or (),
         horizon=args.horizon,
+        bounds=bounds_of(args, data),
         random_state=args.random_state,
         **{name: getattr(args, name) for name in LIMITS},
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from boxkernel.auto.forecaster import AutoKernelForecaster
 from boxkernel.cli.console import Section
+from boxkernel.cli.knowledge import model_directions, promises
 from boxkernel.cli.options import MACHINES
 from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.fitted import Facts, Model
@@ -16,7 +17,7 @@ from boxkernel.table.schema import Schema
 
 _SHOWN_ALWAYS = ("kernel", "margin", "C", "nu", "alpha")
 _LISTED_ALWAYS = ("sigma", "margin", "rank", "gap", "n_iter", "kernel_error")
-_NEVER_SHOWN = ("random_state", "categorical", "text", "horizon")
+_NEVER_SHOWN = ("random_state", "categorical", "text", "horizon", "monotonic_cst")
 _MOST_COLUMNS_SHOWN = 60
 _WIDE_GAP = 0.01
 
@@ -50,7 +51,9 @@ def model_figures(model: Model) -> dict[str, Any]:
     figures |= {name: value for name, value in vars(facts).items() if name in _LISTED_ALWAYS}
     if (schema := encoder.schema) is not None:
         figures |= {"categories": schema.categories, "left_out": schema.left_out}
-        unscaled = "automatic" if model.kept or "forecast" in figures else "none"
+        figures |= {"monotone": model_directions(model), "exposure": schema.exposure or None}
+        is_automatic = model.kept or model.targets or "forecast" in figures
+        unscaled = "automatic" if is_automatic else "none"
         figures["scale"] = step.scale if (step := _preparation(model)) else unscaled
     return figures | dict(model.training)
 
@@ -148,7 +151,8 @@ def model_section(model: Model, title: str) -> Section:
         ("gap", _gap_text(model.facts(), figures["model"]), ""),
         ("kernel error", figures["kernel_error"], ".2g"),
     ]
-    return Section(title, [[name, format(v, form)] for name, v, form in rows if v is not None])
+    shown = [[name, format(value, form)] for name, value, form in rows if value is not None]
+    return Section(title, shown, remarks=promises(model_directions(model), figures.get("event")))
 
 
 def _gap_text(facts: Facts, machine: str | None) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from boxkernel.diagnosis.columns import (
     category_column,
+    in_order,
     relearnt,
     with_far,
 )
@@ -20,6 +21,7 @@ from boxkernel.diagnosis.outcomes import Outcomes
 from boxkernel.diagnosis.text import text_column
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.notes import TableWarning, note
+from boxkernel.readers.numbers import Numerals
 from boxkernel.readers.table import Table
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.limits import MAX_CATEGORIES, check_limit
@@ -28,7 +30,8 @@ from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed, quoted
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import Category
-from boxkernel.table.columns.number import Number
+from boxkernel.table.columns.date import Date
+from boxkernel.table.columns.number import Exposure, Number
 from boxkernel.table.columns.text import Text
 from boxkernel.table.schema import Schema, TypedTable
 
@@ -45,20 +48,28 @@ class Choices:
     text: Collection[str] = ()
     #: The column that orders the rows, if those to predict come later.
     time: Collection[str] = ()
+    #: The columns in which the answer is monotone, and the one to which it is proportional.
+    monotonic_cst: Collection[str] = ()
+    exposure: Collection[str] = ()
 
     @property
     def wanted(self) -> set[str]:
         """The columns that are asked for as features."""
-        return {*self.keep, *self.categorical, *self.text}
+        return {*self.keep, *self.categorical, *self.text, *self.monotonic_cst, *self.exposure}
 
     def check(self, *also_wanted: str) -> None:
         wanted = self.wanted.union(also_wanted)
         if clash := [name for name in self.drop if name in wanted]:
             problem = f" leaves out {listed(clash)}, which is also asked for."
             raise ValueError(Message(Setting("drop"), problem))
-        for option, names in {"text": self.text, "time": self.time}.items():
-            others = self.categorical if option == "text" else {*self.categorical, *self.text}
-            if clash := [name for name in names if name in others]:
+        worded = {*self.categorical, *self.text}
+        for option, others in {
+            "text": self.categorical,
+            "time": worded,
+            "monotonic_cst": worded,
+            "exposure": {*worded, *self.time, *self.monotonic_cst},
+        }.items():
+            if clash := [name for name in getattr(self, option) if name in others]:
                 problem = f" names {listed(clash)}, which another option asks to read differently."
                 raise ValueError(Message(Setting(option), problem))
 
@@ -100,10 +111,15 @@ def relearnt_schema(schema: Schema, table: Table) -> Schema:
         schema = replace(schema, names=list(map(str, indices)))
     found = dict(zip(schema.names, table.find_all(schema.names), strict=True))
     columns = {name: relearnt(own, table[found[name]]) for name, own in schema.columns.items()}
+    columns |= {name: in_order(columns[name]) for name in schema.monotone if name in columns}
     return replace(schema, columns=columns)
 
 
 def _column(cells: Cells, choices: Choices, outcomes: Outcomes | None) -> Column:
+    if cells.name in choices.exposure:
+        return Exposure(Numerals.of(cells)[0])
+    if cells.name in choices.monotonic_cst:
+        return _monotone_column(cells, is_time=cells.name in choices.time)
     if cells.name in choices.time:
         return recognise_times(cells)
     if cells.name in choices.text:
@@ -121,6 +137,15 @@ def _column(cells: Cells, choices: Choices, outcomes: Outcomes | None) -> Column
         if outcomes.differ_without_order(values):
             return category_column(cells)
     return Number(column.numerals) if column.usual and cells.name in choices.keep else column
+
+
+def _monotone_column(cells: Cells, *, is_time: bool) -> Column:
+    column = recognise_times(cells) if is_time else recognise(cells)
+    if not isinstance(column, Number | Date):
+        problem = f" needs a column of numbers or dates, but {quoted(cells.name)} is {column}. "
+        advice = "If its values have an order, write them as numbers."
+        raise ValueError(Message(Setting("monotonic_cst"), problem, advice))
+    return in_order(column)
 
 
 def _flaw(table: Table, name: str, columns: dict[str, Column], outcomes: Outcomes | None) -> str:

@@ -22,7 +22,7 @@ from boxkernel.table import calendar
 from boxkernel.table.columns.base import Column
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.date import Date
-from boxkernel.table.columns.number import VERSION, Number
+from boxkernel.table.columns.number import VERSION, Exposure, Number
 
 
 def category_column(cells: Cells, *, is_declared: bool = False) -> Category:
@@ -85,10 +85,19 @@ def _zones(cells: Cells, times: Times) -> tuple[Zone, ...]:
     return tuple(fitting[:1]) if np.ptp(offsets) else (Zone((float(offsets[0]),)), *fitting)
 
 
+def in_order(column: Column) -> Column:
+    """A number or a date with one feature, which rises with it. No value is also a level."""
+    if isinstance(column, Date):
+        return column.in_order()
+    return Number(column.numerals) if isinstance(column, Number) else column
+
+
 def relearnt(column: Column, cells: Cells) -> Column:
     """A column of the same kind, for another training table."""
     if isinstance(column, Date):
         return date_column(cells, column.format, column.format.scan(cells))
+    if isinstance(column, Exposure):
+        return Exposure(Numerals.of(cells)[0])
     if isinstance(column, Number):
         numerals, (values, _) = Numerals.of(cells)
         return number_column(cells, numerals, values)

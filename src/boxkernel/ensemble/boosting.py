@@ -22,11 +22,13 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.cores import in_parallel
 
-_FOLDS = 4
+#: Under monotone columns the trees carry most of the model, so each sequence gets more rows.
+_FOLDS, _MONOTONE_FOLDS = 4, 8
 _EDGES = 128  # on an axis
 _ROUND, _MOST_TREES = 10, 500
 _LEAST_GAIN = 2e-4  # of the loss
 _FAMILIAR = 10.0  # rows, at which a level's mean target counts as much as the table's
+_FEWEST_ROWS = 20
 _MOST_AXES, _MOST_OUTPUTS = 300, 10
 
 
@@ -40,7 +42,9 @@ class BoostedTrees:
         outputs, plan = task.likelihood.outputs, task.plan
         needed = rows * (16 * axes + 250 * outputs) + 2**20 * outputs
         is_small = 0 < axes <= _MOST_AXES and outputs <= _MOST_OUTPUTS
-        return rows in plan.with_trees and is_small and needed < plan.budget.allowed // 2
+        # No other member lets a monotone column act together with the rest.
+        is_wanted = rows in plan.with_trees or (bool(task.signs) and rows >= _FEWEST_ROWS)
+        return is_wanted and is_small and needed < plan.budget.allowed // 2
 
     def prepared(self, task: Task) -> Self:
         return self
@@ -54,7 +58,8 @@ class BoostedTrees:
         targets, constant = data.targets / unit, likelihood.constant(data.mean / unit)
         start = np.linalg.pinv(basis.T) @ constant
         given = [fold for fold in task.distinct.folds or () if np.isin(held.rows, fold[1]).any()]
-        folds: list[Fold] = [*given, (everyone, everyone[:0])] if given else _even_folds(everyone)
+        even = _even_folds(everyone, _MONOTONE_FOLDS if task.signs else _FOLDS)
+        folds: list[Fold] = [*given, (everyone, everyone[:0])] if given else even
         growths = [
             Growth(
                 ranks.take(trained, axis=1),
@@ -64,6 +69,7 @@ class BoostedTrees:
                 start,
                 ranks.take(tested, axis=1),
                 np.random.default_rng([task.plan.seed, 2**17, k]),
+                task.signs_of(axes.columns),
             )
             for k, (trained, tested) in enumerate(folds)
         ]
@@ -104,9 +110,9 @@ def _grow_together(
     return count, best, not clock.is_up
 
 
-def _even_folds(rows: Indices) -> list[Fold]:
+def _even_folds(rows: Indices, count: int) -> list[Fold]:
     """The rows are already in random order."""
-    return [(rows[rows % _FOLDS != k], rows[k::_FOLDS]) for k in range(_FOLDS)]
+    return [(rows[rows % count != k], rows[k::count]) for k in range(count)]
 
 
 def _axes(rows: Rows, features: Features, data: Observations) -> Axes:

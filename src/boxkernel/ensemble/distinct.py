@@ -56,6 +56,8 @@ class DistinctRows:
     times: Floats | None
     #: Validation folds, for grouped or timed rows, where leave-one-out errors are too optimistic.
     folds: Folds | None
+    #: For each original row its distinct row, or -1 if it has no weight.
+    places: Indices
 
     @classmethod
     def of(
@@ -100,6 +102,7 @@ class DistinctRows:
             _at(codes, index),
             _at(times, index),
             _renumbered(folds or (), place_of),
+            place_of,
         )
 
     @cached_property

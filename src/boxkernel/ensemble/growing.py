@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from boxkernel.ensemble.isotonic import put_in_order
 from boxkernel.ensemble.trees import Ranks, Singles, add_values, mark
 from boxkernel.likelihoods import Likelihood
 from boxkernel.runtime.arrays import Floats, Indices
@@ -35,6 +36,8 @@ class Growth:
     start: Floats
     others: Ranks
     random: np.random.Generator
+    #: For each axis, the direction in which the one free score must be monotone, or 0.
+    signs: Floats
     #: The axes, cuts and values of each tree so far.
     grown: list[tuple[Indices, Ranks, Singles]] = field(default_factory=list)
 
@@ -46,7 +49,8 @@ class Growth:
     def grow(self, count: int) -> None:
         """Add that many trees."""
         width = len(self.ranks)
-        tried = max(round(_SHARE_OF_AXES * width), min(width, 2))
+        # A monotone tree cannot be undone by a later one, so each of its cuts must be the best.
+        tried = width if self.signs.any() else max(round(_SHARE_OF_AXES * width), min(width, 2))
         share = min(_SHARE_OF_ROWS, _MOST_ROWS / self.ranks.shape[1])
         for _ in range(count):
             checkpoint()
@@ -54,8 +58,10 @@ class Growth:
             slopes = _weighted(descent, curvature, self.weights)
             rows = np.flatnonzero(self.random.random(len(slopes), np.float32) < share)
             axes = self.random.random((_DEPTH, width)).argsort(axis=1)[:, :tried].copy()
-            along, cuts = _best_cuts(self.ranks, self._sizes, slopes, rows, axes)
-            values = _step(self._fitted, self.ranks, slopes, along, cuts, _RATE)
+            along, cuts = _best_cuts(self.ranks, self._sizes, self.signs, slopes, rows, axes)
+            # The lowest rank is for a missing cell, which has no place in the order.
+            signs = self.signs[along] * (cuts > 0)
+            values = _step(self._fitted, self.ranks, slopes, along, cuts, signs)
             add_values(self.scores, self.others, along[None], cuts[None], values[None])
             self.grown.append((along, cuts, values))
 
@@ -73,7 +79,7 @@ def _weighted(descent: Floats, curvature: Floats, weights: Floats) -> Floats:
 
 @compiled
 def _best_cuts(
-    ranks: Ranks, sizes: Indices, slopes: Floats, rows: Indices, axes: Indices
+    ranks: Ranks, sizes: Indices, signs: Floats, slopes: Floats, rows: Indices, axes: Indices
 ) -> tuple[Indices, Ranks]:
     """A tree's axes and cuts, judged on those `rows`. Cut k is along one of `axes[k]`."""
     along, cuts = np.zeros(len(axes), np.intp), np.zeros(len(axes), np.uint8)
@@ -90,7 +96,7 @@ def _best_cuts(
         for j in axes[k]:
             sums = np.zeros((sizes[j], slopes.shape[1], 1 << k), np.float32)
             _sum_by_rank(sums, ranks[j], rows, leaves, sample)
-            gain, cut = _best_cut(sums)
+            gain, cut = _best_cut(sums, signs[j])
             if gain > best:
                 best, along[k], cuts[k] = gain, j, cut
         for i in range(len(rows)):
@@ -114,7 +120,7 @@ def _sum_by_rank(sums: Floats, ranks: Ranks, rows: Indices, leaves: Ranks, sampl
 
 
 @inlined
-def _best_cut(sums: Floats) -> tuple[float, int]:
+def _best_cut(sums: Floats, sign: float) -> tuple[float, int]:
     """The largest gain along one axis, and its cut. The sums become cumulative."""
     size, width, count = sums.shape
     for r in range(1, size):
@@ -129,14 +135,29 @@ def _best_cut(sums: Floats) -> tuple[float, int]:
                 g, h = sums[r, c, b], sums[r, width - 1, b]
                 other_g, other_h = sums[size - 1, c, b] - g, sums[size - 1, width - 1, b] - h
                 gain += g * g / (h + ridge) + other_g * other_g / (other_h + ridge)
+        if sign and r:
+            gain -= _forgone(sums, r, sign)
         if gain > best:
             best, cut = np.float64(gain), r
     return best, cut
 
 
+@inlined
+def _forgone(sums: Floats, cut: int, sign: float) -> float:
+    """The gain in the leaves whose two halves are in the wrong order, and so must stay equal."""
+    lost, ridge, direction = np.float32(0), np.float32(_RIDGE), np.float32(sign)
+    for b in range(sums.shape[2]):
+        g, h = sums[cut, 0, b], sums[cut, 1, b]
+        other_g, other_h = sums[-1, 0, b] - g, sums[-1, 1, b] - h + ridge
+        h += ridge
+        fall = max(direction * (g * other_h - other_g * h), np.float32(0))
+        lost += fall / (h * other_h) * fall / (h + other_h)
+    return lost  # type: ignore[return-value]
+
+
 @compiled
 def _step(
-    scores: Floats, ranks: Ranks, slopes: Floats, along: Indices, cuts: Ranks, rate: float
+    scores: Floats, ranks: Ranks, slopes: Floats, along: Indices, cuts: Ranks, signs: Floats
 ) -> Singles:
     """The value of each leaf, from all the rows. It is also added to their `scores`."""
     leaves, outputs = np.zeros(len(slopes), np.uint8), scores.shape[1]
@@ -149,7 +170,9 @@ def _step(
     values = np.empty((len(sums), outputs), np.float32)
     for b in range(len(sums)):
         for c in range(outputs):
-            values[b, c] = rate * sums[b, c] / (sums[b, outputs] + _RIDGE)
+            values[b, c] = _RATE * sums[b, c] / (sums[b, outputs] + _RIDGE)
+    if signs.any():
+        put_in_order(values[:, 0], sums[:, outputs] + _RIDGE, signs)
     for i in range(len(leaves)):
         for c in range(outputs):
             scores[i, c] += values[leaves[i], c]

@@ -1,7 +1,10 @@
 """The Member: a way to fit a function, and to score it on rows that it was not fitted to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import numpy as np
 
 from boxkernel.ensemble.blend import Part
 from boxkernel.ensemble.distinct import DistinctRows
@@ -9,7 +12,7 @@ from boxkernel.ensemble.held_out import HeldOut
 from boxkernel.ensemble.plan import Plan
 from boxkernel.gp.serving import Basis
 from boxkernel.likelihoods import Likelihood
-from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,16 @@ class Task:
     plan: Plan
     #: A progress bar.
     bar: Any
+    #: The direction of each encoded column in which a member's function must be monotone.
+    signs: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def likelihood(self) -> Likelihood:
         return self.distinct.likelihood
+
+    def signs_of(self, columns: Indices) -> Floats:
+        """1, -1 or 0 for each of these encoded columns."""
+        return np.array([self.signs.get(column, 0.0) for column in columns.tolist()], dtype=float)
 
     @property
     def count(self) -> int:

@@ -5,7 +5,8 @@ as a typical one. So the Blend cannot tell by itself how strange such a row is. 
 that. A regression goes on along any clear trend, and a classifier falls back on the class shares.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,6 +64,12 @@ class Novelty:
             total[beyond] += distances**2 @ self.of_distance
         _add_levels(total, columns_of(rows, self.categories), self.starts, self.of_levels)
         return total
+
+    def ignoring(self, columns: Collection[int]) -> "Novelty":
+        """The same, but these numbers add no variance beyond their range."""
+        if not columns:
+            return self
+        return replace(self, reaches=np.where(np.isin(self.numbers, [*columns]), 0, self.reaches))
 
     def check(self) -> None:
         """Compiled code trusts that each category has an entry for a new level."""

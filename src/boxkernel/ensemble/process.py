@@ -17,9 +17,10 @@ from boxkernel.gp.covariance import Covariance
 from boxkernel.gp.expansion import BlockExpansion
 from boxkernel.gp.learning import Schedule, learn
 from boxkernel.gp.prior import KernelSpec, Prior
-from boxkernel.gp.sites import Propagated, Sites
+from boxkernel.gp.sites import Linearised, Propagated, Sites
 from boxkernel.gp.solving import LeftOut, solve
 from boxkernel.gp.warp import Warp
+from boxkernel.likelihoods import Gaussian
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.cores import checkpoint, in_parallel
 
@@ -127,11 +128,17 @@ class Process:
         return float(np.sqrt(max(honest / usual, 1.0))) if usual > 0 else 1.0
 
     def _prior(self, task: Task) -> Prior:
-        return Prior(self.spec, task.basis.features.layout)
+        features = task.basis.features
+        signs = task.signs_of(features.origins)
+        signs[len(features.sources) :] = 0.0  # that a cell is missing has no direction
+        return Prior(self.spec, features.layout, signs)
 
     def _sites(self, task: Task) -> Sites:
         data = task.distinct.observations(self.warp)
-        return Propagated(data, task.likelihood) if self.spec.propagates else Sites(data)
+        if self.spec.propagates:
+            return Propagated(data, task.likelihood)
+        is_linear = isinstance(task.likelihood, Gaussian) or not task.likelihood.is_amount
+        return Sites(data) if is_linear else Linearised(data, task.likelihood)
 
     def _fitted(self, task: Task, count: int, poll: Callable[[], None]) -> FittedProcess:
         assert self.learnt is not None

@@ -81,7 +81,8 @@ def _stack(task: Task, fitted: list[Fitted]) -> tuple[Stack, Mask]:
     means = np.array([likelihood.mean(each.held_out[known] + each.shift) for each in fitted])
     kinds = [type(each.part.function) for each in fitted]
     errors, is_forecast = means - likelihood.encoded(held.targets), task.distinct.times is not None
-    return Stack.of(errors, held.weights, kinds, is_forecast), known
+    weights = held.weights / likelihood.variance(means.mean(axis=0))
+    return Stack.of(errors, weights, kinds, is_forecast), known
 
 
 def _chosen(task: Task, fitted: list[Fitted]) -> list[Fitted]:

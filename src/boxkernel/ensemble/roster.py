@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from boxkernel.ensemble.additive import AdditiveModel
 from boxkernel.ensemble.boosting import BoostedTrees
 from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.ensemble.member import Member
@@ -10,7 +11,7 @@ from boxkernel.ensemble.plan import Plan
 from boxkernel.ensemble.process import Process
 from boxkernel.gp.prior import KernelSpec, TermSpec
 from boxkernel.gp.warp import Warp
-from boxkernel.likelihoods import Gaussian
+from boxkernel.likelihoods import Gaussian, Poisson
 
 _ROUGH = TermSpec("exponential", start=1.5, amplitude=-1.5)
 _STEPS = TermSpec("cauchy", "apart")
@@ -21,6 +22,9 @@ _WARPED = KernelSpec(
 )
 _MIXED = KernelSpec("mixed", (TermSpec("cauchy", mixing=0.1),))
 _ROUGH_STEPS = KernelSpec("steps, rough", (TermSpec("exponential", "apart"),))
+_STEPS_ALONE = KernelSpec("steps", (_STEPS,))
+#: With fewer events than this, a freer kernel would flatter itself on held-out rows.
+_MANY_EVENTS = 500
 #: The members that a skewed amount also gets, on a log or root scale.
 _RESCALED = (
     replace(_WARPED, name="warped and mixed, rescaled", warped=True),
@@ -59,13 +63,17 @@ def roster(distinct: DistinctRows, plan: Plan) -> list[list[Member]]:
     if not distinct.likelihood.is_amount:
         specs = [*_FOR_MANY_LABELS, *_PLAIN] if is_large else [*_PLAIN, *_FOR_FEW_LABELS]
     elif not isinstance(distinct.likelihood, Gaussian):
-        specs = [replace(spec, propagates=True) for spec in (_STEPS_AT_TWO_SCALES, _WARPED)]
+        # In the unit of a rate its variance is its mean, so the rows' total counts the events.
+        has_many = distinct.cases.weights @ distinct.cases.targets > _MANY_EVENTS
+        specs = [_MIXED, _STEPS_ALONE, _WARPED] if has_many else [_MIXED]
     elif warp := Warp.for_target(distinct.cases.targets):
         specs = [_ROUGH_STEPS, _RESCALED[0], _STEPS_AT_TWO_SCALES, _WARPED, _MIXED, _RESCALED[1]]
     else:
         specs = [_ROUGH_STEPS, _WARPED, _STEPS_AT_TWO_SCALES, _MIXED]
     kernels = [Process(spec, k, warp if spec.warped else None) for k, spec in enumerate(specs)]
-    others = [BoostedTrees()]
+    others: list[Member] = [BoostedTrees()]
+    if isinstance(distinct.likelihood, Poisson):
+        others.append(AdditiveModel())
     is_forecast = distinct.times is not None and distinct.likelihood.is_amount
     if not is_large or (is_forecast and len(distinct.index) in plan.with_trees):
         return [[*kernels, *others]]

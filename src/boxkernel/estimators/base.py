@@ -48,12 +48,16 @@ Value = TypeVar("Value")
 _OCCASIONAL = {
     "class_offset_",
     "dual_coef_",
+    "effects_",
     "feature_names_in_",
     "held_out_errors_",
     "kernel_error_",
     "loo_residuals_",
     "n_features_in_",
     "sparse_coef_",
+    "spread_",
+    "support_",
+    "support_targets_",
     "temperature_",
 }
 

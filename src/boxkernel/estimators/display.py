@@ -4,6 +4,7 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.utils import estimator_html_repr
@@ -49,6 +50,8 @@ def overview(machine: Any, schema: Schema) -> str:
 def _about(machine: Any) -> str:
     classes = list(map(str, getattr(machine, "classes_", ())))
     sentences = [f"It predicts {f'one of {listed(classes)}' if classes else 'a number'}."]
+    if targets := list(map(str, getattr(machine, "estimators_", None) or ())):
+        sentences = [f"It predicts the numbers {listed(targets)}."]
     if hasattr(machine, "support_"):
         sentences.append(f"It keeps {counted(len(machine.support_), 'training row')}.")
     if hasattr(machine, "margin_"):
@@ -63,10 +66,11 @@ def _columns(machine: Any, schema: Schema) -> list[str]:
     """The columns in use, with the most important first, and then those left out."""
     names, shares = schema.names, {}
     if hasattr(machine, "feature_importances_"):
-        shares = dict(zip(schema.given_names, machine.feature_importances_, strict=True))
+        means = np.atleast_2d(machine.feature_importances_).mean(axis=0)  # over several targets
+        shares = dict(zip(schema.given_names, means, strict=True))
         names = sorted(names, key=lambda name: -shares[name])
     shown = names[:_MOST_COLUMNS]
-    table = {"column": shown, "read as": [str(schema.column(name)) for name in shown]}
+    table = {"column": shown, "read as": list(map(schema.described, shown))}
     if shares:
         table["importance"] = [f"{shares[name]:.0%}" for name in shown]
     parts = [_table(table)]

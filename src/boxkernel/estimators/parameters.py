@@ -101,11 +101,34 @@ def _class_weights(value: Any) -> bool:
     return isinstance(value, Mapping) and all(_positive(w) or w == 0 for w in value.values())
 
 
+def _signs(value: Any) -> bool:
+    signs = value.values() if isinstance(value, Mapping) else () if value is None else value
+    return np.iterable(signs) and all(_real(sign) and sign in (-1, 0, 1) for sign in signs)
+
+
+def _is_range(value: Any) -> bool:
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
+        return False
+    low, high = (far if end is None else end for end, far in zip(value, _FAR, strict=True))
+    return _real(low) and _real(high) and low < high
+
+
+def _bounds(value: Any) -> bool:
+    """Several targets may each have their own, in a dict."""
+    ranges = value.values() if isinstance(value, Mapping) else [value]
+    return all(own is None or _is_range(own) for own in ranges)
+
+
+_FAR = -math.inf, math.inf
 _NONE: Test = (lambda value: value is None, "None")
 _CALLABLE: Test = (callable, "a callable")
 _POSITIVE: Test = (_positive, "a finite number above 0")
 _FLAG: Test = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 _STATE: Test = (lambda value: isinstance(value, np.random.RandomState), "a RandomState")
+_COLUMN: Test = (
+    lambda value: value is None or isinstance(value, str | Integral),
+    "a column or None",
+)
 _COLUMNS: Test = (
     lambda value: value is None or isinstance(value, str | Integral) or np.iterable(value),
     "a list of columns",
@@ -214,10 +237,28 @@ RULES: dict[str, Rule] = {
         "The steps ahead that matter. None means two seasons, or at least 12 steps.",
     ),
     "time": Rule(
-        (lambda value: value is None or isinstance(value, str | Integral), "a column or None"),
+        _COLUMN,
         "str, int or None",
         "The column of dates or numbers that orders the rows, if those to predict come later. The "
         "model is then made to forecast.",
+    ),
+    "monotonic_cst": Rule(
+        (_signs, 'None, or a dict such as {"income": -1} whose values are 1, -1 or 0'),
+        "dict, list or None",
+        "By column, 1 if the answer may never fall as that column rises, and -1 if it may never "
+        "rise. A list has 1, -1 or 0 for each column. Of two classes, the answer is the "
+        "probability of ``classes_[1]``.",
+    ),
+    "exposure": Rule(
+        _COLUMN,
+        "str, int or None",
+        "The column to which a count or a cost is proportional, such as the years insured.",
+    ),
+    "bounds": Rule(
+        (_bounds, "None, or a pair (low, high) of numbers or None, with low below high"),
+        "(low, high) or None",
+        "No prediction or quantile passes these. Either may be None, for no bound. By default, "
+        "the lower is 0 if no training target is negative.",
     ),
     "probability": Rule(
         _FLAG, "bool", "Whether to calibrate `predict_proba`, at the cost of five more fits."

@@ -1,6 +1,6 @@
 """The one way in for the estimators that take a raw table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -17,11 +17,12 @@ from boxkernel.readers.frames import as_rows, as_table, has_names, row_table
 from boxkernel.readers.notes import notes_as_warnings
 from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.wording import listed
+from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.schema import Schema, TypedTable
+from boxkernel.table.schema import THE_TARGET, Schema, TypedTable
 
 Columns = Sequence[str | int] | str
+Directions = Mapping[Any, int] | Sequence[int] | None
 
 
 def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True) -> TypedTable:
@@ -31,6 +32,7 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
     """
     vars(estimator).pop("feature_names_in_", None)
     if isinstance(X, TypedTable):
+        X = _with_directions(X, estimator)
         estimator.schema_, estimator.n_features_in_ = X.schema, X.shape[1]
         return X
     if is_dask(X) and is_dask(y):
@@ -40,14 +42,12 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
         )
     rows, doubts = as_rows(X, [getattr(estimator, "time", None)]), Doubts()
     table = _named_table(rows)
-    if target := _column_of_target(rows, table, y):
-        table = replace(table, declared=Declarations(flaws={target: "the target"}))
-    choices = Choices(
-        **{
-            name: _resolve(table, getattr(estimator, name, ()), Setting(name))
-            for name in Choices.__dataclass_fields__
-        }
-    )
+    answers = target_columns(y)
+    if targets := [name for own in answers if (name := _column_of_target(rows, table, own))]:
+        table = replace(table, declared=Declarations(flaws=dict.fromkeys(targets, THE_TARGET)))
+    given = {name: getattr(estimator, name, ()) for name in Choices.__dataclass_fields__}
+    given["monotonic_cst"] = list(_directions(given["monotonic_cst"], len(table.names)))
+    choices = Choices(**{name: _resolve(table, own, Setting(name)) for name, own in given.items()})
     series = _resolve(table, getattr(estimator, "series", ()), Setting("series"))
     choices = replace(choices, categorical=[*choices.categorical, *series])
     choices.check()
@@ -56,24 +56,57 @@ def read_training(estimator: Any, X: Any, y: Any, *, tells_missing: bool = True)
     names = [name for name in table.names if name not in choices.drop]
     only_numbers = not hasattr(rows, "columns") and rows.dtype.kind in "iuf"
     plain = (
-        set(names).difference(choices.categorical, choices.text, choices.time)
+        set(names).difference(choices.categorical, choices.text, choices.time, choices.exposure)
         if only_numbers
         else ()
     )
     with notes_as_warnings():
-        schema = make_schema(table, names, choices, y, plain)
+        schema = make_schema(table, names, choices, y if len(answers) == 1 else None, plain)
         left_out = schema.left_out | dict.fromkeys(choices.drop, "asked")
         schema = replace(schema, left_out=left_out, has_header=has_names(rows))
         typed = schema.parse_training(table, doubts)
         if tells_missing:
             doubts.note("X")
-    if not series:  # a series that never changes can be read off its name, and is no leak
-        warn_of_giveaways(typed, Outcomes.of(y, len(typed)))
+    # A series that never changes can be read off its name, and is no leak.
+    for own in () if series else answers:
+        warn_of_giveaways(typed, Outcomes.of(own, len(typed)))
+    typed = _with_directions(typed, estimator)
     estimator.schema_, estimator.n_features_in_ = typed.schema, rows.shape[1]
     # scikit-learn records names only if all of them are text.
     if has_names(rows) and all(isinstance(name, str) for name in list(rows.columns)):
         estimator.feature_names_in_ = np.array(list(rows.columns), object)
     return typed
+
+
+def target_columns(y: Any) -> list[Any]:
+    """Each column of a y that has several, under its name if it has one. Any other y is one."""
+    given = y.to_pandas() if hasattr(y, "to_pandas") and np.ndim(y) == 2 else y
+    if isinstance(given, pd.DataFrame):
+        return [column for _, column in given.items()] if given.shape[1] > 1 else [y]
+    given = np.asarray(given, None if hasattr(given, "dtype") else object)
+    return list(given.T) if given.ndim == 2 and given.shape[1] > 1 else [y]
+
+
+def _directions(given: Any, width: int) -> dict[Any, int]:
+    """The constrained columns of `monotonic_cst`, which is a dict or has an entry for each."""
+    if given is None or isinstance(given, Mapping):
+        return {column: int(sign) for column, sign in (given or {}).items() if sign}
+    if len(given) not in (0, width):
+        problem = f" has {len(given)} entries, but X has {counted(width, 'column')}."
+        raise ValueError(Message(Setting("monotonic_cst"), problem))
+    return _directions(dict(enumerate(given)), width)
+
+
+def _with_directions(table: TypedTable, estimator: Any) -> TypedTable:
+    schema = table.schema
+    given = _directions(getattr(estimator, "monotonic_cst", None), len(schema.file_columns))
+    if not (given or schema.monotone):
+        return table
+    names = resolved(schema, list(given), Setting("monotonic_cst"))
+    if len(set(names)) < len(names):
+        raise ValueError(Message(Setting("monotonic_cst"), " names a column twice."))
+    monotone = dict(zip(names, given.values(), strict=True))
+    return replace(table, schema=replace(schema, monotone=monotone))
 
 
 def read_rows(estimator: Any, X: Any) -> TypedTable:

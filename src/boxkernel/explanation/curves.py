@@ -167,6 +167,4 @@ def _outputs(model: Model) -> list[str]:
         return [f"{kind}_{label}" for label in labels]
     if not isinstance(coding, Regression):
         return ["score_outlier"]
-    return (
-        ["prediction"] if coding.ndim == 1 else [f"prediction_{k + 1}" for k in range(coding.count)]
-    )
+    return [f"prediction{suffix}" for suffix in model.suffixes]

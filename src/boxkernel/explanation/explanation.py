@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -98,6 +98,7 @@ class Explanation:
         self._subject, self._seed, count = subject, seed, subject.matrix.shape[0]
         self._weights = None if sample_weight is None else check_weights(sample_weight, count)
         self._y = None if y is None else _checked_answers(y, subject)
+        self._given_scoring = scoring
         #: The name of the score that `importance` is in.
         self.scoring = scoring or self._usual_scoring()
         self._scorer = self.scoring if scoring is None else self._chosen_scorer(scoring)
@@ -105,10 +106,34 @@ class Explanation:
     def __repr__(self) -> str:
         return f"<Explanation of {counted(self._subject.matrix.shape[0], 'row')}>"
 
+    def target(self, which: str | int) -> "Explanation":
+        """The Explanation of one of an automatic regressor's targets, by its name or position."""
+        models = self._subject.model.targets
+        names = list(models)
+        if not isinstance(which, str):
+            k = _position(which, len(names) or 1, "The model has", "target")
+        elif which in names:
+            k = names.index(which)
+        else:
+            known = listed(list(map(str, names))) if names else "only one"
+            raise ValueError(f"The model has no target {quoted(which)}. It has {known}.")
+        if not models:
+            return self
+        y, weights = None if self._y is None else self._y[:, k], self._weights
+        if y is not None and (lacks := pd.isna(y)).any():
+            y, weights = np.where(lacks, 0, y), ~lacks * (1.0 if weights is None else weights)
+        subject = replace(self._subject, model=models[names[k]])
+        return Explanation(subject, y, weights, self._given_scoring, self._seed)
+
     @cached_property
     def importance(self) -> pd.DataFrame:
         """By column, the most important first: the mean `loss` in `scoring` over five shuffles of
-        that column, and its `std`. Of many rows, a sample of at most 2,000 is used."""
+        that column, and its `std`. Of many rows, a sample of at most 2,000 is used.
+
+        Each of an automatic regressor's several targets has a loss in its own unit, and `loss` is
+        then the mean of the column's shares in those."""
+        if self._subject.model.targets:
+            return self._importance_by_target()
         subject, losses = self._subject, np.empty((0, 1))
         if names := _within_limit(subject.names, len(subject.names), "ranked"):
             rows = self._sample()
@@ -132,9 +157,19 @@ class Explanation:
         frame = pd.DataFrame(table, pd.Index(names, name="column"))
         return frame.sort_values("loss", ascending=False, kind="stable")
 
-    def row(self, number: int, *, target: int = 0) -> Reasons:
+    def _importance_by_target(self) -> pd.DataFrame:
+        suffixes = self._subject.model.suffixes
+        tables = [self.target(k).importance for k in range(len(suffixes))]
+        shares = [table / (table["loss"].clip(lower=0).sum() or 1.0) for table in tables]
+        parts = (table.add_suffix(own) for table, own in zip(tables, suffixes, strict=True))
+        frame = pd.concat([sum(shares) / len(shares), *parts], axis=1)
+        return frame.sort_values("loss", ascending=False, kind="stable")
+
+    def row(self, number: int, *, target: Any = 0) -> Reasons:
         """The reasons for the row at that position in X. `target` picks one of several targets."""
         subject, model = self._subject, self._subject.model
+        if model.targets:
+            return self.target(target).row(number)
         number = _position(number, subject.matrix.shape[0], "X has", "row")
         targets = 1 if isinstance(model.coding, Classes) else model.coding.machines
         with _quietly():
@@ -335,7 +370,11 @@ def _checked_answers(y: Any, subject: Subject) -> np.ndarray:
     y, model, count = np.asarray(y), subject.model, subject.matrix.shape[0]
     if y.shape[:1] != (count,):
         raise ValueError(f"y needs an answer for each of {counted(count, 'row')}, not {y.shape}.")
-    if pd.isna(y).any():
+    if model.targets and y.shape[1:] != (len(model.targets),):
+        raise ValueError(
+            f"y needs a column for each of {len(model.targets)} targets, not {y.shape}."
+        )
+    if pd.isna(y).any() and not model.targets:
         raise ValueError("y has missing answers. Leave those rows out, or give no y.")
     if not isinstance(model.coding, Classes):
         return y

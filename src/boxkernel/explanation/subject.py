@@ -16,6 +16,7 @@ from boxkernel.fitting.background import with_columns
 from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.forecast.scorer import Forecasted
 from boxkernel.kernels.products import dense
+from boxkernel.model.bounds import unbounded
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
@@ -52,7 +53,7 @@ class Subject:
         if schema.form != "features" or _is_pairwise(model):
             return cls._of_whole_rows(model, schema.read(X))
         table = _read(model, X)
-        if isinstance(model.scorer, Forecasted):
+        if isinstance(unbounded(model.scorer), Forecasted):
             model = _for_any_time(model, table)
         if background is None:
             rows, what = _usual_rows(model, table)

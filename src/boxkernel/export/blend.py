@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boxkernel.ensemble.additive import Additive
 from boxkernel.ensemble.blend import Blend, Function
 from boxkernel.ensemble.trees import Trees
 from boxkernel.export.graph import Graph, Tensor, beside, narrowest, picked, where
@@ -138,6 +139,16 @@ def _trees(trees: Trees, basis: _Basis) -> Tensor:
     leaf = bits.reduce("Sum", keep=False) + leaves * np.arange(count)
     values = graph.compact(trees.values.reshape(-1, outputs)).then("Gather", leaf.cast(np.int64))
     return values.then("ReduceSum", [1], keepdims=0) @ trees.loadings + trees.offsets
+
+
+@_scores.register
+def _additive(fit: Additive, basis: _Basis) -> Tensor:
+    count = len(basis.blend.features.scales)
+    scores = basis.features @ fit.coef[:count] + fit.coef[-1]
+    if not len(fit.numbers):
+        return scores
+    plain = (basis.rows.columns(fit.numbers).filled(fit.centres) - fit.centres) / fit.units
+    return scores + plain.at_least(fit.lows).at_most(fit.highs) @ fit.coef[count:-1]
 
 
 def _padded(fit: BlockExpansion) -> tuple[Indices, Floats]:

@@ -93,6 +93,16 @@ def features_of(schema: Schema, values: Tensor) -> Tensor:
     return beside(parts) if schema.expanding else values
 
 
+def under(old: Schema, new: Schema, values: Tensor) -> Tensor:
+    """`TypedTable.under`, for a Schema of the same columns that may know fewer levels."""
+    parts = [values.columns([j]) for j in range(len(old.names))]
+    for j, name in enumerate(old.names):
+        before, after = old.column(name), new.column(name)
+        if isinstance(before, Category) and isinstance(after, Category) and before != after:
+            parts[j] = taken(np.roll(after.places_of(before), 1), parts[j] + 1)
+    return beside(parts)
+
+
 def _clipped(values: Tensor, low: float, high: float) -> Tensor:
     return where(values < low, low, where(values > high, high, values))
 

@@ -18,14 +18,25 @@ from boxkernel.export.columns import (
     levels_of,
     read_columns,
     read_numbers,
+    under,
 )
 from boxkernel.export.forecast import horizon_of, snapped
-from boxkernel.export.graph import ML_OPSET, OPSET, Graph, Tensor, in_strips, numbered, where
+from boxkernel.export.graph import (
+    ML_OPSET,
+    OPSET,
+    Graph,
+    Tensor,
+    beside,
+    in_strips,
+    numbered,
+    where,
+)
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
-from boxkernel.fitting.fitted import Model, answers_as_its_model, model_of
+from boxkernel.fitting.fitted import Model, Several, answers_as_its_model, model_of
 from boxkernel.forecast.scorer import Forecasted
 from boxkernel.forecast.snapping import Snapping
+from boxkernel.model.bounds import unbounded
 from boxkernel.model.scorer import Identity
 from boxkernel.runtime.warning import warn
 from boxkernel.table.schema import Schema
@@ -69,13 +80,7 @@ class Chain:
         found: list[Answers] = []
 
         def answer(rows: Tensor) -> dict[str, Tensor]:
-            steps = self.steps
-            if self.schema and steps and isinstance(steps[0], Snapping):
-                rows, steps = snapped(steps[0], self.schema, rows), steps[1:]
-            rows = features_of(self.schema, rows) if self.schema else rows
-            for step in steps:
-                rows = transformed(step, rows)
-            found.append(answers(self.model.coding, scores_of(self.model.scorer, rows)))
+            found.append(answers(self.model.coding, self._scores(rows)))
             return found[0].tensors
 
         ports, refused = {}, self._refused(X)
@@ -90,6 +95,23 @@ class Chain:
                 ports[name] = Port(tensor.columns(0) if width is None else tensor, float, width)
         return ports
 
+    def _scores(self, rows: Tensor) -> Tensor:
+        schema, steps, scorer = self.schema, self.steps, self.model.scorer
+        if isinstance(scorer, Several):
+            return self._of_several(scorer, rows)
+        if schema and steps and isinstance(steps[0], Snapping):
+            rows, steps = snapped(steps[0], schema, rows), steps[1:]
+        return scores_of(scorer, _encoded(schema, steps, rows))
+
+    def _of_several(self, scorer: Several, rows: Tensor) -> Tensor:
+        """Each target's chain starts from the values of the last Schema."""
+        schema = self.steps[-1] if self.steps else self.schema
+        assert schema is not None
+        if self.steps:
+            rows = read_numbers(schema, _encoded(self.schema, self.steps[:-1], rows))
+        chains = [Chain.of(model.estimator) for model in scorer.models.values()]
+        return beside([own._scores(under(schema, own.model.schema, rows)) for own in chains])
+
     def _refused(self, X: Tensor) -> Tensor:
         """Which rows Python refuses: those with an infinity, or a NaN that nothing fills in."""
         schemas = [part for part in (self.schema, *self.steps) if isinstance(part, Schema)]
@@ -99,6 +121,13 @@ class Chain:
         if is_foreign_transformer or any(schema.allows_missing for schema in schemas):
             X = X.filled(0)
         return (X - X).then("IsNaN").cast().reduce("Sum") > 0
+
+
+def _encoded(schema: Schema | None, steps: list[Any], rows: Tensor) -> Tensor:
+    rows = features_of(schema, rows) if schema else rows
+    for step in steps:
+        rows = transformed(step, rows)
+    return rows
 
 
 def _labelled(places: Tensor, refused: Tensor, labels: np.ndarray) -> Port:
@@ -132,7 +161,7 @@ def exported(model: Any) -> onnx.ModelProto:
     given, returned = (list(map(_described, ports)) for ports in (inputs, outputs))
     title = type(chain.model.estimator).__name__
     whole = helper.make_graph(graph.nodes, title, given, returned, graph.constants)
-    if isinstance(scorer := chain.model.scorer, Forecasted):
+    if isinstance(scorer := unbounded(chain.model.scorer), Forecasted):
         whole.doc_string = _REACH.format(horizon_of(scorer.forecast))
     opsets = {"": graph.opset} | dict.fromkeys(graph.domains, ML_OPSET)
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.fitting.thresholds import THRESHOLD_CLASSIFIERS, with_threshold_of
 from boxkernel.kernels.products import dense
-from boxkernel.model.coding import Classes, Coding, Transformed
+from boxkernel.model.coding import Classes, Coding, Regression, Transformed
 from boxkernel.model.predictive import Predictive, Uncertainty
 from boxkernel.model.scorer import Identity, Scorer
 from boxkernel.runtime.arrays import Floats, Indices, Rows
@@ -161,6 +161,30 @@ class Model:
     def has_probabilities(self) -> bool:
         return isinstance(self.coding, Classes) and self.coding.temperature is not None
 
+    @property
+    def targets(self) -> dict[Any, "Model"]:
+        """The Model of each target by its name, if there are several that have one each."""
+        if not isinstance(self.scorer, Several):
+            return {}
+        return {
+            name: replace(
+                own,
+                encoder=replace(self.encoder, steps=(*self.encoder.steps, own.encoder)),
+                lines=self.lines,
+                training={**self.training, "target": str(name)},
+            )
+            for name, own in self.scorer.models.items()
+        }
+
+    @property
+    def suffixes(self) -> list[str]:
+        """For each target of a regression, what follows the name of an answer that is about it."""
+        if not isinstance(self.coding, Regression) or self.coding.ndim == 1:
+            return [""]
+        names = list(self.scorer.models) if isinstance(self.scorer, Several) else []
+        names = names or list(range(self.coding.count))
+        return [f"_{name if isinstance(name, str) else k + 1}" for k, name in enumerate(names)]
+
     def scores(self, X: Any) -> Floats:
         """Rows by outputs, before the Coding has read them."""
         return self.scorer.scores(self.encoder.transform(X))
@@ -174,6 +198,33 @@ class Model:
         assert self.uncertainty is not None
         rows = self.encoder.transform(X)
         return self.uncertainty(rows, self.coding.predict(self.scorer.scores(rows)))
+
+
+@dataclass(frozen=True, eq=False)
+class Several(Scorer):
+    """A Model for each target. Each encodes in its own way, so the rows are still a TypedTable."""
+
+    models: dict[Any, Model]
+
+    def scores(self, rows: Any) -> Floats:
+        return np.hstack([model.scores(rows) for model in self.models.values()])
+
+    def predictive(self, rows: Any, mean: Floats) -> Predictive:
+        each = [model.predictive(rows) for model in self.models.values()]
+        return Predictive.of(mean, _SideBySide(each))
+
+
+class _SideBySide(NamedTuple):
+    """The distributions of several targets."""
+
+    each: list[Predictive]
+
+    @property
+    def std(self) -> Floats:
+        return np.column_stack([own.std for own in self.each])
+
+    def quantile(self, levels: Floats) -> Floats:
+        return np.stack([own.quantile(levels) for own in self.each], axis=1)
 
 
 def answers_as_its_model(estimator: Any) -> bool:

@@ -277,3 +277,14 @@ def check_weights(sample_weight: Any, rows: int) -> Floats:
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one must be above zero.")
     return weights
+
+
+def with_gaps(estimator: Any, y: Any, count: int) -> Floats:
+    """A column of numbers to predict, with NaN where one is missing."""
+    is_gap = np.asarray(pd.isna(y if hasattr(y, "ndim") else np.asarray(y, dtype=object)))
+    if not is_gap.any():
+        return check_targets(estimator, y, count, numeric=True, several=False)
+    filled = np.where(is_gap, 0.0, np.asarray(y, dtype=object))
+    return np.where(
+        is_gap.ravel(), np.nan, check_targets(estimator, filled, count, numeric=True, several=False)
+    )

@@ -100,6 +100,8 @@ def learn_effects(
     features: Features | None,
     random: np.random.Generator,
     proceed: Callable[[], bool],
+    *,
+    is_amount: bool,
 ) -> KnownEffects | None:
     """`located` holds the series, period and target of each of the rows."""
     series, index, y = located
@@ -107,7 +109,7 @@ def learn_effects(
     if not patterns and features is None:
         return None
     panel = Panel.of(series, index, y)
-    is_log = y.min() >= 0 and np.mean(y == 0) < 0.1
+    is_log = is_amount and np.mean(y == 0) < 0.1
     has_zeros = np.bincount(series, y == 0) > 0
     units = panel.sizes * (0.1 * has_zeros if is_log else 1.0)
     used = _sample(series, index, random)

@@ -34,6 +34,8 @@ class Series(NamedTuple):
     rows: Rows
     y: Floats
     known: Features | None
+    #: 0 for amounts, which cannot be negative, and otherwise minus infinity.
+    floor: float
 
 
 def learn_forecast(series: Series, horizon: int | None, plan: Plan) -> Forecast:
@@ -72,18 +74,20 @@ def learn_forecast(series: Series, horizon: int | None, plan: Plan) -> Forecast:
         if cases is not None and not clock.is_up:
             correction = checked_correction(cases, panel.ends, horizon, random)
         bar.update()
-    history, floor = Panel.of(*panel.rows(context + 1)), 0.0 if series.y.min() >= 0 else -math.inf
+    history = Panel.of(*panel.rows(context + 1))
     coupling = 0.0 if cases is None else coupling_of(cases)
-    return Forecast(roles, history, effects, mixture, correction, horizon, floor, coupling)
+    return Forecast(roles, history, effects, mixture, correction, horizon, series.floor, coupling)
 
 
 def adjusted(series: Series, plan: Plan) -> tuple[KnownEffects | None, Panel]:
     """The known effects, and the series without them."""
-    roles, rows, y, known = series
+    roles, rows, y, known, floor = series
     numbers, index = roles.series(rows), roles.step.index(roles.times(rows))
     random = np.random.default_rng([plan.seed, 2**19])
     located = numbers, index, y
-    effects = learn_effects(roles.step, located, rows, known, random, lambda: not plan.clock.is_up)
+    effects = learn_effects(
+        roles.step, located, rows, known, random, lambda: not plan.clock.is_up, is_amount=floor == 0
+    )
     if effects is not None:
         y = effects.added(y[:, None], -effects(roles.step, numbers, index, rows), numbers)[:, 0]
     return effects, Panel.of(numbers, index, y)

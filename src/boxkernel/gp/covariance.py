@@ -80,6 +80,8 @@ class Covariance:
     linear: Floats
     noise: float
     shared: float
+    #: For each of the linear inputs, the sign that its coefficient must have, or 0.
+    signs: Floats | None = None
 
     def regressors(self, features: Floats) -> Floats:
         """The columns whose inner products give the linear part and the constant."""

@@ -73,10 +73,16 @@ class KernelSpec:
 
 
 class Prior:
-    """Maps a vector of parameters to a Covariance, and a gradient back."""
+    """Maps a vector of parameters to a Covariance, and a gradient back.
 
-    def __init__(self, spec: KernelSpec, design: FeatureLayout) -> None:
+    A feature with a sign, in which the fit must be monotone, counts only in the linear part.
+    """
+
+    def __init__(
+        self, spec: KernelSpec, design: FeatureLayout, signs: Floats | None = None
+    ) -> None:
         self.spec, self.design = spec, design
+        self._is_free = np.ones(len(design.ramps), dtype=bool) if signs is None else signs == 0
         self._places: dict[Hashable, slice] = {}
         self._starts: list[Floats] = []
         self._blocks: list[sparse.sparray] = []
@@ -85,7 +91,10 @@ class Prior:
         self._firsts: dict[Hashable, Indices] = {}
         self.inputs = [self._add_term(k, term) for k, term in enumerate(spec.terms)]
         any_ramps = any(term.ramps != "none" for term in spec.terms)
-        self.linear_inputs = np.flatnonzero((~design.ramps | any_ramps) & spec.linear)
+        self.linear_inputs = np.flatnonzero(
+            (~design.ramps | any_ramps) & spec.linear | ~self._is_free
+        )
+        self._signs = None if signs is None or not signs.any() else signs[self.linear_inputs]
         self._add_weights("linear", self.linear_inputs, _LINEAR_START)
         # These two come last, for `limit`. The first is the log of shared / noise.
         self._add_number("shared", 0.0, _VAGUE)
@@ -111,13 +120,14 @@ class Prior:
                 if place := self._places.get(("mixing", k)):
                     mixing += values[place].reshape(mixing.shape)
                 mixing = mixing[dimensions]
-            scales = np.sqrt(positive[self._places["weights", k]])
+            scales = np.sqrt(positive[self._places["weights", k]]) * self._is_free[self.inputs[k]]
             terms.append(
                 Term(term.kernel, number(("amplitude", k)), self.inputs[k], scales, mixing)
             )
         linear = np.sqrt(positive[self._places["linear"]])
         noise = number("noise")
-        return Covariance(tuple(terms), self.linear_inputs, linear, noise, noise * number("shared"))
+        shared = noise * number("shared")
+        return Covariance(tuple(terms), self.linear_inputs, linear, noise, shared, self._signs)
 
     def learns(self, key: Hashable) -> bool:
         """Whether a part of the Covariance has parameters."""

@@ -6,6 +6,7 @@ t_i - a_i / P_ii with the variance 1 / P_ii.
 """
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -140,3 +141,51 @@ class Propagated(Sites):
         return precisions, precisions[:, None] * (
             means + slopes.descent / root / curvature[:, None]
         )
+
+
+class Linearised(Sites):
+    """The sites of a rate, by penalised quasi-likelihood (Breslow and Clayton, 1993).
+
+    Each row has the working response and weight of a Newton step, at the likeliest score given its
+    own target and the other rows. The common scale is profiled out as in least squares. So the
+    dispersion is learnt, and costs need no other likelihood than counts.
+    """
+
+    _NEWTON_STEPS = 8
+    # A fit that starts with little noise chases each rare event, and then sees none left.
+    _NOISY = 50.0
+
+    def __init__(self, data: Observations, likelihood: Likelihood) -> None:
+        super().__init__(replace(data, repeats=None, scatter=None))
+        self.likelihood, self.offset, self._unit = likelihood, likelihood.constant(data.mean), 1.0
+        self._visits = np.zeros(len(data.weights), dtype=np.intp)
+        self._scores = np.tile(self.offset, (len(data.weights), 1))
+
+    def ridge(self, rows: Indices, noise: float) -> RidgeProblem:
+        descent, curvature, _ = self.likelihood.slopes(self._scores[rows], self.data.targets[rows])
+        targets = self._scores[rows] + descent / curvature[:, None] - self.offset
+        return RidgeProblem(targets, noise * self._NOISY / (curvature * self.data.weights[rows]))
+
+    def update(self, rows: Indices, noise: float, coef: Floats, diagonal: Floats) -> None:
+        targets, variances = self.ridge(rows, noise)
+        means = targets - coef / diagonal[:, None] + self.offset
+        spreads = np.maximum(1 / diagonal - variances, 0)
+        pulls = (spreads * self.data.weights[rows] / (noise * self._NOISY))[:, None]
+        scores = self._scores[rows]
+        # A working response far out, as of one huge claim, must not carry its neighbours off.
+        means = means.clip(scores - 2, scores + 2)
+        for _ in range(self._NEWTON_STEPS):
+            descent, curvature, _ = self.likelihood.slopes(scores, self.data.targets[rows])
+            step = (pulls * descent + means - scores) / (pulls * curvature[:, None] + 1)
+            scores += step.clip(-1, 1)
+        self._scores[rows] = scores.clip(self.offset - 12, self.offset + 12)
+        self._visits[rows] += 1
+
+    def gains(self, rows: Indices) -> Floats:
+        return 1 / self.likelihood.slopes(self._scores[rows], self.data.targets[rows]).curvature
+
+    def is_stale(self, rows: Indices) -> bool:
+        return self._visits[rows].mean() < 2
+
+    def sweeps(self, rows: Indices) -> int:
+        return 4 if self.is_stale(rows) else 3

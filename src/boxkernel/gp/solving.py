@@ -8,7 +8,7 @@ the covariance, which is block diagonal,
     b = inv(I + F.T inv(B) F) F.T inv(B) t,      a = inv(B) (t - F b).
 
 That is two passes over the blocks, so time and memory are linear in the rows. A new row is scored
-by the landmarks and the rows of its own block.
+by the landmarks and the rows of its own block. Some of b may be held to a sign.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from boxkernel.gp.blocks import Cuts, divide
 from boxkernel.gp.covariance import Covariance, invert_factor
 from boxkernel.gp.expansion import BlockExpansion
+from boxkernel.gp.signs import signed_solution
 from boxkernel.gp.sites import Sites
 from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Indices, spans
@@ -77,6 +78,8 @@ def solve(
     poll: Callable[[], None] = checkpoint,
 ) -> tuple[BlockExpansion, LeftOut]:
     """Fit to some of the rows of the sites, given in rising order. `poll` may raise to give up."""
+    if len(rows) <= sizes.exact and covariance.signs is not None:
+        sizes = sizes._replace(exact=0, block=len(rows), rank=1)  # one block is exact too
     if len(rows) <= sizes.exact:
         width = covariance.terms[0].embed(source(rows[:1], np.float64)).shape[1]
         cuts, dtype = Cuts(np.empty((0, width)), np.empty(0)), covariance.precision(len(rows))
@@ -180,9 +183,9 @@ class _Blocks:
         shares = [range(first, len(self.blocks), SHARES) for first in range(SHARES)]
         normal, right = _total(iter(in_parallel(lambda s: _total(gather(s)), shares)))
         normal.flat[:: width + 1] += 1 + 4 * np.finfo(dtype).eps * normal.diagonal()
-        invert_factor(normal)
-        normal = np.tril(normal)
-        weights, factor = normal.T @ (normal @ right), normal.astype(dtype)
+        signs = None if covariance.signs is None else np.r_[np.zeros(rank), covariance.signs, 0]
+        weights, factor = signed_solution(normal, right, signs)
+        factor = factor.astype(dtype)
 
         def finish(block: int) -> _Solved:
             self.poll()

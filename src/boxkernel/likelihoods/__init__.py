@@ -2,6 +2,7 @@
 
 from boxkernel.likelihoods.base import Likelihood, Observations, Slopes
 from boxkernel.likelihoods.gaussian import Gaussian
+from boxkernel.likelihoods.poisson import Poisson
 from boxkernel.likelihoods.softmax import Softmax
 
-__all__ = ["Gaussian", "Likelihood", "Observations", "Slopes", "Softmax"]
+__all__ = ["Gaussian", "Likelihood", "Observations", "Poisson", "Slopes", "Softmax"]

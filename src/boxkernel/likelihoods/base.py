@@ -84,6 +84,10 @@ class Likelihood(ABC):
     def slopes(self, scores: Floats, targets: Floats) -> Slopes:
         """The derivatives of `loss`."""
 
+    def variance(self, means: Floats) -> Floats | float:
+        """Up to a factor, the variance by which stacking divides each row's squared error."""
+        return 1.0
+
     def unit(self, targets: Floats) -> float:
         """The unit in which these targets have a loss of the usual size."""
         return 1.0

@@ -146,7 +146,13 @@ class Predictive:
     #: No quantile lies below this.
     floor: float = -np.inf
     #: The errors are measured from the mean less this.
-    excess: float = 0.0
+    excess: Floats | float = 0.0
+    ceiling: float = np.inf
+
+    @classmethod
+    def of(cls, mean: Floats, targets: Errors) -> "Predictive":
+        """From the distribution of the targets themselves, whose whole numbers then stay whole."""
+        return cls(mean, np.ones_like(mean), targets, excess=mean)
 
     @property
     def std(self) -> Floats:
@@ -155,7 +161,7 @@ class Predictive:
     def quantile(self, levels: Floats) -> Floats:
         """The result has one more axis than y, which runs over the levels."""
         errors = self.scale[..., None] * self.errors.quantile(levels)
-        return np.maximum(self.mean[..., None] - self.excess + errors, self.floor)
+        return ((self.mean - self.excess)[..., None] + errors).clip(self.floor, self.ceiling)
 
     def interval(self, coverage: float) -> Floats:
         """The central interval. Its last axis is (lower, upper)."""

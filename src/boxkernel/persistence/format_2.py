@@ -32,7 +32,7 @@ _INTERVAL = re.compile(r"\{'left': (.+), 'right': (.+)\}")
 def from_format_2(name: str, fields: Values, state: Values) -> tuple[str, Values]:
     """Today's record and its fields. One with no name is finished by the migration of its owner."""
     if "spread_" in state:
-        state["forecast_"] = state["table_share_"] = None
+        state["forecast_"] = state["table_share_"] = state["bounds_"] = state["estimators_"] = None
     if "blend_" in state:
         state.setdefault("support_targets_", None)  # which 0.2.0 did not keep
     if state.get("novelty_") is not None:

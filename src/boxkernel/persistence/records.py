@@ -187,6 +187,7 @@ RECORDS: dict[str, Record] = {
     "Cuts": _plain("gp.blocks:Cuts", "normals levels"),
     "Trees": _plain("ensemble.trees:Trees", "axes along cuts values loadings offsets"),
     "Axes": _plain("ensemble.trees:Axes", "columns edges ranks"),
+    "Additive": _plain("ensemble.additive:Additive", "numbers centres units lows highs coef"),
     "Warp": _plain("gp.warp:Warp", "is_log shift top factor offset"),
     "Link": _plain("gp.link:Link", "sharpness factor"),
     # and its uncertainty
@@ -198,6 +199,7 @@ RECORDS: dict[str, Record] = {
     "Spread": _plain(
         "ensemble.ranges:Spread", "size errors floor variance usual signal horizon excess"
     ),
+    "Dispersion": _plain("ensemble.counts:Dispersion", "linear quadratic severity signal"),
     "Size": _plain("ensemble.ranges:Size", "knots coef limits"),
     "Horizon": _plain("ensemble.ranges:Horizon", "column last drift"),
     "PredictiveVariance": _plain("gp.variance:PredictiveVariance", "covariance references weights"),
@@ -253,12 +255,14 @@ RECORDS: dict[str, Record] = {
             "has_header": bool,
             "target": str,
             "time": str,
+            "monotone": dict[str, int],
         },
     ),
     "Number": Record(
         "boxkernel.table.columns.number:Number",
         {"numerals": Any, "levels": dict[str, float], "is_code": bool, "usual": tuple[float, ...]},
     ),
+    "Exposure": _plain("table.columns.number:Exposure", "numerals"),
     "Numerals": Record(
         "boxkernel.readers.numbers:Numerals",
         {

@@ -19,12 +19,14 @@ from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.columns.category import Category
-from boxkernel.table.columns.number import Number
+from boxkernel.table.columns.number import Exposure, Number
 from boxkernel.table.columns.text import Text
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.texts import Texts
 
 _PLAIN = Number()
+#: The reason for which a target is left out of the columns.
+THE_TARGET = "the target"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,8 @@ class Schema(WithCaches):
     target: str = ""
     #: The column that orders the rows, if those to predict come later.
     time: str = ""
+    #: The columns with which the answer may only rise (1) or only fall (-1).
+    monotone: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, names: list[str], form: str = "features", **more: Any) -> Self:
@@ -72,6 +76,30 @@ class Schema(WithCaches):
     def given_names(self) -> list[str]:
         """The columns of the X that an estimator was fitted on. Of a file, it gets those in use."""
         return self.names if self.target else self.file_columns
+
+    @property
+    def targets(self) -> list[str]:
+        """The columns of the training file that are predicted."""
+        others = [name for name, why in self.left_out.items() if why == THE_TARGET]
+        return [self.target, *others] if self.target else []
+
+    @cached_property
+    def exposure(self) -> str:
+        """The column to which the target is proportional, if there is one."""
+        return next((name for name, c in self.columns.items() if isinstance(c, Exposure)), "")
+
+    def described(self, name: str) -> str:
+        """How a column is read, and any constraint on it."""
+        direction = {0: "", 1: ", increasing", -1: ", decreasing"}[self.monotone.get(name, 0)]
+        return f"{self.column(name)}{direction}"
+
+    def first_feature(self, name: str) -> int:
+        return int(self.origins.searchsorted(self.names.index(name)))
+
+    @cached_property
+    def signs(self) -> dict[int, int]:
+        """The direction of each feature that is monotone. Such a column has no other feature."""
+        return {self.first_feature(name): sign for name, sign in self.monotone.items()}
 
     @property
     def categories(self) -> dict[str, list[str]]:
@@ -170,7 +198,7 @@ class Schema(WithCaches):
             return table
         if table.matrix is not None:  # LIBSVM text or sparse ARFF, whose columns have their names
             return table
-        unlabelled = [name for name in self.file_columns if name != self.target]
+        unlabelled = self._unlabelled
         for names in (self.file_columns, unlabelled, self.names):
             if len(names) == len(table.columns):
                 return table.renamed(names)
@@ -183,6 +211,11 @@ class Schema(WithCaches):
             header = Setting("header", True)
             problem = Message(problem, " If the file has a header, give ", header, ".")
         raise ValueError(problem)
+
+    @property
+    def _unlabelled(self) -> list[str]:
+        targets = self.targets
+        return [name for name in self.file_columns if name not in targets]
 
     def empty_rows(self, table: Table) -> Indices:
         """The rows of a table that hold nothing to predict from."""
@@ -198,7 +231,7 @@ class Schema(WithCaches):
         if (table := row_table(X)) is not None:
             return self.align(table)
         rows = as_rows(X, [self.time])
-        names = [name for name in self.file_columns if name != self.target]
+        names = self._unlabelled
         rows = by_label(rows, self.names if self.has_header else None)
         width = rows.shape[1]
         if not names and isinstance(rows, np.ndarray) and width != len(self.names):
@@ -290,10 +323,7 @@ class TypedTable:
         for j, name in enumerate(schema.names):
             old, new = self.schema.column(name), schema.column(name)
             if isinstance(old, Category) and isinstance(new, Category) and old.levels != new.levels:
-                places = {level: place for place, level in enumerate(new.levels)}
-                places |= {text: places[level] for text, level in new.aliases.items()}
-                found = np.array([*(places.get(level, UNSEEN) for level in old.levels), UNSEEN])
-                codes = self.values(name)
+                found, codes = new.places_of(old), self.values(name)
                 moved = np.where(np.isnan(codes), codes, found[np.nan_to_num(codes).astype(int)])
                 matrix[:, [j]] = moved[:, None]
         return replace(self, schema=schema, matrix=matrix.tocsr() if schema.sparse else matrix)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boxkernel.diagnosis.choice import Choices, make_schema, warn_of_giveaways
 from boxkernel.diagnosis.outcomes import Outcomes
@@ -14,13 +16,13 @@ from boxkernel.runtime.limits import MAX_SPARSE_COLUMNS, check_limit
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.schema import Schema, TypedTable
+from boxkernel.table.schema import THE_TARGET, Schema, TypedTable
 from boxkernel.workflow.pairs import pair_names
 from boxkernel.workflow.roles import Roles, suggest_group
 from boxkernel.workflow.target import (
     Target,
     describe_target,
-    find_target,
+    find_targets,
     labelled_rows,
     with_class_na,
 )
@@ -63,6 +65,30 @@ class Dataset(Answered):
     def schema(self) -> Schema:
         return self.X.schema
 
+    @property
+    def exposures(self) -> np.ndarray | None:
+        return self.X.values(self.schema.exposure) if self.schema.exposure else None
+
+    def answers(self, rows: np.ndarray) -> Any:
+        """Several targets are a frame, with NaN where a row lacks one."""
+        found = super().answers(rows)
+        return found if found.ndim == 1 else pd.DataFrame(found, columns=self.schema.targets)
+
+    def by_target(self) -> list["Dataset"]:
+        """For each target, the rows that have it."""
+        return [self] if self.y.ndim == 1 else list(map(self._of_target, self.schema.targets))
+
+    def _of_target(self, name: str) -> "Dataset":
+        schema = self.schema
+        y = self.y[:, schema.targets.index(name)]
+        known = np.flatnonzero(~np.isnan(y))
+        reasons = {n: why for n, why in schema.left_out.items() if n != name}
+        reasons |= {other: THE_TARGET for other in schema.targets if other != name}
+        X = replace(self.X[known], schema=replace(schema, target=name, left_out=reasons))
+        roles = {role: getattr(self, role) for role in ("rows", "weights", "groups", "times")}
+        by_row = {role: own[known] for role, own in roles.items() if own is not None}
+        return replace(self, X=X, y=y[known], target=Target(name, []), **by_row)
+
     def features(self, rows: np.ndarray, train: np.ndarray) -> TypedTable:
         """Some rows of X. A matrix over pairs is also cut to the columns of the `train` rows."""
         if self.schema.form == "pairs":
@@ -95,34 +121,49 @@ def make_dataset(
     time: str | None = None,
     weight: str | None = None,
     series: Sequence[str] | None = None,
+    monotone: Sequence[str] = (),
+    exposure: str | None = None,
     can_regress: bool = True,
 ) -> Dataset:
     """The columns `group`, `time` and `weight` describe the rows. The time is a feature too.
 
     With `series`, even an empty one, the rows are regular series that those columns tell apart.
+    The `target` may list several columns of numbers.
     """
-    target = find_target(table, target)
+    target, *others = find_targets(table, target)
+    if others and (task == "classify" or not can_regress or series is not None):
+        problem = " may name several columns only to predict numbers with "
+        raise ValueError(Message(Setting("target"), problem, Setting("model", "auto"), "."))
+    task = "regress" if others else task
     table = with_class_na(table, target)
     given = {"drop": drop, "keep": keep, "categorical": categorical, "text": text}
+    given |= {"monotonic_cst": monotone, "exposure": [] if exposure is None else [exposure]}
     choices = Choices(**{name: table.require_all(v, Setting(name)) for name, v in given.items()})
     roles = Roles.named(table, target, choices.wanted, group=group, time=time, weight=weight)
     if time is not None:
         choices = replace(choices, time=[roles.columns["time"]])
     keys = None if series is None else _series_columns(table, series, target, roles)
     choices = replace(choices, categorical=[*choices.categorical, *(keys or ())])
-    choices.check(target)
+    choices.check(target, *others)
+    _check_targets([target, *others], choices, roles)
     if not table.has_header:
         unnamed = f"{table.source} has no header, so its columns are named 1, 2, ... ("
         note(Message(unnamed, Setting("header", True), ")."))
-    rows = labelled_rows(table, target, are_series=keys is not None)
+    rows = labelled_rows(table, target, *others, are_series=keys is not None)
     labelled = table if len(rows) == len(table) else table.take(rows)
-    described = describe_target(labelled, target, task, can_regress=can_regress)
-    unused = {target, *choices.drop, *roles.reasons}
-    schema = _schema(table, labelled, rows, form, choices, unused, described.read(labelled)[0])
+    described = [
+        describe_target(labelled, n, task, can_regress=can_regress) for n in (target, *others)
+    ]
+    y = [own.read(labelled)[0] for own in described]
+    unused = {target, *others, *choices.drop, *roles.reasons}
+    schema = _schema(table, labelled, rows, form, choices, unused, None if others else y[0])
     left_out, doubts = schema.left_out, Doubts()
     reasons = left_out | dict.fromkeys(choices.drop, "asked") | roles.reasons
+    reasons |= dict.fromkeys(others, THE_TARGET)
     X = replace(schema, target=target, left_out=reasons).parse_training(labelled, doubts)
-    data = _dataset(labelled, rows, X, described, roles, doubts)
+    data = _dataset(labelled, rows, X, described[0], roles, doubts)
+    if others:
+        data = replace(data, y=np.column_stack(y), target=Target(",".join(X.schema.targets), []))
     if keys is not None:  # a series' name repeats, and may well give its size away
         return replace(data, series=keys)
     if group is None:
@@ -130,9 +171,16 @@ def make_dataset(
             name for name in table.columns if name not in (target, *roles.columns.values())
         ]
         suggest_group(labelled, candidates, left_out)
-    if form == "features":
-        warn_of_giveaways(X, Outcomes(data.y, bool(data.labels)))
+    for own in data.by_target() if form == "features" else ():
+        warn_of_giveaways(own.X, Outcomes(own.y, bool(own.labels)))
     return data
+
+
+def _check_targets(targets: list[str], choices: Choices, roles: Roles) -> None:
+    taken = {*choices.monotonic_cst, *choices.exposure, *roles.columns.values()}
+    if clash := [name for name in targets if name in taken]:
+        problem = f" names {listed(clash)}, which another option uses to predict from."
+        raise ValueError(Message(Setting("target"), problem))
 
 
 def _series_columns(table: Table, names: Sequence[str], target: str, roles: Roles) -> list[str]:
@@ -150,12 +198,14 @@ def _schema(
     form: str,
     choices: Choices,
     unused: set[str],
-    y: np.ndarray,
+    y: np.ndarray | None,
 ) -> Schema:
     """The columns that are not `unused`, in that form. `labelled` holds those `rows`."""
     names = [
         name
-        for name in dict.fromkeys([*table.columns, *choices.categorical, *choices.time])
+        for name in dict.fromkeys(
+            [*table.columns, *choices.categorical, *choices.time, *choices.exposure]
+        )
         if name not in unused
     ]
     if form != "features":

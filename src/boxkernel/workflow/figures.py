@@ -12,6 +12,7 @@ from boxkernel.selection.intervals import paired_interval
 from boxkernel.workflow.backtest import Backtest, backtest_of
 from boxkernel.workflow.measures import (
     ACCURACY,
+    DEVIANCE,
     RMSE,
     Estimate,
     Scoring,
@@ -109,7 +110,14 @@ class Evaluation:
     def _regression(self) -> dict[str, Any]:
         truth, predicted, weights = self.whole.truth, self.whole.predicted, self.whole.weights
         rmse, constant = self._with_constant(RMSE)
-        return {
+        counts = {}
+        if self.plan.train.schema.exposure:
+            deviance, of_one_rate = self._with_constant(DEVIANCE)
+            counts = {
+                "poisson_deviance": -deviance.value,
+                "baseline_poisson_deviance": -of_one_rate,
+            }
+        return counts | {
             "rmse": -rmse.value,
             "rmse_std": rmse.spread,
             "fold_scores": list(-rmse.folds),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import kl_div
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -92,6 +93,16 @@ def _adds_to_rmse(answers: Answers) -> np.ndarray:
     return -((answers.truth - answers.predicted) ** 2) / (2 * _rmse(answers) or 1)
 
 
+def _adds_to_deviance(answers: Answers) -> np.ndarray:
+    return -2 * kl_div(answers.truth, answers.predicted)
+
+
+DEVIANCE = Scoring(
+    "neg_mean_poisson_deviance",
+    lambda answers: answers.mean(_adds_to_deviance(answers)),
+    1,
+    _adds_to_deviance,
+)
 ACCURACY = Scoring("accuracy", lambda answers: answers.mean(_is_right(answers)), 1, _is_right)
 RMSE = Scoring("neg_root_mean_squared_error", lambda answers: -_rmse(answers), 30, _adds_to_rmse)
 
@@ -144,7 +155,9 @@ class _ReplayOfClasses(ClassifierMixin, _Replay):
 
 
 def usual_measure(plan: ValidationPlan) -> Scoring:
-    return ACCURACY if plan.train.target.classify else RMSE
+    if plan.train.target.classify:
+        return ACCURACY
+    return DEVIANCE if plan.train.schema.exposure else RMSE
 
 
 def named_measure(

@@ -130,10 +130,13 @@ def _answers(model: Model, X: Any, plan: ValidationPlan, test: np.ndarray) -> An
 
 
 def constant_guess(plan: ValidationPlan, fold: Fold) -> Answers:
-    """The training rows' mean, or their commonest class with their shares as probabilities."""
+    """The training rows' mean or rate, or their commonest class and their class shares."""
     train, test = fold
     y, truth, weights = plan.train.y[train], plan.test.y[test], _weights(plan, test)
     trained = None if plan.train.weights is None else plan.train.weights[train]
+    if (exposures := plan.train.exposures) is not None and plan.test.exposures is not None:
+        rate = np.average(y, weights=trained) / np.average(exposures[train], weights=trained)
+        return Answers(truth, rate * plan.test.exposures[test], weights)
     if not plan.train.target.classify:
         return Answers(truth, np.full(len(test), np.average(y, weights=trained)), weights)
     sizes = np.bincount(y, trained, len(plan.test.labels))

@@ -168,6 +168,8 @@ class TableModel(BaseEstimator, metaclass=Convertible):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R² for a regression."""
+        if self.schema.targets[1:]:  # of which a row may lack some
+            return self.machine.score(self._read(X), y, sample_weight)
         score = accuracy_score if self.target.classify else r2_score
         return float(score(y, self.predict(X), sample_weight=sample_weight))
 

@@ -84,26 +84,28 @@ def _check_classes(labels: list[str], name: str) -> None:
     check_limit(len(labels), MAX_CLASSES, owner=f"The target {quoted(name)}", unit="classes")
 
 
-def find_target(table: Table, name: str | None) -> str:
-    """The column that is named, or else the format's own target, or one with a usual name."""
-    if name is not None:
-        return table.require(name, Setting("target"))
+def find_targets(table: Table, names: str | None) -> list[str]:
+    """The columns that are named, or else the format's own target, or one with a usual name."""
+    if names is not None:
+        return table.require_all([names], Setting("target"))
     if table.declared.target is not None:
         choice = f"The target is {quoted(table.declared.target)}, as {table.source} has it ("
         note(Message(choice, Setting("target"), ")."))
-        return table.declared.target
+        return [table.declared.target]
     usual = [found for usual in USUAL_NAMES if (found := table.find(usual))]
     if len(usual) != 1:
         columns = f". The columns of {table.source} are {table.overview()}."
         raise ValueError(Message("Name the column to predict with ", Setting("target"), columns))
-    return usual[0]
+    return usual
 
 
-def labelled_rows(table: Table, name: str, *, are_series: bool = False) -> np.ndarray:
-    """The rows to learn from or to score: those with a label, less any rows of totals."""
-    kept = table[name].levels()[1] >= 0
-    if not kept.any():
-        raise ValueError(f"The target {quoted(name)} is empty in every row of {table.source}.")
+def labelled_rows(table: Table, name: str, *others: str, are_series: bool = False) -> np.ndarray:
+    """The rows to learn from or to score: those with any label, less any rows of totals."""
+    kept = np.zeros(len(table), dtype=bool)
+    for own in (name, *others):
+        if not (filled := table[own].levels()[1] >= 0).any():
+            raise ValueError(f"The target {quoted(own)} is empty in every row of {table.source}.")
+        kept |= filled
     if not kept.all():
         words = sorted(set(compress(table[name].texts(), ~kept)) - {""})
         rows = f"{counted(int(np.sum(~kept)), 'row')} of {table.source}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from boxkernel.cli import backtest as backtests
 from boxkernel.cli.console import Console, Section
+from boxkernel.cli.knowledge import directions, promises
 from boxkernel.cli.options import TITLES
 from boxkernel.cli.recipes import given_settings
 from boxkernel.cli.report import charts, forecasts, page, words
@@ -23,10 +24,11 @@ from boxkernel.workflow.outcomes import MOST_COLUMNS_SHUFFLED, Outcome
 
 def report_evaluation(
     name: str, result: Evaluation, unseen: Evaluation | None, args: Namespace, console: Console
-) -> None:
+) -> list[str]:
+    """The parts of the page for one target."""
     # Series get their verdict from the simple rule, since beating their mean proves little.
     verdict = [] if result.backtest else words.evaluation_verdict(name, result)
-    _write(name, result, unseen, verdict, [], args, console)
+    return _parts(name, result, unseen, verdict, [], args, console)
 
 
 def report_comparison(
@@ -38,18 +40,20 @@ def report_comparison(
 ) -> None:
     """Write the report. `leader` is the leader's run with probabilities and importances."""
     ranking = [page.table(_ranking(comparison)), page.charts([charts.models(comparison)])]
-    _write(
-        comparison.leader,
-        leader,
-        unseen,
-        words.comparison_verdict(comparison),
-        ranking,
-        args,
-        console,
-    )
+    verdict = words.comparison_verdict(comparison)
+    parts = _parts(comparison.leader, leader, unseen, verdict, ranking, args, console)
+    write_report(args.report, {leader.plan.train.target.name: parts})
 
 
-def _write(
+def write_report(path: str, pages: dict[str, list[str]]) -> None:
+    """The parts of each target, by its name. Several targets each get a heading."""
+    parts: list[str] = []
+    for name, own in pages.items():
+        parts += [page.tag("h1", words.named(name)), *own] if len(pages) > 1 else own
+    page.write_page(path, f"Predicting {', '.join(map(words.named, pages))}", parts)
+
+
+def _parts(
     name: str,
     result: Evaluation,
     unseen: Evaluation | None,
@@ -57,7 +61,7 @@ def _write(
     ranking: list[str],
     args: Namespace,
     console: Console,
-) -> None:
+) -> list[str]:
     plan, backtest = result.plan, result.backtest
     classify, figures = plan.train.target.classify, _key_figures(result)
     cards = [
@@ -75,6 +79,8 @@ def _write(
     if figures:
         verdict += words.intervals(result) + words.reliance(result)
         cards += words.more_cards(result, unseen)
+    event = None if plan.event is None else plan.train.labels[plan.event]
+    verdict += promises(directions(args, plan.train.schema), event)
     parts = [page.verdict(verdict, doubtful=not is_sound), page.cards(cards), *ranking]
     parts += [page.tag("h2", f"How well the {TITLES[name]} predicts"), page.charts(_charts(result))]
     parts += map(page.table, backtests.worst_section(backtest) if backtest else [])
@@ -87,7 +93,7 @@ def _write(
     if notes := _notes(console):
         parts += [page.tag("h2", "Notes on the data and the fits"), page.bullets(notes)]
     parts += [page.tag("h2", "Terms"), page.glossary(terms)]
-    page.write_page(args.report, f"Predicting {words.named(plan.train.target.name)}", parts)
+    return parts
 
 
 def _key_figures(result: Evaluation) -> dict[str, tuple[float, float]]:

@@ -9,7 +9,7 @@ from boxkernel.runtime.messages import Setting, spelt
 from boxkernel.runtime.wording import counted
 from boxkernel.workflow.comparison import Comparison
 from boxkernel.workflow.figures import Evaluation
-from boxkernel.workflow.measures import usual_measure
+from boxkernel.workflow.measures import ACCURACY, RMSE, usual_measure
 from boxkernel.workflow.plan import ValidationPlan
 
 #: By scikit-learn's name, each score's plain name and its meaning.
@@ -39,6 +39,10 @@ SCORES = {
         "The root mean squared error, in the target's unit. Large misses weigh most.",
     ),
     "neg_mean_absolute_error": ("MAE", "The mean absolute error: the average size of a miss."),
+    "neg_mean_poisson_deviance": (
+        "Poisson deviance",
+        "How far the counts lie from the expected ones, allowing for their size. Less is better.",
+    ),
     "r2": (
         "variation explained",
         "1 is perfect, and 0 is no better than the mean. Also called R².",
@@ -92,7 +96,7 @@ def model_title(name: str) -> str:
 def guess(result: Evaluation) -> str:
     data = result.plan.train
     if not data.target.classify:
-        return "always answering the average"
+        return "one rate for all rows" if data.schema.exposure else "always answering the average"
     answers = {int(fold.predicted[0]) for fold in result.guesses}
     return "always answering " + (
         named(data.labels[answers.pop()]) if len(answers) == 1 else "the commonest class"
@@ -103,7 +107,7 @@ def _performance(result: Evaluation) -> str:
     """The end of a sentence: how the model does on new rows, beside a constant guess."""
     scoring = result.measure.name
     value, constant = (figure(scoring, each.value) for each in (result.score, result.constant))
-    if result.measure is not usual_measure(result.plan):
+    if result.measure not in (ACCURACY, RMSE):
         does = f"reaches {value} in {plain_name(scoring)} on rows that it has not seen"
     elif result.plan.train.target.classify:
         does = f"is right for {value} of rows that it has not seen"

@@ -31,6 +31,12 @@ class Category(Column):
     def parse(self, cells: Cells) -> Floats | list[float]:
         return cells.mapped(self._place)
 
+    def places_of(self, other: "Category") -> Floats:
+        """The place here of each of the other's levels, and last that of an unseen one."""
+        places = {level: place for place, level in enumerate(self.levels)}
+        places |= {text: places[level] for text, level in self.aliases.items()}
+        return np.array([*(places.get(level, UNSEEN) for level in other.levels), UNSEEN])
+
     def _place(self, text: str) -> float:
         if (place := self._places.get(text)) is not None:
             return place

@@ -1,6 +1,6 @@
 """A column of dates, of dates with times, or of clock times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from boxkernel.table.operations import NUMPY, Operations
 
 _FEATURES = {
     "trend": Feature(),
+    "moment": Feature(),
     "weekday": Feature("_weekday", calendar.WEEKDAYS),
     "day": Feature("_day", role="minor"),
 } | {p: Feature(f"_{p}", role="code") for p in ("hour_of_week", "anniversary", "weekday_of_month")}
@@ -51,18 +52,24 @@ class Date(Column):
 
     @property
     def has_trend(self) -> bool:
-        return "trend" in self.parts
+        return self.parts[0] in ("trend", "moment")
+
+    def in_order(self) -> "Date":
+        """With only a feature that rises as time does. A zone's clocks go back once a year."""
+        return replace(self, parts=("hour",) if self.format.is_clock else ("moment",))
 
     @property
     def expands(self) -> bool:
         return True
 
     def expand(self, values: Any, texts: object = None, ops: Operations = NUMPY) -> list[Any]:
+        if self.parts == ("moment",):
+            return [values / DAY]
         return calendar.features_of(self.local(values, ops), self.parts, ops)
 
     def values_of(self, first: Floats) -> Floats:
         local = first * (DAY if self.has_trend else HOUR)
-        return self.zones[0].moments(local) if self.zones else local
+        return self.zones[0].moments(local) if self.zones and "moment" not in self.parts else local
 
     def shown(self, value: float, texts: object = None) -> str:
         moment = np.datetime64(round(float(self.local(np.float64(value)))), "s")

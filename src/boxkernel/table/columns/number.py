@@ -10,6 +10,7 @@ import numpy as np
 from boxkernel.readers.cells import Cells
 from boxkernel.readers.numbers import Numerals
 from boxkernel.runtime.arrays import Floats
+from boxkernel.runtime.messages import Setting
 from boxkernel.table.columns.base import UNSEEN, Column, Feature
 from boxkernel.table.operations import NUMPY, Operations
 
@@ -71,3 +72,17 @@ class Number(Column):
         if self.is_code:
             return "number and code"
         return f"number, in {self.numerals.unit}" if self.numerals.unit else "number"
+
+
+@dataclass(frozen=True)
+class Exposure(Number):
+    """The amount to which the target is proportional, such as the years that a policy ran."""
+
+    def parse(self, cells: Cells) -> Floats:
+        values, option = np.asarray(super().parse(cells)), Setting("exposure")
+        cells.require_filled(np.isnan(values), option)
+        cells.refuse(values <= 0, "is no exposure. ", option, " needs a number above 0.")
+        return values
+
+    def __str__(self) -> str:
+        return "exposure"
