@@ -89,6 +89,7 @@ def test_every_parameter_is_an_option():
     parameters = {parameter for estimator in estimators for parameter in estimator.get_params()}
     # These have options of their own, and a new process has no earlier fit to start from.
     apart = {"verbose", "random_state", "categorical", "drop", "keep", "text", "time", "warm_start"}
+    apart |= {"monotonic_cst", "exposure", "bounds"}
     assert parameters - apart == set(PARAMETERS)
 
 

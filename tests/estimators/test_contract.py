@@ -42,6 +42,9 @@ IMPOSSIBLE = {
     "keep": 0.5,
     "text": 0.5,
     "time": 0.5,
+    "monotonic_cst": {0: 2},
+    "exposure": 0.5,
+    "bounds": (1, 0),
 }
 
 

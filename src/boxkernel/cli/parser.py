@@ -29,6 +29,7 @@ EXAMPLES = {
         "predict penguins.model new.csv --id tag > predictions.csv",
         "predict wdbc.model sample:wdbc --proba --threshold 0.2",
         "predict prices.model listings.csv --interval 0.9",
+        "predict loans.model applicants.csv --proba --reasons 3",
     ],
     "forecast": [
         "forecast shops.csv --target sales --time month --series shop --horizon 12",
@@ -145,6 +146,8 @@ def _predict(command: ArgumentParser) -> None:
     add("--interval", type=_coverage, metavar="P", help=help)
     help = "add a column for each of these quantiles, such as 0.1,0.5,0.9"
     add("--quantiles", type=_quantiles, default=[], metavar="P,P", help=help)
+    help = "add the N columns that moved each answer most, with their effects"
+    add("--reasons", type=_from_one, metavar="N", help=help)
     add("-o", "--output", metavar="FILE", help="write here and not to standard output")
     _reading(command)
 

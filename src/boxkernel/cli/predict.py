@@ -140,13 +140,22 @@ def _row_for_row(
         filled = filled[~np.isin(table.lines[filled], totals())]
         X = parsed()
     if len(filled) == len(table):
-        return _predictions(model, X, args)
+        return _answers(model, X, args)
     answers = []
-    for name, cells in _predictions(model, X, args):
+    for name, cells in _answers(model, X, args):
         spread = np.full(len(table), "", dtype=object)
         spread[filled] = cells[: len(filled)]
         answers.append((name, spread.tolist()))
     return answers
+
+
+def _answers(model: Model, X: TypedTable, args: Namespace) -> list[tuple[str, list[str]]]:
+    columns = _predictions(model, X, args)
+    if not args.reasons:
+        return columns
+    from boxkernel.cli.reasons import reason_columns  # which is slow to load
+
+    return columns + reason_columns(model, X, args.reasons)
 
 
 def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:

@@ -21,7 +21,7 @@ from boxkernel.runtime.arrays import Floats, Indices, Rows, even_spans, spans
 from boxkernel.runtime.caches import WithCaches
 from boxkernel.runtime.cores import in_parallel, own_cores
 
-_STRIP = 2**19  # features of queries at a time
+_STRIP = 2**20  # features of queries at a time
 _FEW_ROWS = 128  # too few to share among threads
 
 

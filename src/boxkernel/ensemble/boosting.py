@@ -124,7 +124,7 @@ def _axes(rows: Rows, features: Features, data: Observations) -> Axes:
     leading = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     for j, cells in enumerate(columns_of(rows, columns).T):
         is_category = columns[j] in features.categories
-        own = _around(cells) if is_category else _between(cells[~np.isnan(cells)])
+        own = _around(cells) if is_category else edges_between(cells[~np.isnan(cells)])
         edges[j, : len(own)] = own
         places = np.where(np.isnan(cells), 0, 1 + np.searchsorted(own, cells))
         totals = np.bincount(places, data.weights, ranks.shape[1])
@@ -143,7 +143,7 @@ def _around(cells: Floats) -> Floats:
     return np.r_[-0.5, np.unique(cells[cells >= 0])[:_EDGES] + 0.5]
 
 
-def _between(values: Floats) -> Floats:
+def edges_between(values: Floats) -> Floats:
     """Edges between neighbouring values: at quantiles of the rows, and of the distinct values."""
     distinct = np.unique(values)
     # Values that differ only by rounding, as two sines may, are not set apart.

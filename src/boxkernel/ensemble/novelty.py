@@ -13,7 +13,7 @@ import numpy as np
 from boxkernel.ensemble.blend import Blend
 from boxkernel.gp.features import columns_of
 from boxkernel.model.scorer import Scorer, Terms
-from boxkernel.runtime.arrays import Floats, Indices, Rows, spans
+from boxkernel.runtime.arrays import Floats, Indices, Mask, Rows, spans
 from boxkernel.runtime.compiler import compiled
 
 #: A trend goes on for this many times its column's range. A cell further out is more likely a slip.
@@ -57,8 +57,7 @@ class Novelty:
 
     def variance(self, rows: Rows) -> Floats:
         total = np.isnan(columns_of(rows, self.watched)) @ self.of_missing
-        values = columns_of(rows, self.numbers)
-        beyond = np.flatnonzero(((values < self.lows) | (values > self.highs)).any(axis=1))
+        beyond = np.flatnonzero(_is_beyond(columns_of(rows, self.numbers), self.lows, self.highs))
         if len(beyond):
             distances = np.minimum(np.abs(self.distances(rows[beyond])), self.reaches)
             total[beyond] += distances**2 @ self.of_distance
@@ -80,6 +79,15 @@ class Novelty:
 
     def strips(self, count: int) -> list[slice]:
         return spans(count, 1 + _STRIP // (1 + len(self.numbers) + len(self.watched)))
+
+
+@compiled
+def _is_beyond(values: Floats, lows: Floats, highs: Floats) -> Mask:
+    found = np.zeros(len(values), np.bool_)
+    for i in range(len(values)):
+        for j in range(min(values.shape[1], len(lows), len(highs))):
+            found[i] |= (values[i, j] < lows[j]) | (values[i, j] > highs[j])
+    return found
 
 
 @compiled

@@ -79,15 +79,25 @@ class Trees:
 
 @compiled
 def _ranked(values: Floats, edges: Floats, ranks: Ranks) -> Ranks:
+    """A search without branches, whose steps for many rows overlap."""
     out = np.empty((values.shape[1], len(values)), np.uint8)
-    for j in range(values.shape[1]):
-        for i in range(len(values)):
-            x, below, left = values[i, j], 0, edges.shape[1]
-            while left > 1:  # a search without branches
-                half = left // 2
-                below += half * (edges[j, below + half - 1] < x)
-                left -= half
-            out[j, i] = ranks[j, 0 if np.isnan(x) else 1 + below + (edges[j, below] < x)]
+    cells, below = np.empty(_STRIP), np.empty(_STRIP, np.uintp)
+    for start in range(0, len(values), _STRIP):
+        count = min(len(values) - start, _STRIP)
+        for j in range(values.shape[1]):
+            own, left = edges[j], edges.shape[1]
+            while left > 1 and own[left // 2] == np.inf:
+                left //= 2
+            for i in range(count):
+                cells[i], below[i] = values[start + i, j], 0
+            while left > 1:
+                half = np.uintp(left // 2)
+                for i in range(count):
+                    below[i] += half * np.uintp(own[below[i] + half - np.uintp(1)] < cells[i])
+                left -= left // 2
+            for i in range(count):
+                rank = np.uintp(1) + below[i] + np.uintp(own[below[i]] < cells[i])
+                out[j, start + i] = ranks[j, np.uintp(0) if np.isnan(cells[i]) else rank]
     return out
 
 

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy import sparse
 
 from boxkernel.explanation.curves import has_curve, what_if
+from boxkernel.explanation.effects import MOST_COLUMNS, Effects, check_columns, effects_by_target, effects_of
 from boxkernel.explanation.precedents import precedents_of
-from boxkernel.explanation.shapley import shapley_values
 from boxkernel.explanation.subject import Subject
 from boxkernel.explanation.words import word_effects
 from boxkernel.fitting.fitted import model_of
@@ -36,7 +36,6 @@ from boxkernel.workflow.target import Target
 
 # Importance takes five predictions for each cell of its sample, so a wide table gives fewer rows.
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 300, 2000, 40_000
-_MOST_COLUMNS = 2000
 _MOST_CURVE_ROWS = 500
 
 
@@ -93,8 +92,15 @@ class Explanation:
     """What `explain` returns. Each part is worked out when it is first asked for."""
 
     def __init__(
-        self, subject: Subject, y: Any, sample_weight: Any, scoring: str | None, seed: int
+        self,
+        subject: Subject,
+        y: Any,
+        sample_weight: Any,
+        scoring: str | None,
+        seed: int,
+        index: pd.Index | None = None,
     ) -> None:
+        self._index = index
         self._subject, self._seed, count = subject, seed, subject.matrix.shape[0]
         self._weights = None if sample_weight is None else check_weights(sample_weight, count)
         self._y = None if y is None else _checked_answers(y, subject)
@@ -123,7 +129,7 @@ class Explanation:
         if y is not None and (lacks := pd.isna(y)).any():
             y, weights = np.where(lacks, 0, y), ~lacks * (1.0 if weights is None else weights)
         subject = replace(self._subject, model=models[names[k]])
-        return Explanation(subject, y, weights, self._given_scoring, self._seed)
+        return Explanation(subject, y, weights, self._given_scoring, self._seed, self._index)
 
     @cached_property
     def importance(self) -> pd.DataFrame:
@@ -165,6 +171,35 @@ class Explanation:
         frame = pd.concat([sum(shares) / len(shares), *parts], axis=1)
         return frame.sort_values("loss", ascending=False, kind="stable")
 
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Rows by columns: the effects that `row` gives, for all the rows of X at once.
+
+        With several targets, the columns have two levels: the target, and then the column."""
+        names = pd.Index(self._subject.names, name="column")
+        frames = {
+            target: pd.DataFrame(found.values, self._index, names)
+            for target, found in self._effects.items()
+        }
+        return _side_by_side(frames)
+
+    @cached_property
+    def baselines(self) -> pd.Series | pd.DataFrame:
+        """For each row, its score less the sum of its `effects`. Several targets give a frame."""
+        found = self._effects.items()
+        return _side_by_side({t: pd.Series(own.baselines, self._index) for t, own in found})
+
+    @cached_property
+    def _effects(self) -> dict[Any, Effects]:
+        subject = self._subject
+        check_columns(subject.names)
+        if subject.matrix.shape[1] > MOST_COLUMNS:
+            raise ValueError(
+                f"X has {len(subject.names):,} columns, and `effects` takes at most "
+                f"{MOST_COLUMNS:,}. If the rows are sparse, ask for each with `row`."
+            )
+        return effects_by_target(subject, subject.matrix, self._seed)
+
     def row(self, number: int, *, target: Any = 0) -> Reasons:
         """The reasons for the row at that position in X. `target` picks one of several targets."""
         subject, model = self._subject, self._subject.model
@@ -175,9 +210,8 @@ class Explanation:
         with _quietly():
             encoded = model.encoder.transform(subject.rows_of(subject.matrix[[number]]))
             (scores,) = model.scorer.scores(encoded)
-        contest = model.coding.contest(
-            scores, _position(target, targets, "The model has", "target")
-        )
+        target = _position(target, targets, "The model has", "target")
+        contest = model.coding.contest(scores, target)
         numbers, similarities, contributions = terms = model.scorer.terms(
             encoded, contest.direction
         )
@@ -195,7 +229,7 @@ class Explanation:
             contest.rival,
             _event(model.coding),
             score,
-            *self._effects(number, contest, score),
+            *self._row_effects(number, target, score),
             _largest_first(carried, "contribution"),
             remainder if abs(remainder) > 1e-12 * np.abs(contributions).sum() else 0.0,
             self._words(number, contest),
@@ -229,31 +263,17 @@ class Explanation:
             )
         return _largest_first(effects, "effect")
 
-    def _effects(
-        self, number: int, contest: Contest, score: float
-    ) -> tuple[pd.DataFrame, float, str]:
+    def _row_effects(self, number: int, target: int, score: float) -> tuple[pd.DataFrame, float, str]:
         subject, effects, baseline, what = self._subject, np.empty(0), score, "the row itself"
         row = subject.matrix[[number]]
         steps = row.nnz if sparse.issparse(row) else len(subject.names)
         if names := _within_limit(subject.names, steps, "credited"):
-            background, what = subject.background, subject.background_name
-            if background is None:
-                problem = (
-                    "Effects are measured from some training rows, and this model keeps none in "
-                    "terms of these columns. Give some with "
-                )
-                raise ValueError(Message(problem, Setting("background"), "."))
-
-            def scored(rows: Any) -> Floats:
-                return subject.scores(rows) @ contest.direction + contest.constant
-
-            with _quietly():
-                random = np.random.default_rng(self._seed)
-                effects, baseline = shapley_values(scored, row, background, random)
+            (effects,), (baseline,) = effects_of(subject, row, target, self._seed)
+            what = subject.background_name
         index = pd.Index(names, name="column")
         values = pd.Series(subject.cells(number) if names else [], index, dtype=object)
         frame = pd.DataFrame({"value": values, "effect": effects})
-        return _largest_first(frame, "effect"), baseline, what
+        return _largest_first(frame, "effect"), float(baseline), what
 
     def _usual_scoring(self) -> str:
         coding, y = self._subject.model.coding, self._y
@@ -327,6 +347,7 @@ def explain(
     Explanation
         `importance` is scikit-learn's permutation importance, in `scoring`, as a data frame.
         ``row(i)`` gives the Reasons for row i: its `columns`, `precedents` and `training_rows`.
+        `effects` gives the columns' effects for all the rows, as a data frame.
         ``curve(column)`` gives the mean answer at each of that column's values.
 
     Examples
@@ -342,7 +363,8 @@ def explain(
     fitted = model_of(model, "explained")
     if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
         warn("The model resamples its rows, so training rows go by their place in that sample.")
-    return Explanation(Subject.of(fitted, X, background), y, sample_weight, scoring, random_state)
+    subject, index = Subject.of(fitted, X, background), X.index if isinstance(X, pd.DataFrame) else None
+    return Explanation(subject, y, sample_weight, scoring, random_state, index)
 
 
 def sample_size(subject: Subject) -> int:
@@ -394,10 +416,15 @@ def _position(given: int, count: int, owner: str, noun: str) -> int:
 
 
 def _within_limit(names: list[str], count: int, verb: str) -> list[str]:
-    if names and count > _MOST_COLUMNS:
-        warn(f"The {count:,} columns are not {verb}, as the limit for that is {_MOST_COLUMNS:,}.")
+    if names and count > MOST_COLUMNS:
+        warn(f"The {count:,} columns are not {verb}, as the limit for that is {MOST_COLUMNS:,}.")
         return []
     return names
+
+
+def _side_by_side(by_target: dict[Any, Any]) -> Any:
+    first, *others = by_target.values()
+    return pd.concat(by_target, axis=1, names=["target"]) if others else first
 
 
 def _largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:

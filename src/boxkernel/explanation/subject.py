@@ -20,6 +20,7 @@ from boxkernel.model.bounds import unbounded
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
 from boxkernel.runtime.warning import redirected
+from boxkernel.table.columns.text import Text
 from boxkernel.table.schema import Schema, TypedTable
 from boxkernel.table.texts import Texts
 
@@ -110,6 +111,14 @@ class Subject:
             what,
             frame,
         )
+
+    @property
+    def references(self) -> list[int]:
+        """The columns whose values only say where to find a cell, such as a free text."""
+        if self.frame is not None:
+            return list(range(len(self.names)))
+        schema = self.model.schema if self.model.encoder.schema else None
+        return [j for j, n in enumerate(self.names) if schema and isinstance(schema.column(n), Text)]
 
     def scores(self, matrix: Rows) -> Floats:
         return self.model.scores(self.rows_of(matrix))

@@ -46,13 +46,15 @@ def _descend(points: Floats, normals: Floats, levels: Floats) -> Indices:
     return blocks
 
 
-def by_block(blocks: Indices) -> list[tuple[int, Indices | slice]]:
+def by_block(blocks: Indices) -> list[tuple[int, Indices]]:
     """Each block that occurs, with its rows."""
     if len(blocks) and blocks.min() == blocks.max():
-        return [(int(blocks[0]), slice(None))]
-    order = np.argsort(blocks, kind="stable")
-    used, firsts = np.unique(blocks[order], return_index=True)
-    return list(zip(used.tolist(), np.split(order, firsts[1:]), strict=False))
+        return [(int(blocks[0]), np.arange(len(blocks)))]
+    counts = np.bincount(blocks)
+    # NumPy sorts the smaller types by radix.
+    order = np.argsort(blocks.astype(np.min_scalar_type(len(counts))), kind="stable")
+    ends = counts.cumsum()
+    return [(k, order[ends[k] - counts[k] : ends[k]]) for k in np.flatnonzero(counts).tolist()]
 
 
 def divide(points: Floats, count: int, random: np.random.Generator) -> tuple[Cuts, list[Indices]]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from boxkernel.gp.blocks import Cuts, by_block
 from boxkernel.gp.covariance import Term
-from boxkernel.gp.serving import Basis
+from boxkernel.gp.serving import Basis, Weighted
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 
 _PROBES, _PROBED_BLOCKS = 256, 16
+_MOST_KEPT = 2**25  # coordinates of centres that stay ready between predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +71,30 @@ class BlockExpansion:
         return self.cuts.blocks_of(self.terms[0].embed(features))
 
     def scores(self, basis: Basis, rows: Rows | None, features: Floats) -> Floats:
-        scores = np.zeros((len(features), self.offsets.shape[1]))
+        embedded = [np.ascontiguousarray(term.embed(features), float) for term in self.terms]
+        blocks = self.cuts.blocks_of(embedded[0])
+        scores = self.offsets[blocks].astype(float, copy=False)
         if self.linear[0].any():
             scores += features @ self.linear[0]
-        embedded = [term.embed(features) for term in self.terms]
-        landmarks = basis.centres(self.terms, None, self.landmarks)
-        for block, some in by_block(self.cuts.blocks_of(embedded[0])):
-            total, part = scores[some] + self.offsets[block], self.part(block)
-            centres = basis.centres(self.terms, block, self.centres[part])
-            for z, shared, own in zip(embedded, landmarks, centres, strict=True):
-                queries = z[some]
-                if len(self.landmarks):
-                    shared.add_scores(total, queries, self.landmark_coef[block])
-                own.add_scores(total, queries, self.coef[part])
-            scores[some] = total
+        for block, some in by_block(blocks):
+            for z, parts in zip(embedded, self._weighted(basis, block), strict=True):
+                for part in parts:
+                    part.add_scores(scores, z, some)
         return scores
+
+    def _weighted(self, basis: Basis, block: int) -> list[tuple[Weighted, Weighted]]:
+        """For each term, a block's landmarks and its own rows. The first blocks stay ready."""
+
+        def make() -> list[tuple[Weighted, Weighted]]:
+            shared = basis.kept(self, lambda: basis.centres(self.terms, self.landmarks))
+            own = basis.centres(self.terms, self.centres[part := self.part(block)])
+            return [
+                (landmarks.weighted(self.landmark_coef[block]), rows.weighted(self.coef[part]))
+                for landmarks, rows in zip(shared, own, strict=True)
+            ]
+
+        is_kept = self.starts[block] * len(self.terms) * self.cuts.normals.shape[1] <= _MOST_KEPT
+        return basis.kept((self, block), make) if is_kept else make()
 
     def gradient(self, basis: Basis, block: int, probes: Floats, mixes: Floats) -> Floats:
         """Rows by features: at each of a block's `probes`, the gradient of its mix of outputs."""

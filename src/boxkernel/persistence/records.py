@@ -203,7 +203,9 @@ RECORDS: dict[str, Record] = {
     "Size": _plain("ensemble.ranges:Size", "knots coef limits"),
     "Horizon": _plain("ensemble.ranges:Horizon", "column last drift"),
     "PredictiveVariance": _plain("gp.variance:PredictiveVariance", "covariance references weights"),
-    "Covariance": _plain("gp.covariance:Covariance", "terms linear_inputs linear noise shared"),
+    "Covariance": _plain(
+        "gp.covariance:Covariance", "terms linear_inputs linear noise shared signs"
+    ),
     "SymmetricErrors": _plain("model.predictive:SymmetricErrors", "sizes"),
     "TabulatedErrors": _plain("model.predictive:TabulatedErrors", "values cuts"),
     # The parts of a forecast
@@ -262,7 +264,7 @@ RECORDS: dict[str, Record] = {
         "boxkernel.table.columns.number:Number",
         {"numerals": Any, "levels": dict[str, float], "is_code": bool, "usual": tuple[float, ...]},
     ),
-    "Exposure": _plain("table.columns.number:Exposure", "numerals"),
+    "Exposure": _plain("table.columns.number:Exposure", "numerals levels is_code usual"),
     "Numerals": Record(
         "boxkernel.readers.numbers:Numerals",
         {

@@ -51,7 +51,7 @@ def _gradient_term(blend: Blend, sample: Floats, random: np.random.Generator) ->
 def _gradient(blend: Blend, probes: Floats, mixes: Floats) -> Floats:
     """Rows by features: at each of the `probes`, the gradient of its mix of the outputs."""
 
-    def in_block(job: tuple[Part, BlockExpansion, int, Indices | slice]) -> Floats:
+    def in_block(job: tuple[Part, BlockExpansion, int, Indices]) -> Floats:
         part, fit, block, rows = job
         slopes = part.slope(fit.scores(blend.basis, None, probes[rows]))
         return part.weight * fit.gradient(blend.basis, block, probes[rows], slopes * mixes[rows])
