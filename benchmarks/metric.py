@@ -12,7 +12,7 @@ import boxkernel
 from benchmarks.harness import Row, geometric_mean, real_set, timed
 from benchmarks.suite import Table
 from boxkernel import BoxKernelClassifier, MetricLearner
-from boxkernel.fitting.fitted import model_of
+from boxkernel.fitting.wrappers import model_of
 
 NOISY = ("banana", "phoneme", "spambase", "satimage", "magic")
 BLENDED = ("churn", "credit", "hpc", "magic", "phoneme", "spambase")

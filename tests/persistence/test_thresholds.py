@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boxkernel as bk
-from boxkernel.fitting.fitted import model_of
+from boxkernel.fitting.wrappers import model_of
 from tests.cli.tables import loans
 from tests.export.runtime import answers
 

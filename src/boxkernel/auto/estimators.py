@@ -1,11 +1,11 @@
 """What the automatic estimators share, and the automatic classifier."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,13 @@ from scipy.special import log_softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.auto.drift import warn_of_drift
 from boxkernel.auto.extrapolation import learn_novelty
 from boxkernel.auto.training import Sample, Trained, train
-from boxkernel.distributed import computed
+from boxkernel.distributed import computed, is_dask
 from boxkernel.ensemble import plan as plans
 from boxkernel.ensemble.blend import Blend
 from boxkernel.ensemble.importance import importances
-from boxkernel.ensemble.novelty import Hedged, Novelty
+from boxkernel.ensemble.novelty import Novelty
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.base import drafting
 from boxkernel.estimators.classifier import accuracy
@@ -28,23 +27,21 @@ from boxkernel.estimators.contract import BaseEstimator, ClassifierMixin
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.estimators.parameters import check_parameters
-from boxkernel.estimators.tables import Columns, Directions, read_rows, read_training, taking_tables
+from boxkernel.estimators.tables import Columns, Directions, read_training, taking_tables
 from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import keep_background
-from boxkernel.fitting.fitted import Encoder, Facts, KeptRows, Model
+from boxkernel.fitting.fitted import Model
 from boxkernel.fitting.folds import Folds
 from boxkernel.fitting.inputs import check_weights
 from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
 from boxkernel.likelihoods import Likelihood, Softmax
-from boxkernel.model.coding import Coding, Logits
-from boxkernel.model.predictive import Uncertainty
-from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
+from boxkernel.serving.automatic import ServedClassifier
 from boxkernel.table.schema import Schema, TypedTable
 
 #: Added to a logit, this makes a probability exactly 0.
@@ -64,6 +61,9 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     memory_limit: int | str | None = None
     random_state: int | np.random.RandomState | None = None
     verbose: int = 0
+
+    #: From the fitted attributes to their Model.
+    _serving: ClassVar[Any]
 
     if TYPE_CHECKING:  # or else it would be a parameter
         schema_: Schema = field(init=False)
@@ -140,46 +140,26 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     def _keep_background(self, table: TypedTable, weights: Floats) -> None:
         keep_background(self, table, weights)
 
-    def _scorer(self) -> Scorer:
-        raise NotImplementedError
+    def _keep_blend(self, trained: Trained, random: np.random.Generator) -> None:
+        blend = trained.ensemble.blend
+        self._keep(trained, blend, trained.task.distinct.usual_cases[: len(blend.numbers)], random)
 
-    def _fitted_coding(self) -> Coding:
-        raise NotImplementedError
-
-    def _uncertainty(self) -> Uncertainty | None:
-        return None
-
-    def _steps(self) -> list[Any]:
-        """From a typed table to the rows that the Scorer takes."""
-        return [self.effects_]
-
-    def _members(self) -> dict[str, float] | None:
-        return None
-
-    def _has_voters(self) -> bool:
-        return False
+    def _served(self) -> Any:
+        if not hasattr(self, "blend_"):  # which is far quicker than scikit-learn's own check
+            check_is_fitted(self, "blend_")
+        return type(self)._serving(self)
 
     def __model__(self) -> Model:
-        check_is_fitted(self, "blend_")
-        encoder = Encoder.of(self, self._read, *self._steps())
-        kept = None
-        if self.blend_ is not None:
-            rows = self.support_, self.blend_.rows, self.support_targets_
-            kept = KeptRows(self.schema_, *rows, self._has_voters())
-        parts = encoder, self._scorer(), self._fitted_coding()
-        model = partial(Model, *parts, self, self._uncertainty(), kept)
-        return model(facts=lambda: Facts(kept and len(kept.numbers), members=self._members()))
+        return self._served().__model__()
 
-    def _read(self, X: Any) -> TypedTable:
-        warn_of_drift(table := read_rows(self, X), self.novelty_)
-        return table
+    def _apply(self, X: Any, then: Callable[[Floats], NDArray]) -> Any:
+        """Score the rows X, and pass the scores to `then`. A Dask collection gets a lazy result."""
+        served = self._served()
+        if not is_dask(X):
+            return then(served.scores(X))
+        from boxkernel.distributed.chunks import lazily
 
-    def _scores(self, X: Any) -> Floats:
-        """Those of the Model, which would take a tenth of one row's time to build."""
-        table: Any = self._read(X)
-        for step in self._steps():
-            table = step.transform(table)
-        return self._scorer().scores(table)
+        return lazily(partial(self._apply, then=then), X, then(np.empty((0, served.outputs))))
 
     def _overview(self) -> str | None:
         return overview(self, self.schema_) if hasattr(self, "blend_") else None
@@ -190,23 +170,12 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         return taking_tables(super().__sklearn_tags__())
 
 
-class Blending(AutoKernelMachine):
-    """An automatic estimator whose model is the Blend itself."""
+def members(self: Any) -> dict[str, float]:
+    """Each member's weight in the blend, by its name.
 
-    @property
-    def members_(self) -> dict[str, float]:
-        """Each member's weight in the blend, by its name."""
-        return self.blend_.weights
-
-    def _members(self) -> dict[str, float]:
-        return self.members_
-
-    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
-        self._keep_blend(train(sample, plan), random)
-
-    def _keep_blend(self, trained: Trained, random: np.random.Generator) -> None:
-        blend = trained.ensemble.blend
-        self._keep(trained, blend, trained.task.distinct.usual_cases[: len(blend.numbers)], random)
+    In a forecast, that is at the horizon. Of several targets, it is their mean.
+    """
+    return self._served().members()
 
 
 @estimator
@@ -217,35 +186,22 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Without class weights, the likeliest is `predict`'s."""
-        scores = self._scores(X)
-        return self._fitted_coding().probabilities(scores)
+        return self._apply(X, self._served().coding().probabilities)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
-        scores = self._scores(X)
-        return log_softmax(np.where(self.class_count_ > 0, scores, -np.inf), axis=1)
+        absent = np.where(self._served().coding().counts > 0, 0.0, -np.inf)
+        return self._apply(X, lambda scores: log_softmax(scores + absent, axis=1))
 
     def decision_function(self, X: Any) -> Floats:
         """Logits, with the class weights; for two classes, the log odds of ``classes_[1]``."""
-        scores = self._scores(X)
-        return self._fitted_coding().decision(scores)
+        return self._apply(X, self._served().coding().decision)
 
     def predict(self, X: Any) -> NDArray:
         """The class whose probability, times its class weight, is largest."""
-        scores = self._scores(X)
-        return self._fitted_coding().predict(scores)
-
-    def _scorer(self) -> Scorer:
-        shares = self.class_count_ / self.class_count_.sum()
-        if self.novelty_ is None:
-            return self.blend_
-        # Falling back on the shares would turn a monotone column's effect around.
-        return Hedged(self.blend_, self.novelty_.ignoring(self.schema_.signs), shares)
+        return self._apply(X, self._served().coding().predict)
 
     score = accuracy
-
-    def _fitted_coding(self) -> Logits:
-        return Logits(self.classes_, self.class_count_, 1.0, shifts=self.class_shift_)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
         self.classes_, codes = label_codes(self, y, len(weights))
@@ -259,7 +215,7 @@ class AutoClassifier(ClassifierMixin, AutoKernelMachine):
 
 
 @estimator
-class AutoKernelClassifier(Blending, AutoClassifier):
+class AutoKernelClassifier(AutoClassifier):
     """Classify the rows of a raw table, with nothing to tune.
 
     X is a pandas or polars frame, or an array, and may hold numbers, categories, dates, free
@@ -289,6 +245,12 @@ class AutoKernelClassifier(Blending, AutoClassifier):
     """
 
     monotonic_cst: Directions = None
+
+    _serving = ServedClassifier
+    members_ = property(members)
+
+    def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
+        self._keep_blend(train(sample, plan), random)
 
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
         targets, likelihood = super()._targets(y, weights)

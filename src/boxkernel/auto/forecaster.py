@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.auto.bounds import floor_of
 from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_levels, with_one_spelling
-from boxkernel.auto.future import Future
 from boxkernel.auto.regression import AutoRegressor
 from boxkernel.auto.series import known_features, varying_columns
 from boxkernel.auto.training import Sample, warn_of_time
@@ -19,17 +18,19 @@ from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.tables import Columns, resolved
 from boxkernel.features.effects import Effects
 from boxkernel.fitting.inputs import with_gaps
+from boxkernel.forecast.future import Future
 from boxkernel.forecast.learning import Series
 from boxkernel.forecast.mixture import LEVELS
-from boxkernel.forecast.model import Forecast, Located
+from boxkernel.forecast.model import Forecast
 from boxkernel.forecast.quantiles import at_scores
-from boxkernel.forecast.roles import declared_roles, described, refuse_twins
+from boxkernel.forecast.roles import declared_roles, refuse_twins
 from boxkernel.forecast.sampling import normal_scores
 from boxkernel.likelihoods import Gaussian, Likelihood
 from boxkernel.model.predictive import check_levels
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
+from boxkernel.serving.automatic import ServedForecaster
 from boxkernel.table.schema import TypedTable
 
 #: Without columns that are known ahead, the table model helps only a few long series.
@@ -78,6 +79,8 @@ class AutoKernelForecaster(AutoRegressor):
     series: Columns = ()
     horizon: int | None = None
 
+    _serving = ServedForecaster
+
     if TYPE_CHECKING:  # or else it would be a parameter
         labels_: Labels = field(init=False)
 
@@ -123,7 +126,7 @@ class AutoKernelForecaster(AutoRegressor):
         """Rows by n joint draws. Sums of them over time, or over series, have honest ranges."""
         if isinstance(n, bool) or not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"n must be a number of draws from 1 up, not {n!r}.")
-        forecast, table = self._forecast, self._read(X)
+        forecast, table = self._forecast, self._served().read(X)
         scores = normal_scores(forecast, forecast.locate(table.features()), n, self.seed_)
         predictive = self.__model__().predictive(table)
         return at_scores(predictive.quantile(LEVELS), scores).clip(
@@ -141,8 +144,7 @@ class AutoKernelForecaster(AutoRegressor):
             return self
         table, y = table[known], y[known]
         rows, floor = table.features(), min(forecast.floor, floor_of(self.bounds_, y))
-        located = forecast.locate(rows)
-        self._refuse_past(table, located, "Fit again to change the past.")
+        located = self._future.ahead(table, "Fit again to change the past.")
         roles = forecast.roles.extended(rows)
         series = roles.series(rows)
         times = table.values(schema.time) if roles.step.is_fine else located.index
@@ -160,7 +162,7 @@ class AutoKernelForecaster(AutoRegressor):
 
     @property
     def _future(self) -> Future:
-        return Future(self._forecast, self.schema_, list(self.labels_.series), self.known_ahead_)
+        return ServedForecaster(self).future
 
     def _targets(self, y: Any, weights: Floats) -> tuple[Floats, Likelihood]:
         return with_gaps(self, y, len(weights)), Gaussian()
@@ -203,22 +205,6 @@ class AutoKernelForecaster(AutoRegressor):
         super()._keep_background(table, weights)
         moments = self._future.moments(np.arange(len(self._forecast.history)), 1)
         self.background_[:, self.schema_.names.index(self.schema_.time)] = moments.max()
-
-    def _read(self, X: Any) -> TypedTable:
-        check_is_fitted(self, "forecast_")
-        if not isinstance(X, TypedTable) and self.known_ahead_:
-            self._future.table_of(X)
-        table = super()._read(X)
-        located = self._forecast.locate(table.features())
-        self._refuse_past(table, located, "A forecaster predicts only later times.")
-        return table
-
-    def _refuse_past(self, table: TypedTable, located: Located, advice: str) -> None:
-        if len(past := np.flatnonzero(located.ahead < 1)):
-            if np.isnan(table.values(table.schema.time)[past[0]]):
-                raise ValueError(f"Row {past[0]}, counted from 0, has no {table.schema.time!r}.")
-            what = described(table, list(self.labels_.series), int(past[0]))
-            raise ValueError(f"The row for {what} is not after the end of its series. {advice}")
 
 
 def _drawn(series: Indices, random: np.random.Generator) -> Floats:

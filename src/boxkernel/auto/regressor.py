@@ -1,7 +1,5 @@
 """The automatic regressor. It also forecasts, where its rows form regular series."""
 
-from functools import partial
-
 import numpy as np
 
 from boxkernel.auto.exposure import train_rates
@@ -9,15 +7,13 @@ from boxkernel.auto.privacy import without_lone_levels
 from boxkernel.auto.series import known_features, varying_columns
 from boxkernel.auto.several import SeveralTargets
 from boxkernel.auto.training import Sample
-from boxkernel.ensemble.counts import Exposed
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.tables import Directions
 from boxkernel.forecast.learning import Series
 from boxkernel.forecast.roles import apparent_series
-from boxkernel.model.predictive import Uncertainty
-from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Indices
+from boxkernel.serving.automatic import served_regressor
 
 
 @estimator
@@ -50,6 +46,8 @@ class AutoKernelRegressor(SeveralTargets):
     monotonic_cst: Directions = None
     exposure: str | int | None = None
 
+    _serving = served_regressor
+
     def _learn_one(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         floor = self._learn_bounds(sample.targets[sample.weights > 0])
         if self.schema_.exposure:
@@ -62,16 +60,6 @@ class AutoKernelRegressor(SeveralTargets):
             sample, series, used = found
             self._learn_series(series, None, plan.within(0.3))
             self._learn_table(sample, series, used, plan, random)
-
-    def _table_scorer(self) -> Scorer:
-        if exposure := self.schema_.exposure:
-            return Exposed(self.blend_, self.schema_.first_feature(exposure))
-        return super()._table_scorer()
-
-    def _table_uncertainty(self) -> Uncertainty:
-        if self.schema_.exposure:
-            return partial(self.spread_.predictive, self.novelty_)
-        return super()._table_uncertainty()
 
 
 def _series_of(sample: Sample, floor: float) -> tuple[Sample, Series, Indices] | None:

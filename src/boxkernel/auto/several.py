@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
@@ -15,12 +14,8 @@ from boxkernel.auto.training import Sample
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.base import predicted_with, unfitted
 from boxkernel.estimators.tables import target_columns
-from boxkernel.fitting.fitted import Several
 from boxkernel.fitting.inputs import check_targets, with_gaps
 from boxkernel.likelihoods import Gaussian, Likelihood
-from boxkernel.model.coding import Regression
-from boxkernel.model.predictive import Uncertainty
-from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.cores import in_parallel, own_cores
 from boxkernel.runtime.messages import Message, Setting, text_of
@@ -44,14 +39,6 @@ class SeveralTargets(AutoRegressor):
             if (known := ~np.isnan(truth)).any()
         ]
         return float(np.mean(scores))
-
-    @property
-    def members_(self) -> dict[str, float]:
-        """Each member's weight in the blend, by its name. Of several targets, it is their mean."""
-        if not self.estimators_:
-            return super().members_
-        weights = pd.DataFrame([own.members_ for own in self.estimators_.values()])
-        return weights.fillna(0).mean().to_dict()
 
     def _targets(self, y: Any, weights: Floats) -> tuple[NDArray, Likelihood]:
         self.estimators_: Any = None
@@ -123,21 +110,6 @@ class SeveralTargets(AutoRegressor):
         inputs = {"n_features_in_", "feature_names_in_"}
         vars(own).update({key: value for key, value in vars(self).items() if key in inputs})
         return own.set_params(max_time=self.max_time)
-
-    def _steps(self) -> list[Any]:
-        return [] if self.estimators_ else super()._steps()
-
-    def _scorer(self) -> Scorer:
-        if not self.estimators_:
-            return super()._scorer()
-        return Several({name: own.__model__() for name, own in self.estimators_.items()})
-
-    def _uncertainty(self) -> Uncertainty:
-        scorer = self._scorer()
-        return scorer.predictive if isinstance(scorer, Several) else super()._uncertainty()
-
-    def _fitted_coding(self) -> Regression:
-        return Regression(len(self.estimators_), 2) if self.estimators_ else Regression(1, 1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

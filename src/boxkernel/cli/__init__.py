@@ -4,6 +4,8 @@ Each command is a module with a function `run(args, console)`, imported once it 
 `--help` loads nothing but the standard library.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
 from boxkernel.cli.console import Console, paragraph
 from boxkernel.cli.options import in_option_words
@@ -29,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     try:
         with _unwinding_on_sigterm():
-            _run(sys.argv[1:] if argv is None else argv)
+            _run(sys.argv[1:] if argv is None else argv, owns_process=argv is None)
     except KeyboardInterrupt as stop:
         return TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED
     except BrokenPipeError:
@@ -62,10 +65,20 @@ def _unwinding_on_sigterm() -> Iterator[None]:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _run(argv: Sequence[str]) -> None:
+def _imported(name: str) -> ModuleType:
+    """What imports make stays to the end, and searching it for garbage takes as long again."""
+    gc.disable()
+    module = import_module(name)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    return module
+
+
+def _run(argv: Sequence[str], *, owns_process: bool) -> None:
     try:
         args = parse(argv)
-        command = import_module(f"boxkernel.cli.{args.command}")
+        command = (_imported if owns_process else import_module)(f"boxkernel.cli.{args.command}")
         with Console(quiet=args.quiet, verbose=args.verbose) as console:
             command.run(args, console)
     finally:

@@ -9,13 +9,14 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from boxkernel.cli.console import Console, Section
-from boxkernel.cli.files import check_output, read_training
+from boxkernel.cli.files import check_output
 from boxkernel.cli.folds import evaluate, evaluate_on_new, make_plans
 from boxkernel.cli.options import MACHINES, flag, in_option_words
 from boxkernel.cli.recipes import (
     given_parameters,
     new_machine,
     options_text,
+    read_training,
     recipe_for,
     takes,
     task_of,
@@ -40,7 +41,7 @@ from boxkernel.workflow.figures import Evaluation
 from boxkernel.workflow.measures import ACCURACY, RMSE, Scoring, named_measure
 from boxkernel.workflow.plan import ValidationPlan
 from boxkernel.workflow.scorers import needs_probabilities
-from boxkernel.workflow.table_model import check_threshold
+from boxkernel.workflow.target import check_threshold
 from boxkernel.workflow.training import Recipe, scale_for
 
 _BASELINES = "* Baselines from scikit-learn, untuned: its linear model and its histogram boosting."

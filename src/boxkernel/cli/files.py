@@ -3,25 +3,23 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from boxkernel.cli.options import MACHINES
-from boxkernel.fitting.fitted import Model, model_of
-from boxkernel.kernels.strings import STRING_METRICS
+from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import load
 from boxkernel.readers.layout import Layout
-from boxkernel.readers.reading import read_table
-from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
+from boxkernel.serving.automatic import Served
 from boxkernel.table.columns.category import Category
 from boxkernel.table.columns.text import Text
 from boxkernel.table.schema import Schema
-from boxkernel.workflow.dataset import Dataset, make_dataset
-from boxkernel.workflow.scorers import named_event
-from boxkernel.workflow.target import Target
+from boxkernel.workflow.table_fit import ServedTable
+from boxkernel.workflow.target import Target, named_event
 
 _PICTURES = (".png", ".svg", ".pdf")
 # What a file's name promises. Writing another kind under it would mislead, or destroy data.
@@ -64,48 +62,16 @@ def _worded(schema: Schema) -> tuple[str, ...]:
     )
 
 
-def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]:
-    """Read the training file.
-
-    `machines` are those that the user named. If they can only classify or only regress, that
-    settles the task.
-    """
-    tasks = {task for name in machines or MACHINES for task in MACHINES[name]}
-    for_classes = args.probability or any(
-        option is not None for option in (args.class_weight, args.threshold, args.event)
-    )
-    for_numbers = args.exposure is not None or args.bounds is not None
-    form = "text" if args.metric in STRING_METRICS else "features"
-    if "precomputed" in (args.kernel, args.metric):
-        form = "pairs"
-    if form != "features" and (args.scale not in (None, "none") or args.categorical or args.text):
-        raise ValueError(
-            "--scale, --categorical and --text do not apply to a precomputed matrix or strings."
-        )
-    table = read_table(args.data, layout_of(args))
-    return table, make_dataset(
-        table,
-        target=args.target,
-        task=args.task or (None if "classify" in tasks and not for_numbers else "regress"),
-        can_regress="regress" in tasks and not for_classes,
-        form=form,
-        drop=args.drop,
-        keep=args.keep,
-        categorical=args.categorical,
-        text=args.text,
-        group=args.group,
-        time=args.time,
-        weight=args.weight,
-        monotone=[*(args.increasing or ()), *(args.decreasing or ())],
-        exposure=args.exposure,
-    )
-
-
-def load_model(path: str, purpose: str) -> Model:
+def load_model(path: str, purpose: str, load: Callable[[str], Any] = load) -> Model:
     """The Model in a file, made to take tables."""
     estimator = load(path)
     with blaming(path, ValueError, MemoryError):
-        model = model_of(estimator, purpose)
+        if isinstance(estimator, Served | ServedTable):
+            model = estimator.__model__()
+        else:
+            from boxkernel.fitting.wrappers import model_of  # which loads scikit-learn
+
+            model = model_of(estimator, purpose)
         return replace(model, encoder=model.encoder.of_tables())
 
 

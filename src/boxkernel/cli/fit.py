@@ -7,7 +7,7 @@ from boxkernel.cli.console import Console
 from boxkernel.cli.files import check_output
 from boxkernel.cli.recipes import chosen_data, chosen_recipe
 from boxkernel.cli.summary import model_figures, model_section, relevance_section
-from boxkernel.fitting.fitted import model_of
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.persistence.model_file import save
 
 

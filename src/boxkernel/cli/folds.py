@@ -18,7 +18,7 @@ from boxkernel.workflow.origins import rolling_origins
 from boxkernel.workflow.outcomes import run_fold
 from boxkernel.workflow.plan import DEFAULT_FOLDS, ValidationPlan, cross_validation, on_test_table
 from boxkernel.workflow.roles import shared_values
-from boxkernel.workflow.scorers import named_event
+from boxkernel.workflow.target import named_event
 from boxkernel.workflow.training import Recipe
 
 

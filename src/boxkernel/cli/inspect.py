@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from boxkernel.cli.console import Console
 from boxkernel.cli.summary import column_section, model_figures, model_section, relevance_section
-from boxkernel.fitting.fitted import model_of
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.persistence.archive import blaming
 from boxkernel.persistence.model_file import examine
 

@@ -23,6 +23,7 @@ from boxkernel.cli.rows import as_figures, as_text, write_rows
 from boxkernel.fitting.fitted import Model
 from boxkernel.model.coding import Classes
 from boxkernel.persistence.archive import blaming
+from boxkernel.persistence.model_file import load_for_predicting
 from boxkernel.readers.batches import batch_rows
 from boxkernel.readers.reading import read_batches, read_table
 from boxkernel.readers.table import Table
@@ -31,14 +32,13 @@ from boxkernel.runtime.arrays import Indices
 from boxkernel.runtime.wording import counted, listed
 from boxkernel.table.doubts import Doubts
 from boxkernel.table.schema import TypedTable
-from boxkernel.workflow.table_model import check_threshold
-from boxkernel.workflow.target import Target
+from boxkernel.workflow.target import Target, check_threshold
 
 
 def run(args: Namespace, console: Console) -> None:
     check_output(args.output, "CSV", args.data, args.model_file)
     check_standard_output(args.data, args.model_file)
-    model = load_model(args.model_file, "used to predict")
+    model = load_model(args.model_file, "used to predict", load_for_predicting)
     _check_options(model, args)
     model = _with_threshold(model, args)
     n_lines = write_rows(_batches(model, args, console), args.output)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import boxkernel
-from boxkernel.cli.files import read_training
+from boxkernel.cli.files import layout_of
 from boxkernel.cli.knowledge import given_knowledge, knowledge
 from boxkernel.cli.options import AUTOMATIC_MACHINE, MACHINES, PARAMETERS, PLAIN_MACHINE, flag
 from boxkernel.cli.series import (
@@ -14,10 +14,11 @@ from boxkernel.cli.series import (
     wants_forecaster,
 )
 from boxkernel.cli.summary import settings_text
-from boxkernel.kernels.strings import StringMetric
+from boxkernel.kernels.strings import STRING_METRICS, StringMetric
+from boxkernel.readers.reading import read_table
 from boxkernel.readers.table import Table
 from boxkernel.runtime.wording import quoted
-from boxkernel.workflow.dataset import Dataset
+from boxkernel.workflow.dataset import Dataset, make_dataset
 from boxkernel.workflow.training import Recipe, make_recipe, prepares_itself, scale_for
 
 
@@ -150,3 +151,40 @@ def _in_targets_unit(machine: Any, data: Dataset) -> dict[str, float]:
     return {
         name: defaults[name] * unit for name in ("C", "epsilon", "tol") if "epsilon" in defaults
     }
+
+
+def read_training(args: Namespace, machines: list[str]) -> tuple[Table, Dataset]:
+    """Read the training file.
+
+    `machines` are those that the user named. If they can only classify or only regress, that
+    settles the task.
+    """
+    tasks = {task for name in machines or MACHINES for task in MACHINES[name]}
+    for_classes = args.probability or any(
+        option is not None for option in (args.class_weight, args.threshold, args.event)
+    )
+    for_numbers = args.exposure is not None or args.bounds is not None
+    form = "text" if args.metric in STRING_METRICS else "features"
+    if "precomputed" in (args.kernel, args.metric):
+        form = "pairs"
+    if form != "features" and (args.scale not in (None, "none") or args.categorical or args.text):
+        raise ValueError(
+            "--scale, --categorical and --text do not apply to a precomputed matrix or strings."
+        )
+    table = read_table(args.data, layout_of(args))
+    return table, make_dataset(
+        table,
+        target=args.target,
+        task=args.task or (None if "classify" in tasks and not for_numbers else "regress"),
+        can_regress="regress" in tasks and not for_classes,
+        form=form,
+        drop=args.drop,
+        keep=args.keep,
+        categorical=args.categorical,
+        text=args.text,
+        group=args.group,
+        time=args.time,
+        weight=args.weight,
+        monotone=[*(args.increasing or ()), *(args.decreasing or ())],
+        exposure=args.exposure,
+    )

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+import scipy
 
 from boxkernel.runtime.arrays import Floats, Indices
 
@@ -72,7 +72,11 @@ class Outcomes:
         """Some rows' ranks, or indicators of their commonest classes."""
         y = self.values[rows]
         commonest = np.argsort(-np.bincount(y))[:FEW_LEVELS] if self.are_classes else None
-        y = rankdata(y)[:, None] if commonest is None else (y[:, None] == commonest).astype(float)
+        y = (
+            scipy.stats.rankdata(y)[:, None]
+            if commonest is None
+            else (y[:, None] == commonest).astype(float)
+        )
         return (y - y.mean(axis=0)) / np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)
 
     def are_sorted_by(self, column: Floats) -> bool:

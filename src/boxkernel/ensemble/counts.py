@@ -11,7 +11,7 @@ there is no event, and is otherwise taken to be gamma, with the mean and varianc
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import gammaincinv, gammaln, xlogy
 
 from boxkernel.ensemble.blend import Blend
@@ -98,11 +98,11 @@ class _Targets:
         return np.sqrt(self.dispersion.variance(self.mean))
 
     def quantile(self, levels: Floats) -> Floats:
-        from scipy.stats import nbinom  # which is slow to load
-
         dispersion, levels = self.dispersion, levels[:, None]
         if dispersion.severity is None:
-            counts = nbinom.ppf(levels, *dispersion.negative_binomial(self.mean.clip(max=_HUGE)))
+            counts = scipy.stats.nbinom.ppf(
+                levels, *dispersion.negative_binomial(self.mean.clip(max=_HUGE))
+            )
             return (counts * np.maximum(self.mean / _HUGE, 1)).T
         of_zero, shape, scale = dispersion.zero_or_gamma(self.mean)
         among_positive = np.maximum(1 - (1 - levels) / -np.expm1(of_zero), 0)
@@ -122,7 +122,7 @@ def learn_dispersion(mean: Floats, y: Floats, weights: Floats, *, is_whole: bool
             )
 
         start = [-1.0, -2.0, 0.0 if y.min() == 0 else -8.0]
-        best = minimize(
+        best = scipy.optimize.minimize(
             lambda logs: -weights @ of(logs).log_likelihood(mean, y), start, bounds=[(-12, 12)] * 3
         )
         return best.fun, of(best.x)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.base import drafting
-from boxkernel.estimators.tables import Columns, read_rows, read_training, taking_tables
+from boxkernel.estimators.tables import Columns, read_training, taking_tables
 from boxkernel.export.registration import Convertible
 from boxkernel.features.preparation import Preparation
 from boxkernel.fitting.background import keep_background
@@ -19,6 +19,7 @@ from boxkernel.fitting.fitted import Encoder, Model
 from boxkernel.model.coding import Transformed
 from boxkernel.model.scorer import Identity
 from boxkernel.readers.table import distinct_names
+from boxkernel.serving.rows import read_rows
 from boxkernel.table.schema import TypedTable
 
 
@@ -106,6 +107,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, metaclass=Convertible):
 
         The result is sparse if the training rows were, or if there are over 1,000 categories.
         """
+        check_is_fitted(self, "schema_")
         return self._encode(read_rows(self, X))
 
     def _encode(self, table: TypedTable) -> Any:

@@ -1,12 +1,14 @@
 """The methods of every estimator that has a predictive distribution."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from boxkernel.distributed import is_dask
-from boxkernel.model.predictive import central, check_levels
+from boxkernel.model.predictive import Predictive, central, check_levels
+from boxkernel.runtime.arrays import Floats
 
 
 def predict_quantiles(self: Any, X: Any, quantiles: Any) -> Any:
@@ -14,14 +16,8 @@ def predict_quantiles(self: Any, X: Any, quantiles: Any) -> Any:
 
     Several targets give rows by targets by quantiles.
     """
-    model, levels = self.__model__(), check_levels(quantiles)
-    if not is_dask(X):
-        return model.predictive(X).quantile(levels)
-    from boxkernel.distributed.chunks import lazily
-
-    shape = model.coding.predict(np.empty((0, model.coding.machines))).shape
-    empty = np.empty((*shape, len(levels)))
-    return lazily(partial(predict_quantiles, self, quantiles=levels), X, empty)
+    levels = check_levels(quantiles)
+    return _read(self, X, lambda predictive: predictive.quantile(levels), len(levels))
 
 
 def predict_interval(self: Any, X: Any, coverage: float = 0.9) -> Any:
@@ -30,3 +26,19 @@ def predict_interval(self: Any, X: Any, coverage: float = 0.9) -> Any:
     Several targets give rows by targets by (lower, upper).
     """
     return predict_quantiles(self, X, central(coverage))
+
+
+def mean_and_std(self: Any, X: Any) -> tuple[Any, Any]:
+    both = _read(self, X, lambda predictive: np.stack([predictive.mean, predictive.std], -1), 2)
+    return both[..., 0], both[..., 1]
+
+
+def _read(self: Any, X: Any, figures: Callable[[Predictive], Floats], count: int) -> Any:
+    """That many figures of each row's distribution. A Dask collection gets a lazy result."""
+    model = self.__model__()
+    if not is_dask(X):
+        return figures(model.predictive(X))
+    from boxkernel.distributed.chunks import lazily
+
+    shape = model.coding.predict(np.empty((0, model.coding.machines))).shape
+    return lazily(partial(_read, self, figures=figures, count=count), X, np.empty((*shape, count)))

@@ -57,10 +57,7 @@ class RelevanceVectorRegressor(KernelRegressor):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean at the rows X, and if asked the standard deviation of a new target there."""
-        if not return_std:
-            return super().predict(X)
-        predictive = self.__model__().predictive(X)
-        return predictive.mean, predictive.std
+        return intervals.mean_and_std(self, X) if return_std else super().predict(X)
 
     predict_interval = intervals.predict_interval
     predict_quantiles = intervals.predict_quantiles

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.diagnosis.choice import Choices, make_schema, warn_of_giveaways
 from boxkernel.diagnosis.outcomes import Outcomes
 from boxkernel.distributed import is_dask
-from boxkernel.readers.frames import as_rows, as_table, has_names, row_table
+from boxkernel.readers.frames import as_rows, as_table, has_names
 from boxkernel.readers.notes import notes_as_warnings
 from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.messages import Message, Setting
@@ -107,24 +106,6 @@ def _with_directions(table: TypedTable, estimator: Any) -> TypedTable:
         raise ValueError(Message(Setting("monotonic_cst"), " names a column twice."))
     monotone = dict(zip(names, given.values(), strict=True))
     return replace(table, schema=replace(schema, monotone=monotone))
-
-
-def read_rows(estimator: Any, X: Any) -> TypedTable:
-    """New rows, for an estimator that `read_training` has served."""
-    if not hasattr(estimator, "schema_"):  # which is far quicker than scikit-learn's own check
-        check_is_fitted(estimator, "schema_")
-    if isinstance(X, TypedTable):
-        return X.under(estimator.schema_)
-    schema, width = estimator.schema_, estimator.n_features_in_
-    if schema.has_header and (row := row_table(X)) is not None:
-        return schema.read_table(schema.align(row))
-    rows = as_rows(X, [schema.time])
-    if not (has_names(rows) and schema.has_header) and rows.shape[1] != width:
-        raise ValueError(
-            f"X has {rows.shape[1]} features, but {type(estimator).__name__} is expecting {width} "
-            "features as input."
-        )
-    return schema.read(rows)
 
 
 def taking_tables(tags: Tags) -> Tags:

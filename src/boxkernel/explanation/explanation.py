@@ -13,14 +13,20 @@ import pandas as pd
 from scipy import sparse
 
 from boxkernel.explanation.curves import has_curve, what_if
-from boxkernel.explanation.effects import MOST_COLUMNS, Effects, check_columns, effects_by_target, effects_of
+from boxkernel.explanation.effects import (
+    MOST_COLUMNS,
+    Effects,
+    check_columns,
+    effects_by_target,
+    effects_of,
+)
 from boxkernel.explanation.precedents import precedents_of
 from boxkernel.explanation.subject import Subject
 from boxkernel.explanation.words import word_effects
-from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.inputs import check_weights
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.model.coding import Classes, Coding, Contest, NoTarget
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.warning import redirected, warn
 from boxkernel.runtime.wording import counted, listed, quoted
@@ -263,7 +269,9 @@ class Explanation:
             )
         return _largest_first(effects, "effect")
 
-    def _row_effects(self, number: int, target: int, score: float) -> tuple[pd.DataFrame, float, str]:
+    def _row_effects(
+        self, number: int, target: int, score: float
+    ) -> tuple[pd.DataFrame, float, str]:
         subject, effects, baseline, what = self._subject, np.empty(0), score, "the row itself"
         row = subject.matrix[[number]]
         steps = row.nnz if sparse.issparse(row) else len(subject.names)
@@ -363,7 +371,8 @@ def explain(
     fitted = model_of(model, "explained")
     if any(hasattr(part, "fit_resample") for part in model.get_params().values()):
         warn("The model resamples its rows, so training rows go by their place in that sample.")
-    subject, index = Subject.of(fitted, X, background), X.index if isinstance(X, pd.DataFrame) else None
+    subject = Subject.of(fitted, X, background)
+    index = X.index if isinstance(X, pd.DataFrame) else None
     return Explanation(subject, y, sample_weight, scoring, random_state, index)
 
 

@@ -117,7 +117,7 @@ class Shapley:
             order = np.random.default_rng([self.seed, 0]).permutation(count)
             origins = order[(number * size + np.arange(size)) % count]
             random = np.random.default_rng([self.seed, 1 + number])
-            turns = random.random((size, width)).argsort(axis=1).astype(np.int32)
+            turns = random.random((size, width)).argsort(axis=1)
             judges = np.tile(random.permutation(count), math.ceil(_JUDGES * size / count))
             cuts = np.union1d(np.arange(len(judges)) * size, np.arange(size) * len(judges))
             row, walk = judges[cuts // size], cuts // len(judges)
@@ -133,7 +133,8 @@ class Shapley:
     ) -> Floats:
         """The mean of each order and its reverse."""
         walks = Walks(background[origins], goals, turns, self.starts[origins])
-        both = Walks(*map(np.concatenate, zip(walks, walks._replace(turns=-turns), strict=True)))
+        back = walks._replace(turns=-turns)
+        both = Walks._make(map(np.concatenate, zip(walks, back, strict=True)))
         return np.mean(np.split(both.credits(game), 2), axis=0)
 
 
@@ -142,7 +143,7 @@ def _main_effects(game: Game, background: Floats, scores: Floats, references: In
     count, width = background.shape
     origins = references.repeat(count)
     goals = np.tile(background, (len(references), 1))
-    turns = np.broadcast_to(np.arange(width, dtype=np.int32), goals.shape)
+    turns = np.broadcast_to(np.arange(width), goals.shape)
     found = Walks(background[origins], goals, turns, scores[origins]).credits(game, apart=True)
     found = found.reshape(len(references), count, width, -1).mean(axis=0)
     return found - found.mean(axis=0)

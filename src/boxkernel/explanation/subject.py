@@ -118,7 +118,9 @@ class Subject:
         if self.frame is not None:
             return list(range(len(self.names)))
         schema = self.model.schema if self.model.encoder.schema else None
-        return [j for j, n in enumerate(self.names) if schema and isinstance(schema.column(n), Text)]
+        return [
+            j for j, n in enumerate(self.names) if schema and isinstance(schema.column(n), Text)
+        ]
 
     def scores(self, matrix: Rows) -> Floats:
         return self.model.scores(self.rows_of(matrix))

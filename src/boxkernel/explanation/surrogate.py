@@ -13,7 +13,7 @@ from scipy.special import beta
 
 from boxkernel.ensemble.boosting import edges_between
 from boxkernel.ensemble.growing import Growth
-from boxkernel.ensemble.trees import Axes, Trees
+from boxkernel.ensemble.trees import Axes, Ranks, Trees
 from boxkernel.explanation.walks import Game
 from boxkernel.likelihoods import Gaussian
 from boxkernel.runtime.arrays import Floats, Indices, Rows
@@ -47,9 +47,10 @@ class Surrogate:
         if len(columns) < 2 or width > _MOST_COLUMNS or game.outputs > _MOST_OUTPUTS:
             return None
         takes_first = random.random((_MIXES, width), np.float32) < random.random((_MIXES, 1))
-        cells = np.where(takes_first, *random.integers(count, size=(2, _MIXES, 1))), range(width)
-        scores = game(mixes := background[cells])
-        rest = scores - sum(main_effects[rows, j] for j, rows in enumerate(cells[0].T))
+        first, second = random.integers(count, size=(2, _MIXES, 1))
+        sources = np.where(takes_first, first, second)
+        scores = game(mixes := background[sources, np.arange(width)])
+        rest = scores - sum(main_effects[rows, j] for j, rows in enumerate(sources.T))
         unit = np.sqrt(rest.var(axis=0).mean())
         if not unit > 1e-9 * np.abs(scores).max():  # the model is a sum over its columns
             return None
@@ -89,13 +90,13 @@ def _boosted(
     return Trees(axes, along, cuts, values, unit * np.eye(len(zeros)), zeros)
 
 
-def _leaves(trees: Trees, rows: Floats) -> Indices:
+def _leaves(trees: Trees, rows: Floats) -> Ranks:
     """Trees by rows."""
     above = trees.axes(rows)[trees.along] > trees.cuts[..., None]
     return np.packbits(above, axis=1, bitorder="little")[:, 0]
 
 
-def _shapley_table(trees: Trees, leaves: Indices) -> Floats:
+def _shapley_table(trees: Trees, leaves: Ranks) -> Floats:
     """`leaves` are the background's. A coalition is the set of cuts that the row itself decides."""
     count, depth = trees.along.shape
     shape = (count, *[2] * depth, -1)

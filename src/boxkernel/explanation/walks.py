@@ -46,7 +46,7 @@ class Walks(NamedTuple):
         credits = np.zeros((*self.goals.shape, game.outputs))
 
         def fill(part: slice) -> None:
-            some = Walks(*(each[part] for each in self))
+            some = Walks._make(each[part] for each in self)
             walk, column, rows = some._steps(game.is_sparse, apart)
             if len(walk):
                 after = game.score(rows)
@@ -64,7 +64,8 @@ class Walks(NamedTuple):
         if is_sparse:  # only the columns that one of its two rows fills concern a walk
             filled = (origins != 0) | (goals != 0)
             kept = np.argsort(~filled, axis=1, kind="stable")[:, : filled.sum(axis=1).max()]
-            origins, goals, turns = (np.take_along_axis(each, kept, 1) for each in self[:3])
+            cells = np.arange(len(kept))[:, None], kept
+            origins, goals, turns = origins[cells], goals[cells], turns[cells]
         differ = (origins != goals) & ~(np.isnan(origins) & np.isnan(goals))
         order = turns.argsort(axis=1)
         walk, place = np.nonzero(np.take_along_axis(differ, order, 1))
@@ -74,5 +75,5 @@ class Walks(NamedTuple):
         if not is_sparse:
             return walk, column, rows
         step, place = np.nonzero(rows)
-        cells = rows[step, place], (step, kept[walk[step], place])
-        return walk, kept[walk, column], sparse.csr_matrix(cells, (len(walk), filled.shape[1]))
+        entries = rows[step, place], (step, kept[walk[step], place])
+        return walk, kept[walk, column], sparse.csr_matrix(entries, (len(walk), filled.shape[1]))

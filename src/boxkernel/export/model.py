@@ -33,7 +33,8 @@ from boxkernel.export.graph import (
 )
 from boxkernel.export.scorers import scores_of
 from boxkernel.export.steps import transformed
-from boxkernel.fitting.fitted import Model, Several, answers_as_its_model, model_of
+from boxkernel.fitting.fitted import Model, Several, answers_as_its_model
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.forecast.scorer import Forecasted
 from boxkernel.forecast.snapping import Snapping
 from boxkernel.model.bounds import unbounded

@@ -12,8 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
-from sklearn.utils.extmath import randomized_svd
 
 from boxkernel.runtime.arrays import Floats, spans
 from boxkernel.runtime.cores import checkpoint
@@ -27,6 +25,9 @@ _STRIP = 4096  # texts at a time
 
 def count_terms(strings: NDArray, symbols: str = SYMBOLS) -> sparse.csr_matrix:
     """Texts by buckets. Each distinct word is cut into runs of letters only once."""
+    # Here, so that a model without text can predict without scikit-learn.
+    from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+
     checkpoint()
     cells = [words_of(text, symbols) for text in strings]
     if not any(cells):
@@ -117,6 +118,8 @@ class TextMap:
 
 def leading_directions(column: str, counts: sparse.csr_matrix, count: int) -> TextMap:
     """Latent semantic analysis: the directions in which texts with these counts differ most."""
+    from sklearn.utils.extmath import randomized_svd
+
     counts = counts[:: 1 + counts.shape[0] // _STRIP]
     terms = Terms.commonest(counts, 2**14)
     weighed = terms.weigh(counts)

@@ -1,7 +1,7 @@
 """The fitted Model, which is all that export, reasons and the command line see of an estimator.
 
-Each estimator gives its own through the method `__model__`. `model_of` adds any Pipeline, search
-or threshold around it.
+Each estimator gives its own through the method `__model__`. `wrappers.model_of` adds any Pipeline,
+search or threshold around it.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,20 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from boxkernel.fitting.thresholds import THRESHOLD_CLASSIFIERS, with_threshold_of
 from boxkernel.kernels.products import dense
-from boxkernel.model.coding import Classes, Coding, Regression, Transformed
+from boxkernel.model.coding import Classes, Coding, Regression
 from boxkernel.model.predictive import Predictive, Uncertainty
-from boxkernel.model.scorer import Identity, Scorer
+from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema, TypedTable
 
 
-def _unchanged(X: Any) -> Any:
+def unchanged(X: Any) -> Any:
     return X
 
 
@@ -46,7 +42,7 @@ class Encoder:
     background: Rows | None = None
 
     @classmethod
-    def of(cls, first: Any, read: Callable[[Any], Any] = _unchanged, *steps: Any) -> "Encoder":
+    def of(cls, first: Any, read: Callable[[Any], Any] = unchanged, *steps: Any) -> "Encoder":
         """An encoder of the columns that the estimator `first` was fitted on."""
         attributes = "schema_", "n_features_in_", "feature_names_in_", "background_"
         schema, width, names, background = (getattr(first, name, None) for name in attributes)
@@ -232,56 +228,3 @@ def answers_as_its_model(estimator: Any) -> bool:
     kind, names = type(estimator), ("predict", "decision_function", "transform")
     homes = [getattr(kind, name).__module__ for name in names if hasattr(kind, name)]
     return hasattr(kind, "__model__") and all(home.startswith("boxkernel.") for home in homes)
-
-
-def _layers(estimator: Any) -> list[Any]:
-    """The estimator and each that it passes its rows to, from the outside in."""
-    if isinstance(estimator, FrozenEstimator):
-        inner = estimator.estimator
-    elif isinstance(estimator, THRESHOLD_CLASSIFIERS):
-        inner = getattr(estimator, "estimator_", estimator.estimator)
-    elif isinstance(estimator, Pipeline):
-        inner = estimator[-1]
-    elif hasattr(estimator, "best_estimator_"):
-        inner = estimator.best_estimator_
-    else:
-        return [estimator]
-    return [estimator, *_layers(inner)]
-
-
-def unwrap(estimator: Any) -> tuple[list[Any], Any]:
-    """The transformers and the last estimator inside any nesting of searches and Pipelines."""
-    *outer, last = _layers(estimator)
-    steps = [step for each in outer if isinstance(each, Pipeline) for _, step in each.steps[:-1]]
-    return [step for step in steps if hasattr(step, "transform")], last
-
-
-def model_of(estimator: Any, purpose: str = "used", *, transformers: bool = False) -> Model:
-    """The Model of any fitted estimator that ends in one of ours.
-
-    A refusal names the `purpose`. One that ends in a transformer is refused without `transformers`.
-    """
-    steps, last = unwrap(estimator)
-    if hasattr(last, "fit"):
-        check_is_fitted(last)
-    if hasattr(last, "cv_results_"):
-        raise ValueError(f"This search cannot be {purpose}: refit=False left it no model.")
-    if hasattr(last, "__model__"):
-        model = last.__model__()
-    elif transformers and hasattr(last, "transform") and not hasattr(last, "predict"):
-        encoder = Encoder.of(last, _unchanged, last)
-        model = Model(encoder, Identity(), Transformed(last.n_features_in_), last)
-    else:
-        raise ValueError(
-            f"This model cannot be {purpose}: it ends in a {type(last).__name__}, which is not one "
-            "of boxkernel's fitted machines."
-        )
-    if isinstance(model.scorer, Identity) and not transformers:
-        raise ValueError(f"This model cannot be {purpose}: it only transforms rows.")
-    wrapper = next((e for e in _layers(estimator) if isinstance(e, THRESHOLD_CLASSIFIERS)), None)
-    if wrapper is not None and isinstance(model.coding, Classes):
-        model = replace(model, coding=with_threshold_of(wrapper, model.coding))
-    if not steps:
-        return model
-    read = steps[0].__model__().encoder.read if hasattr(steps[0], "schema_") else _unchanged
-    return replace(model, encoder=Encoder.of(steps[0], read, *steps, model.encoder))

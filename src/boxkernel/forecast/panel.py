@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy
 
 from boxkernel.forecast.windows import Windows
 from boxkernel.runtime.arrays import Floats, Indices, Mask
@@ -170,7 +170,7 @@ def _periods(values: Floats, longest: int) -> tuple[float, ...]:
     spectrum = np.abs(np.fft.rfft(centred, 2 * values.shape[1])) ** 2
     correlations = np.fft.irfft(spectrum.mean(axis=0))[: min(longest, count.max() // 2) + 2]
     least = 0.1 + 2.5 / np.sqrt(count.sum())
-    lags, found = find_peaks(correlations, height=least, prominence=least)
+    lags, found = scipy.signal.find_peaks(correlations, height=least, prominence=least)
     if not len(lags):
         return ()
     heights = found["peak_heights"]

@@ -115,7 +115,7 @@ def _add_scores(
     coef: Floats,
     kernel: int,
 ) -> None:
-    """No array is sliced in the loops, as counting its references would take a third of the time."""
+    """The inner loops slice no array, as counting references would take a third of the time."""
     queries, sizes = np.zeros((len(rows) + 3, points.shape[1])), np.zeros(len(rows) + 3)
     for i in range(len(rows)):
         for k in range(z.shape[1]):

@@ -12,8 +12,8 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from boxkernel.kernels.measure import Measure, Picked
 from boxkernel.kernels.products import dense
@@ -105,7 +105,7 @@ class NamedMetric(_Checked):
 
     def compute(self, a: Picked, b: Picked, out: Floats) -> None:
         left, right = dense(_batch(a)), dense(_batch(b))
-        cdist(left, right, self.name, out=out, **self.parameters)
+        scipy.spatial.distance.cdist(left, right, self.name, out=out, **self.parameters)
         if self.name in _NAN_IF_EQUAL and self._is_defined_on(left, right):
             out[np.isnan(out)] = 0.0
         if self.name in _UNRELATED:

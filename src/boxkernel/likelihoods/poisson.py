@@ -4,8 +4,8 @@ A target is a count over its exposure, and its weight is that exposure.
 """
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 from boxkernel.likelihoods.base import Likelihood, Slopes
@@ -48,5 +48,5 @@ class Poisson(Likelihood):
             prior = _PRECISION * (factor - 1) ** 2 / 2
             return prior - factor * (weights * y) @ logs - total * offset(factor)
 
-        factor = float(minimize_scalar(loss, bounds=(0.05, 2), method="bounded").x)
+        factor = float(scipy.optimize.minimize_scalar(loss, bounds=(0.05, 2), method="bounded").x)
         return factor, np.array([offset(factor)])

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from boxkernel.likelihoods.base import Likelihood, Slopes
@@ -117,5 +117,7 @@ def fit_softmax(
         return value / mass.sum(), gradient / mass.sum()
 
     each = (0.0, 0.0) if offsets is None else (None, None)
-    best = minimize(loss, start, jac=True, bounds=[(-_RANGE, _RANGE), *[each] * classes], tol=1e-11)
+    best = scipy.optimize.minimize(
+        loss, start, jac=True, bounds=[(-_RANGE, _RANGE), *[each] * classes], tol=1e-11
+    )
     return float(np.exp(best.x[0])), best.x[1:]

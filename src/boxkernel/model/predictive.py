@@ -13,7 +13,7 @@ from numbers import Real
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy
 from scipy.special import ndtr, ndtri, stdtrit
 
 from boxkernel.runtime.arrays import Floats, Indices, Rows
@@ -118,7 +118,9 @@ class TabulatedErrors:
         return np.sqrt(np.average(self.values**2, -1, np.exp(-(self.SCORES**2) / 2)))
 
     def quantile(self, levels: Floats) -> Floats:
-        return make_interp_spline(self.SCORES, self.values, k=1, axis=-1)(ndtri(levels))
+        return scipy.interpolate.make_interp_spline(self.SCORES, self.values, k=1, axis=-1)(
+            ndtri(levels)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -120,9 +120,14 @@ class Unpacker:
     """Decodes a file of that `version`. Whatever is malformed raises an error of some kind."""
 
     def __init__(
-        self, version: int, arrays: list[np.ndarray], callables: dict[str, Callable[..., Any]]
+        self,
+        version: int,
+        arrays: list[np.ndarray],
+        callables: Mapping[str, Callable[..., Any]],
+        stand_ins: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         self.version, self.arrays, self.callables = version, arrays, callables
+        self.stand_ins = stand_ins or {}
         self._schemas: list[Any] = []
 
     def decode(self, value: Any) -> Any:
@@ -153,6 +158,8 @@ class Unpacker:
             name, fields = from_format_2(name, fields, state)
             if not name:
                 return fields
+        if name in self.stand_ins:
+            return self.stand_ins[name](fields, state)
         if name not in RECORDS:
             raise ValueError(f"it names the unknown class {name!r}")
         value = put_together(RECORDS[name], fields, state)

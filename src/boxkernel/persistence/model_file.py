@@ -1,6 +1,6 @@
 """`save` and `load`: a fitted model in a file that holds no code.
 
-docs/reference/model-file.md gives the format.
+docs/reference/model-file.md gives the format. scikit-learn is imported only where it is needed.
 """
 
 import os
@@ -8,16 +8,19 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.utils.validation import check_is_fitted
-
 import boxkernel
-from boxkernel.persistence.archive import blaming, newer_version, read_archive, write_archive
+from boxkernel.persistence.archive import (
+    FORMAT_VERSION,
+    blaming,
+    newer_version,
+    read_archive,
+    write_archive,
+)
 from boxkernel.persistence.atomic import replacing
 from boxkernel.persistence.codec import Packer, Unpacker
 from boxkernel.persistence.objects import NewerLibraryError
 from boxkernel.persistence.records import Unsaved
+from boxkernel.persistence.stand_ins import stand_ins_for
 
 Function = Callable[..., Any]
 
@@ -34,7 +37,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         given it again.
     path : str or path-like
     """
-    if not isinstance(model, BaseEstimator):
+    from sklearn.model_selection import FixedThresholdClassifier
+    from sklearn.utils.validation import check_is_fitted
+
+    if not _is_estimator(model):
         raise ValueError(
             f"save takes a fitted model and then a path, not a {type(model).__name__}."
         )
@@ -74,8 +80,27 @@ def load(
     ValueError
         If the file is truncated, damaged, foreign, too large or from a newer version.
     """
-    manifest, arrays = _read(path)
     given = {role: f for role, f in (("kernel", kernel), ("metric", metric)) if f is not None}
+    return _loaded(path, *_read(path), given)
+
+
+def load_for_predicting(path: str) -> Any:
+    """As `load`, but an automatic estimator comes as a stand-in, which has only `__model__`."""
+    manifest, arrays = _read(path)
+    # Only the estimators themselves can migrate, or notice a parameter of a later release.
+    is_current = manifest["format"] == FORMAT_VERSION and not _is_newer(manifest)
+    if not (is_current and (stand_ins := stand_ins_for(manifest.get("model")))):
+        return _loaded(path, manifest, arrays, {})
+    with blaming(path):
+        return Unpacker(FORMAT_VERSION, arrays, {}, stand_ins).decode(manifest["model"])
+
+
+def _loaded(
+    path: str | os.PathLike[str],
+    manifest: dict[str, Any],
+    arrays: list[Any],
+    given: dict[str, Function],
+) -> Any:
     for role, name in manifest["callables"].items():
         if not callable(given.get(role)):
             raise ValueError(
@@ -108,16 +133,26 @@ def _decode(path: str | os.PathLike[str], manifest: dict[str, Any], unpacker: Un
     try:
         with blaming(str(path), NewerLibraryError):
             model = unpacker.decode(manifest["model"])
-            if not isinstance(model, BaseEstimator):
+            if not _is_estimator(model):
                 raise ValueError("it holds no model")
             return model
     except NewerLibraryError as error:
         raise ValueError(f"{path} {error}") from None
     except ValueError:
         # An intact file may name a machine or a parameter that this release does not have yet.
-        if _release(manifest["boxkernel"]) > _release(boxkernel.__version__):
+        if _is_newer(manifest):
             raise newer_version(str(path), manifest) from None
         raise
+
+
+def _is_estimator(value: Any) -> bool:
+    from sklearn.base import BaseEstimator
+
+    return isinstance(value, BaseEstimator)
+
+
+def _is_newer(manifest: dict[str, Any]) -> bool:
+    return _release(manifest["boxkernel"]) > _release(boxkernel.__version__)
 
 
 def _release(version: str) -> list[int]:

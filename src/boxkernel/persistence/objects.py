@@ -1,10 +1,9 @@
 """Taking an object apart into what its Record lists, and putting it together again."""
 
 import inspect
+from importlib.metadata import version
 from types import UnionType
 from typing import Any, get_args, get_origin
-
-import sklearn
 
 from boxkernel.persistence.records import Record, Values
 
@@ -63,7 +62,7 @@ def _check_installed(kind: type, fields: Values) -> None:
     for name in fields.keys() - inspect.signature(kind).parameters.keys():
         raise NewerLibraryError(
             f"uses the option {name!r:.40} of {kind.__name__}, which scikit-learn "
-            f"{sklearn.__version__} lacks. Upgrade scikit-learn to open it."
+            f"{version('scikit-learn')} lacks. Upgrade scikit-learn to open it."
         )
 
 

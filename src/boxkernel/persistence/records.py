@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NoReturn
 
-from boxkernel.fitting.thresholds import positive_label, set_positive_label
-
 Values = dict[str, Any]
 
 
@@ -87,6 +85,11 @@ def _check_table_model(model: Any) -> None:
         raise ValueError("a part of its model is of the wrong kind")
     if model.event not in (0, 1):
         raise ValueError("its event is neither of two classes")
+
+
+def _of_thresholds(name: str) -> Callable[..., Any]:
+    """A function of the module that knows scikit-learn's thresholds, which is slow to load."""
+    return lambda *given: getattr(import_module("boxkernel.fitting.thresholds"), name)(*given)
 
 
 def _public(name: str, module: str = "boxkernel", **options: Any) -> Record:
@@ -330,7 +333,9 @@ RECORDS: dict[str, Record] = {
     "TunedThresholdClassifierCV": _wrapper(
         "TunedThresholdClassifierCV",
         "scoring thresholds cv refit n_jobs random_state store_cv_results",
-        hidden={"pos_label": (positive_label, set_positive_label)},
+        hidden={
+            "pos_label": (_of_thresholds("positive_label"), _of_thresholds("set_positive_label"))
+        },
     ),
     "FrozenEstimator": Record("sklearn.frozen:FrozenEstimator", {"estimator": Any}),
     "KFold": _splitter("KFold", _FOLDS),

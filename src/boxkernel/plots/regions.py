@@ -15,7 +15,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.estimators.classifier import KernelClassifier
-from boxkernel.fitting.fitted import model_of, unwrap
+from boxkernel.fitting.wrappers import model_of, unwrap
 from boxkernel.plots.style import INK, PLAIN, add_legend, axes_or_new, colours, drawable, short
 from boxkernel.runtime.arrays import Floats
 from boxkernel.selection.pipelines import transformed

@@ -105,7 +105,8 @@ class Cells:
             if cell is None or (isinstance(cell, float) and (math.isnan(cell) or cell % 1 == 0)):
                 return [function("" if cell is None or math.isnan(cell) else f"{cell:.0f}")]
         texts, codes = self.spellings
-        values, is_used = np.full(len(texts) + 1, function(""), float), np.zeros(len(texts) + 1, bool)
+        values = np.full(len(texts) + 1, function(""), float)
+        is_used = np.zeros(len(values), bool)
         is_used[codes] = True
         values[:-1][is_used[:-1]] = list(map(function, compress(texts, is_used)))
         return values[codes]

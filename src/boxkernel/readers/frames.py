@@ -8,7 +8,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
 
 from boxkernel.readers.table import Table, distinct_names
 
@@ -23,7 +22,7 @@ def as_rows(X: Any, wanted: Collection[Any] = ()) -> Any:
     if hasattr(type(X), "__dask_graph__"):
         X = X.compute()
     if sparse.issparse(X):
-        rows = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        rows = _checked(X, accept_sparse="csr", dtype=float, ensure_all_finite="allow-nan")
         return sparse.csr_matrix(rows)
     if isinstance(X, Mapping):
         X = pd.DataFrame([X] if all(np.ndim(value) == 0 for value in X.values()) else dict(X))
@@ -38,10 +37,16 @@ def as_rows(X: Any, wanted: Collection[Any] = ()) -> Any:
     else:
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
             X = np.array(X, dtype=object)  # or else the numbers beside the text would become text
-        return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        return _checked(X, dtype=None, ensure_all_finite=False)
     if 0 in X.shape:
         raise ValueError(f"X needs at least one row and one column, but has shape {X.shape}.")
     return X
+
+
+def _checked(X: Any, **options: Any) -> Any:
+    from sklearn.utils import check_array  # which files never need, and is slow to load
+
+    return check_array(X, input_name="X", **options)
 
 
 def has_names(rows: Any) -> bool:

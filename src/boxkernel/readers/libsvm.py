@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
 from boxkernel.readers.arrays import to_arrow
 from boxkernel.readers.batches import batches
@@ -60,6 +59,8 @@ def _parted(text: str) -> tuple[str, str]:
 
 
 def _parse(rows: Iterable[str]) -> sparse.csr_matrix:
+    from sklearn.datasets import load_svmlight_file  # which is slow to load
+
     pairs = (" ".join(_ANY_NUMBER.sub("0:nan", row).split()) for row in rows)
     text = "".join(f"0 {row}\n" for row in pairs)
     matrix = load_svmlight_file(io.BytesIO(text.encode()), n_features=_WIDTH, zero_based=True)[0]

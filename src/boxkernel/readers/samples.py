@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn import datasets
 
 from boxkernel.readers.frames import as_table
 from boxkernel.readers.numbers import Numerals
@@ -11,11 +10,11 @@ from boxkernel.readers.table import Declarations, Table
 from boxkernel.runtime.wording import quoted
 
 SAMPLES = {
-    "wdbc": datasets.load_breast_cancer,
-    "iris": datasets.load_iris,
-    "digits": datasets.load_digits,
-    "wine": datasets.load_wine,
-    "diabetes": datasets.load_diabetes,
+    "wdbc": "load_breast_cancer",
+    "iris": "load_iris",
+    "digits": "load_digits",
+    "wine": "load_wine",
+    "diabetes": "load_diabetes",
 }
 
 
@@ -23,7 +22,9 @@ def read_sample(name: str) -> Table:
     if name not in SAMPLES:
         known = ", ".join(f"sample:{known}" for known in SAMPLES)
         raise ValueError(f"There is no sample {quoted(name)}. Choose from {known}.")
-    sample = SAMPLES[name](as_frame=True)
+    from sklearn import datasets  # which is slow to load
+
+    sample = getattr(datasets, SAMPLES[name])(as_frame=True)
     if "target_names" not in sample:
         table = as_table(sample.frame, source=f"sample:{name}")
         return replace(table, declared=Declarations({"target": Numerals()}))

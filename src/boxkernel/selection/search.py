@@ -19,9 +19,9 @@ from boxkernel.distributed import computed
 from boxkernel.estimators.access import fit_path
 from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import keep_background
-from boxkernel.fitting.fitted import unwrap
 from boxkernel.fitting.folds import Fold, check_folds, make_folds
 from boxkernel.fitting.inputs import check_weights, plain_targets
+from boxkernel.fitting.wrappers import unwrap
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.selection.grid import Candidate, candidates, warn_of_edges
 from boxkernel.selection.notices import held_back, release

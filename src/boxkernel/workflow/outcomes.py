@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from boxkernel.fitting.fitted import Model, model_of
+from boxkernel.fitting.fitted import Model
 from boxkernel.fitting.folds import Fold
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.model.coding import Classes
 from boxkernel.runtime.warning import redirected
 from boxkernel.workflow.importance import column_importance, usual_scoring

@@ -8,12 +8,10 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from boxkernel.model.coding import usual_event
-from boxkernel.readers.spelling import Vocabulary
 from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.wording import listed, quoted
+from boxkernel.runtime.wording import quoted
 from boxkernel.workflow.dataset import Answered
-from boxkernel.workflow.table_model import check_two_classes
-from boxkernel.workflow.target import Target
+from boxkernel.workflow.target import named_event
 
 #: The scores of one class, which scikit-learn takes to be the label 1.
 OF_ONE_CLASS = ("average_precision", "f1", "precision", "recall", "jaccard")
@@ -24,15 +22,6 @@ def event_of(data: Answered, label: str | None = None) -> int | None:
     if label is not None:
         return named_event(label, data.target)
     return usual_event(np.bincount(data.y, data.weights)) if len(data.target.labels) == 2 else None
-
-
-def named_event(label: str, target: Target) -> int:
-    """The place of the class that the user names as the event."""
-    check_two_classes(Setting("event"), target)
-    if (place := Vocabulary(target.labels).find(label.strip())) is None:
-        names = f" names {quoted(label)}, but the classes are {listed(target.labels)}."
-        raise ValueError(Message(Setting("event"), names))
-    return place
 
 
 def scorer_for(name: str, positive: Any = None) -> Any:

@@ -1,14 +1,13 @@
 """The model that the command line makes: a machine with its columns and their preparation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,16 +17,13 @@ from boxkernel.estimators import intervals
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.export.registration import Convertible
 from boxkernel.fitting.background import background_of
-from boxkernel.fitting.fitted import Encoder, Model, model_of
-from boxkernel.model.coding import Classes
-from boxkernel.model.predictive import SymmetricErrors
+from boxkernel.fitting.fitted import Model
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.readers.frames import as_rows, as_table
 from boxkernel.readers.notes import notes_as_warnings
-from boxkernel.runtime.messages import Message, Setting
-from boxkernel.runtime.wording import counted, quoted
 from boxkernel.table.doubts import Doubts
-from boxkernel.table.schema import Schema
-from boxkernel.workflow.target import Target
+from boxkernel.workflow.table_fit import TableFit
+from boxkernel.workflow.target import check_threshold
 
 
 def _machine_has(method: str) -> Callable[["TableModel"], bool]:
@@ -39,7 +35,7 @@ def _has_intervals(model: "TableModel") -> bool:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TableModel(BaseEstimator, metaclass=Convertible):
+class TableModel(TableFit, BaseEstimator, metaclass=Convertible):
     """Predicts from a table with the training file's columns, as raw as that file was.
 
     X is a data frame, a dict or a list of dicts, whose columns are matched by name. An array or a
@@ -54,17 +50,6 @@ class TableModel(BaseEstimator, metaclass=Convertible):
     A clone keeps the choice of columns and the machine's parameters, tuned ones included. As with
     a Pipeline's steps, `fit` puts what it learns in the place of the parts that it was given.
     """
-
-    schema: Schema
-    target: Target
-    pipeline: Pipeline
-    n_rows: int = 0
-    tuned: dict[str, Any] = field(default_factory=dict)
-    threshold: float | None = None
-    event: int = 1
-    errors: np.ndarray | None = None
-    lines: np.ndarray | None = None
-    background: Any = None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableModel(target={self.target.name!r}, machine={self.machine!r})"
@@ -87,10 +72,6 @@ class TableModel(BaseEstimator, metaclass=Convertible):
     @property
     def classes_(self) -> np.ndarray:
         return self.machine.classes_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return np.array(self.schema.names, dtype=object)
 
     @property
     def n_features_in_(self) -> int:
@@ -144,27 +125,8 @@ class TableModel(BaseEstimator, metaclass=Convertible):
             rows = step.transform(rows)
         return getattr(self.machine, method)(rows, **options)
 
-    def _read(self, X: Any) -> Any:
-        return self.schema.read(X).as_input()
-
     def __model__(self) -> Model:
-        check_threshold(self.threshold, self.target)
-        model, schema = model_of(self.pipeline), self.schema
-        if isinstance(model.coding, Classes):
-            coding = replace(model.coding, threshold=self.threshold, named_event=self.event)
-            model = replace(model, coding=coding)
-        if self.errors is not None:
-            model = replace(model, uncertainty=SymmetricErrors(self.errors).predictive)
-        training = {
-            "target": self.target.name,
-            "classes": self.target.labels or None,
-            "n_rows": self.n_rows,
-            "tuned": self.tuned,
-            "threshold": self.threshold,
-        }
-        columns = len(schema.names), self.feature_names_in_
-        encoder = Encoder(self._read, (model.encoder,), schema, *columns, self.background)
-        return replace(model, encoder=encoder, lines=self.lines, training=training)
+        return self._around(model_of(self.pipeline))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R² for a regression."""
@@ -184,18 +146,3 @@ class TableModel(BaseEstimator, metaclass=Convertible):
         tags = get_tags(self.machine)
         given = replace(tags.input_tags, allow_nan=self.schema.allows_missing, string=True)
         return replace(tags, input_tags=given)
-
-
-def check_threshold(threshold: float | None, target: Target) -> None:
-    if threshold is None:
-        return
-    if not 0 <= threshold <= 1:
-        raise ValueError(Message(Setting("threshold"), f" must be from 0 to 1, not {threshold}."))
-    check_two_classes(Setting("threshold"), target)
-
-
-def check_two_classes(setting: Setting, target: Target) -> None:
-    if len(target.labels) != 2:
-        name = f"the target {quoted(target.name)}" if target.name else "this model"
-        has = f"has {counted(len(target.labels), 'class')}" if target.classify else "is an amount"
-        raise ValueError(Message(setting, f" needs two classes, but {name} {has}."))

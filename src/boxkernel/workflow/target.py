@@ -152,3 +152,27 @@ def _check_amounts(cells: Cells) -> None:
         raise ValueError(Message(problem, Setting("task"), " and ", Setting("model"), "."))
     for code, where in coded_targets(values).items():
         note(Message(f"The target {name} {where}give ", Setting("missing", code), "."))
+
+
+def check_threshold(threshold: float | None, target: Target) -> None:
+    if threshold is None:
+        return
+    if not 0 <= threshold <= 1:
+        raise ValueError(Message(Setting("threshold"), f" must be from 0 to 1, not {threshold}."))
+    check_two_classes(Setting("threshold"), target)
+
+
+def check_two_classes(setting: Setting, target: Target) -> None:
+    if len(target.labels) != 2:
+        name = f"the target {quoted(target.name)}" if target.name else "this model"
+        has = f"has {counted(len(target.labels), 'class')}" if target.classify else "is an amount"
+        raise ValueError(Message(setting, f" needs two classes, but {name} {has}."))
+
+
+def named_event(label: str, target: Target) -> int:
+    """The place of the class that the user names as the event."""
+    check_two_classes(Setting("event"), target)
+    if (place := Vocabulary(target.labels).find(label.strip())) is None:
+        names = f" names {quoted(label)}, but the classes are {listed(target.labels)}."
+        raise ValueError(Message(Setting("event"), names))
+    return place

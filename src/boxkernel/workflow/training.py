@@ -14,8 +14,8 @@ from sklearn.utils.validation import has_fit_parameter
 from boxkernel.features.preparation import Preparation
 from boxkernel.features.scaling import usual_scale
 from boxkernel.fitting.background import background_of
-from boxkernel.fitting.fitted import model_of
 from boxkernel.fitting.folds import FOLDS, Fold, make_folds
+from boxkernel.fitting.wrappers import model_of
 from boxkernel.model.predictive import ranked_errors
 from boxkernel.readers.notes import note
 from boxkernel.readers.spelling import Vocabulary
@@ -26,8 +26,8 @@ from boxkernel.selection.grid import default_grid
 from boxkernel.selection.search import KernelSearchCV
 from boxkernel.workflow.dataset import Dataset
 from boxkernel.workflow.scorers import checked_scorer, event_of, needs_probabilities
-from boxkernel.workflow.table_model import TableModel, check_threshold
-from boxkernel.workflow.target import Target
+from boxkernel.workflow.table_model import TableModel
+from boxkernel.workflow.target import Target, check_threshold
 
 # For the held-out errors of a machine that has no intervals of its own.
 FEWEST_ROWS, MOST_ROWS, ENOUGH_ERRORS = 20, 5000, 300

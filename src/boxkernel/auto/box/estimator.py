@@ -15,13 +15,13 @@ from boxkernel.auto.training import Sample, Trained, train, warn_of_time
 from boxkernel.ensemble.blend import Blend, Part
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
-from boxkernel.fitting.fitted import Facts, Model
 from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import BlockExpansion
 from boxkernel.runtime.arrays import bytes_of
 from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
+from boxkernel.serving.automatic import ServedBox
 
 _TOL, _USABLE = 1e-6, 0.05  # gaps: the one that is wanted, and the widest that is of use
 _SEARCHED = 20_000  # rows, on which the Blend is solved and the settings are chosen
@@ -69,6 +69,8 @@ class AutoBoxClassifier(AutoClassifier):
     (True, True)
     """
 
+    _serving = ServedBox
+
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         _check_classes(len(self.classes_), int(np.count_nonzero(sample.weights)))
         trained = train(sample, replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0)))
@@ -89,16 +91,6 @@ class AutoBoxClassifier(AutoClassifier):
     def n_blocks_(self) -> int:
         """The blocks of neighbouring rows, each of which has machines of its own."""
         return len(self.blend_.kernels[0][1].offsets)
-
-    def __model__(self) -> Model:
-        def facts() -> Facts:
-            size, gap = len(self.support_), self.gap_.max()
-            return Facts(size, sigma=self.sigma_, margin=self.margin_, rank=self.rank_, gap=gap)
-
-        return replace(super().__model__(), facts=facts)
-
-    def _has_voters(self) -> bool:
-        return self.rank_ is None
 
     def _keep_machine(
         self, trained: Trained, trial: Trial, machine: Machine, random: np.random.Generator

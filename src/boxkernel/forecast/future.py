@@ -49,6 +49,16 @@ class Future:
             return column.zones[0].moments(step.times(ends))[series] + ahead * step.size
         return column.zones[0].moments(times)
 
+    def ahead(self, table: TypedTable, advice: str) -> Located:
+        """Where the rows lie. One that is not after the end of its series is refused."""
+        located = self.forecast.locate(table.features())
+        if len(past := np.flatnonzero(located.ahead < 1)):
+            if np.isnan(table.values(table.schema.time)[past[0]]):
+                raise ValueError(f"Row {past[0]}, counted from 0, has no {table.schema.time!r}.")
+            what = described(table, self.keys, int(past[0]))
+            raise ValueError(f"The row for {what} is not after the end of its series. {advice}")
+        return located
+
     def table_of(self, X: Any) -> Table:
         """A caller's rows, which must have the columns that are known ahead."""
         table = None if X is None else self.schema.table_of(X)
