@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from benchmarks.apart import Figures, apart, seconds, timed_fit
-from benchmarks.harness import Row, in_new_process, raw_set, real_set
+from benchmarks.harness import Row, in_new_process, raw_set, real_set, two_workers
 from boxkernel import BoxKernelClassifier, KernelRidgeClassifier, SupportVectorClassifier
 
 #: For each set: its training rows, the rank, and the runs of each side.
@@ -168,25 +168,13 @@ def locally(folder: Path, count: int, patience: float) -> Figures:
 def on_two_workers(folder: Path, count: int, patience: float) -> Figures:
     import dask
     import dask.array as da
-    from distributed import Client, LocalCluster
 
     parts = [
         dask.delayed(read)(folder, "clusters", slice(k, k + CHUNK)) for k in range(0, count, CHUNK)
     ]
     X = da.concatenate([da.from_delayed(part[0], (CHUNK, 20), float) for part in parts])
     y = da.concatenate([da.from_delayed(part[1], (CHUNK,), np.int8) for part in parts])
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="3.5GB",
-            host="127.0.0.1",
-            scheduler_port=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with two_workers() as client:
         # So that both workers load the compiled code.
         BoxKernelClassifier(rank=RANK).fit(X[:8000].rechunk(1000), y[:8000])
         figures = from_disk(folder, (X, y), patience)

@@ -1,7 +1,7 @@
 """What the automatic estimators share, and the automatic classifier."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import partial
 from time import monotonic
@@ -37,7 +37,7 @@ from boxkernel.fitting.settings import generator_of
 from boxkernel.fitting.targets import class_factors, label_codes
 from boxkernel.fitting.training_set import NO_WEIGHT
 from boxkernel.likelihoods import Likelihood, Softmax
-from boxkernel.runtime.arrays import Floats, Indices
+from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.memory import Budget
 from boxkernel.runtime.messages import Message, Setting
@@ -87,24 +87,45 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         gives other rows to hold out: a splitter, or a list of (training, test) row numbers.
         """
         began = monotonic()
-        X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
         with drafting(self) as draft:
             check_parameters(draft)
-            table = read_training(draft, X, y, tells_missing=False)
-            weights = check_weights(sample_weight, len(table))
             random = generator_of(self.random_state)
-            targets, likelihood = draft._targets(y, weights)
-            sample = Sample(table, targets, likelihood, weights, groups, folds, source=X)
             plan = replace(
-                plans.USUAL.for_fold(table.share),
+                plans.USUAL,
                 seed=int(random.integers(2**31)),
                 clock=Clock(began + (draft.max_time or math.inf)),
                 budget=Budget.of(draft.memory_limit),
                 verbose=bool(draft.verbose),
             )
-            draft._learn(sample, plan, random)
-            draft._keep_background(table.under(draft.schema_), weights)
+            given = X, y, sample_weight, groups
+            if not is_dask(X):
+                draft._fit_here(computed(*given), folds, plan, random)
+            elif folds is not None or not draft._fit_on_cluster(given, plan, random):
+                from boxkernel.auto.gathering import gathered
+
+                with gathered(plan.budget, *given) as here:
+                    draft._fit_here(here, folds, plan, random)
         return self
+
+    def _fit_here(
+        self, given: Sequence[Any], folds: Folds | None, plan: Plan, random: np.random.Generator
+    ) -> None:
+        """`given` holds X, y, the weights and the groups."""
+        sample = self._sample(given, folds)
+        self._learn(sample, plan.for_fold(sample.table.share), random)
+        self._keep_background(sample.table.under(self.schema_), sample.weights)
+
+    def _fit_on_cluster(
+        self, given: Sequence[Any], plan: Plan, random: np.random.Generator
+    ) -> bool:
+        """Fit to a Dask table where it lies. False if its rows must come to this process."""
+        return False
+
+    def _sample(self, given: Sequence[Any], folds: Folds | None) -> Sample:
+        X, y, sample_weight, groups = given
+        table = read_training(self, X, y, tells_missing=False)
+        weights = check_weights(sample_weight, len(table))
+        return Sample(table, *self._targets(y, weights), weights, groups, folds, source=X)
 
     @property
     def columns_(self) -> dict[str, str]:
@@ -125,13 +146,12 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         raise NotImplementedError
 
     def _keep(
-        self, trained: Trained, blend: Blend, cases: Indices, random: np.random.Generator
+        self, trained: Trained, blend: Blend, targets: NDArray, random: np.random.Generator
     ) -> None:
-        """`cases` are those of the Blend's rows."""
+        """The `targets` are those of the Blend's rows."""
         schema, effects = trained.schema, trained.effects
         self.schema_, self.effects_, self.blend_ = schema, effects, blend
-        self.support_ = blend.numbers
-        self.support_targets_ = trained.task.distinct.cases.targets[cases]
+        self.support_, self.support_targets_ = blend.numbers, targets
         found = importances(blend, effects.credit(schema), random)
         shares = dict(zip(schema.names, found, strict=True))
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in schema.given_names])
@@ -141,8 +161,9 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
         keep_background(self, table, weights)
 
     def _keep_blend(self, trained: Trained, random: np.random.Generator) -> None:
-        blend = trained.ensemble.blend
-        self._keep(trained, blend, trained.task.distinct.usual_cases[: len(blend.numbers)], random)
+        blend, distinct = trained.ensemble.blend, trained.task.distinct
+        targets = distinct.cases.targets[distinct.usual_cases[: len(blend.numbers)]]
+        self._keep(trained, blend, targets, random)
 
     def _served(self) -> Any:
         if not hasattr(self, "blend_"):  # which is far quicker than scikit-learn's own check

@@ -1,5 +1,6 @@
 """The automatic forecaster: parameters, and the frames that go in and come out."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +14,7 @@ from boxkernel.auto.frames import Labels, labels_of, time_column, with_new_level
 from boxkernel.auto.regression import AutoRegressor
 from boxkernel.auto.series import known_features, varying_columns
 from boxkernel.auto.training import Sample, warn_of_time
+from boxkernel.distributed import computed, on_cluster
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
 from boxkernel.estimators.tables import Columns, resolved
@@ -31,7 +33,7 @@ from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.wording import listed
 from boxkernel.serving.automatic import ServedForecaster
-from boxkernel.table.schema import TypedTable
+from boxkernel.table.schema import Schema, TypedTable
 
 #: Without columns that are known ahead, the table model helps only a few long series.
 _FEW_SERIES, _LONG = 10, 100
@@ -112,10 +114,12 @@ class AutoKernelForecaster(AutoRegressor):
         if self.known_ahead_:
             table, series = self._future.filled(table, series, future)
         columns = self.labels_.of(series) | {self.schema_.time: time_column(self.labels_, table)}
-        predictive = self.__model__().predictive(table)
-        answers = {"prediction": predictive.mean}
-        found = predictive.quantile(levels).T if len(levels) else ()
-        answers |= {f"quantile_{level}": own for level, own in zip(levels, found, strict=True)}
+        shards = vars(self).get("_cache")
+        found = (
+            shards.answers(self, table, series, levels) if shards else self._answers(table, levels)
+        )
+        names = ["prediction", *(f"quantile_{level}" for level in levels)]
+        answers = dict(zip(names, found.T, strict=True))
         if clash := [name for name in answers if name in columns]:
             raise ValueError(
                 f"The forecast has its own column {listed(clash)}. Rename the table's."
@@ -135,9 +139,15 @@ class AutoKernelForecaster(AutoRegressor):
 
     def update(self, X: Any, y: Any) -> Self:
         """Take in later rows, which may be of new series. Nothing is learnt again."""
-        forecast, keys = self._forecast, list(self.labels_.series)
-        schema = with_new_levels(self.schema_, keys, X)
-        table = schema.read(X)
+        X, y = computed(X, y)
+        merged, apart = with_new_levels(self._future.schema, list(self.labels_.series), X)
+        if merged is not apart:
+            with suppress(ValueError):  # names that share a time are different series after all
+                return self._updated(merged, X, y)
+        return self._updated(apart, X, y)
+
+    def _updated(self, schema: Schema, X: Any, y: Any) -> Self:
+        forecast, keys, table = self._forecast, list(self.labels_.series), schema.read(X)
         y = with_gaps(self, y, len(table))
         known = np.flatnonzero(~np.isnan(y))
         if not len(known):
@@ -152,7 +162,30 @@ class AutoKernelForecaster(AutoRegressor):
         updated = forecast.updated(rows, y)
         labels = self.labels_.extended(X, table, known, series)
         self.schema_, self.labels_, self.forecast_ = schema, labels, replace(updated, floor=floor)
+        vars(self).pop("_cache", None)
         return self
+
+    def _answers(self, table: TypedTable, levels: Floats) -> Floats:
+        """For each row, the mean and then those quantiles."""
+        predictive = self.__model__().predictive(table)
+        return np.column_stack(
+            [predictive.mean, *([predictive.quantile(levels)] if len(levels) else [])]
+        )
+
+    def _fit_on_cluster(
+        self, given: Sequence[Any], plan: Plan, random: np.random.Generator
+    ) -> bool:
+        """Some series teach the model. The workers take in the others, as `update` does."""
+        from boxkernel.auto.shards import fit_in_shards
+
+        table = on_cluster(*given) if np.size(self.series) else None
+        if table is None or table.count <= (size := table.sample_size(plan.sampled, plan.budget)):
+            return False
+        self._cache = fit_in_shards(self, table, size, plan, random)
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
 
     @property
     def _forecast(self) -> Forecast:
@@ -162,7 +195,7 @@ class AutoKernelForecaster(AutoRegressor):
 
     @property
     def _future(self) -> Future:
-        return ServedForecaster(self).future
+        return self._served().future
 
     def _targets(self, y: Any, weights: Floats) -> tuple[Floats, Likelihood]:
         return with_gaps(self, y, len(weights)), Gaussian()

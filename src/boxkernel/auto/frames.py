@@ -1,5 +1,6 @@
 """A forecast's series and times, in the types in which the caller gave them."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import timedelta, timezone
 from typing import Any
@@ -41,6 +42,14 @@ class Labels:
         for name, cells in self.series.items():
             new = _cells(X, table, used, name, firsts[numbers >= len(cells)])
             found[name] = _plain([*cells.tolist(), *new.tolist()])
+        return replace(self, series=found)
+
+    def joined(self, others: list["Labels"]) -> "Labels":
+        """With the series that each of the others has added to these."""
+        found = {}
+        for name, cells in self.series.items():
+            added = (cell for own in others for cell in own.series[name][len(cells) :].tolist())
+            found[name] = _plain([*cells.tolist(), *added])
         return replace(self, series=found)
 
 
@@ -134,12 +143,21 @@ def with_one_spelling(table: TypedTable, keys: list[str]) -> TypedTable:
     )
 
 
-def with_new_levels(schema: Schema, keys: list[str], X: Any) -> Schema:
-    """The Schema with the levels that X adds to these categories, after the known ones."""
-    table, columns = schema.table_of(X), dict(schema.columns)
+def with_new_levels(schema: Schema, keys: list[str], X: Any) -> tuple[Schema, Schema]:
+    """The Schema with the levels that X adds to these categories, after the known ones.
+
+    In the first, new names that differ only in case are one level. In the second they stay apart.
+    """
+    table, merged, apart = schema.table_of(X), dict(schema.columns), dict(schema.columns)
     for name, found in zip(keys, table.find_all(keys), strict=True):
-        if isinstance(column := columns[name], Category):
+        if isinstance(column := apart[name], Category):
             cells = table[found]
             texts = np.array(cells.texts(), dtype=object)[np.asarray(column.parse(cells)) == UNSEEN]
-            columns[name] = replace(column, levels=[*column.levels, *sorted(set(texts))])
-    return replace(schema, columns=columns)
+            new = [text for text, _ in Counter(texts).most_common()]
+            usual = {canonical(text): text for text in reversed(new)}
+            aliases = {text: own for text in new if (own := usual[canonical(text)]) != text}
+            apart[name] = replace(column, levels=[*column.levels, *sorted(new)])
+            levels = [*column.levels, *sorted(usual.values())]
+            merged[name] = replace(column, levels=levels, aliases=column.aliases | aliases)
+    whole = replace(schema, columns=apart)
+    return whole if merged == apart else replace(schema, columns=merged), whole

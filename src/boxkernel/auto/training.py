@@ -40,6 +40,8 @@ class Sample(NamedTuple):
     keys: Collection[str] = ()
     #: The caller's own X.
     source: Any = None
+    #: The table on a cluster, of which this is a sample.
+    whole: Any = None
 
 
 class Trained(NamedTuple):

@@ -18,3 +18,12 @@ def computed(*values: Any) -> list[Any]:
     import dask
 
     return list(dask.compute(*values, traverse=False))
+
+
+def on_cluster(X: Any, *columns: Any) -> Any:
+    """A Dask table as a ClusterTable, or None if the user has no client."""
+    from boxkernel.distributed.cluster import current_client
+    from boxkernel.distributed.tables import ClusterTable
+
+    client = current_client()
+    return None if client is None else ClusterTable.of(client, X, *columns)

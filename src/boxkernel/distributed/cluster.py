@@ -21,6 +21,10 @@ _FAN_IN = 16  # terms that one task, or the client, adds up
 _WORKER_SHARE = 0.5  # of a worker's memory: Dask starts to spill to disk at 0.6
 
 
+class ClientLimit(int):
+    """A memory limit for the client alone. Each worker then keeps to its own."""
+
+
 def current_client() -> Client | None:
     """The client that the user has started, if there is one."""
     try:
@@ -56,6 +60,11 @@ class ClusterBlocks(Blocks):
         terms = self.client.map(itemgetter(1), pairs.items, key="term", pure=False)
         return replace(pairs, paired=True), self._combined(terms, combine)
 
+    def regrouped(self, count: int) -> "ClusterBlocks":
+        """Each item is a list of `count` pieces. New item k lists the piece k of every old one."""
+        pieces = [self.client.map(itemgetter(k), self.items, pure=False) for k in range(count)]
+        return replace(self, items=self.client.map(list, pieces, key="regroup", pure=False))
+
     def _combined(self, terms: list[Any], combine: Callable[..., Any]) -> Any:
         fold = functools.partial(functools.reduce, combine)
         while len(terms) > _FAN_IN:
@@ -66,6 +75,7 @@ class ClusterBlocks(Blocks):
     def budgets(self, memory_limit: object) -> list[int]:
         """The bytes that a fit may use on each worker."""
         self.client.wait_for_workers(1)
+        memory_limit = None if isinstance(memory_limit, ClientLimit) else memory_limit
         return list(self.client.run(_budget, memory_limit, on_error="ignore").values())
 
 

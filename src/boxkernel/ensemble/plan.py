@@ -45,6 +45,9 @@ class Plan:
     #: Past `exact` rows, the automatic box machine has blocks of this many, or a low rank.
     box_block: int = 900
     box_rank: int = 100
+    #: From a cluster, the client learns on `sampled` rows. A worker takes `shard` rows at a time.
+    sampled: int = 250_000
+    shard: int = 250_000
 
     @property
     def sizes(self) -> Sizes:

@@ -46,6 +46,7 @@ Estimator = TypeVar("Estimator")
 Value = TypeVar("Value")
 #: The fitted attributes that only some fits of an estimator set, and that a refit must remove.
 _OCCASIONAL = {
+    "_cache",
     "class_offset_",
     "dual_coef_",
     "effects_",

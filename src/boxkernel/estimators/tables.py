@@ -155,10 +155,14 @@ def _named_table(rows: Any) -> Table:
 
 def resolved(schema: Schema, given: Any, setting: Setting) -> list[str]:
     """The columns that a parameter lists, by the names that they have in the Schema."""
-    names = schema.file_columns
-    return _resolve(
-        as_table(pd.DataFrame(np.zeros((1, len(names))), columns=names)), given, setting
-    )
+    row = pd.DataFrame(np.zeros((1, len(schema.file_columns))), columns=schema.file_columns)
+    return _resolve(as_table(row), given, setting)
+
+
+def positions(rows: Any, given: Any, setting: Setting) -> list[int]:
+    """The same as places in a frame or an array."""
+    table = _named_table(rows)
+    return [table.names.index(name) for name in _resolve(table, given, setting)]
 
 
 def _resolve(table: Table, given: Any, setting: Setting) -> list[str]:

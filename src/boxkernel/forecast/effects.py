@@ -88,6 +88,12 @@ class KnownEffects:
         return values + units * effects
 
 
+def units_of(panel: Panel, *, is_log: bool) -> Floats:
+    """Under a logarithm, only a series that has zeros needs one."""
+    has_zeros = np.bincount(panel.cells[0], panel.values == 0) > 0
+    return panel.sizes * (0.1 * has_zeros if is_log else 1.0)
+
+
 def _places(series: Indices, table: Floats) -> Indices:
     """The last row of such a table is of zeros."""
     return np.where((series >= 0) & (series < len(table)), series, len(table) - 1)
@@ -110,8 +116,7 @@ def learn_effects(
         return None
     panel = Panel.of(series, index, y)
     is_log = is_amount and np.mean(y == 0) < 0.1
-    has_zeros = np.bincount(series, y == 0) > 0
-    units = panel.sizes * (0.1 * has_zeros if is_log else 1.0)
+    units = units_of(panel, is_log=bool(is_log))
     used = _sample(series, index, random)
     is_whole = len(np.unique(series[used])) == len(panel)
     series, index = np.unique(series[used], return_inverse=True)[1], index[used]
@@ -139,8 +144,19 @@ def learn_effects(
     own = {name: coef.reshape(count, -1) for name, coef in of("own").items()}
     coef = np.sum([*of("columns").values()], axis=0) if features else np.empty(0)
     slopes = np.column_stack([np.empty((max(count, 1), 0)), *of("slopes").values()])
-    units = np.r_[units, np.median(units)]
-    return KnownEffects(bool(is_log), units, of("shared"), own, features, coef, leading, slopes)
+    shared, units = of("shared"), np.r_[units, np.median(units)]
+    for name, table in own.items():
+        shared[name] = shared[name] + _take_mean(table)
+    if len(leading):
+        coef[leading] += _take_mean(slopes)
+    return KnownEffects(bool(is_log), units, shared, own, features, coef, leading, slopes)
+
+
+def _take_mean(table: Floats) -> Floats:
+    """Remove and return what all series have in common, which a new series should get too."""
+    mean = table[:-1].mean(axis=0)
+    table[:-1] -= mean
+    return mean
 
 
 def _sample(series: Indices, index: Indices, random: np.random.Generator) -> Indices:

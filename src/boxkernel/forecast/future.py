@@ -31,11 +31,13 @@ class Future:
         matrix = np.full((len(series), len(names)), np.nan)
         ahead = np.tile(np.arange(1, horizon + 1), len(order))
         matrix[:, names.index(self.schema.time)] = self.moments(series, ahead)
-        keys = self.forecast.roles.names[series]
-        matrix[:, [names.index(key) for key in self.keys]] = np.where(
-            keys == NAMELESS, np.nan, keys
-        )
-        return TypedTable(self.schema, matrix), series
+        return self.named(matrix, series), series
+
+    def named(self, matrix: Floats, series: Indices) -> TypedTable:
+        """A table of those values, with the keys of those series filled in."""
+        keys, columns = self.forecast.roles.names[series], map(self.schema.names.index, self.keys)
+        matrix[:, list(columns)] = np.where(keys == NAMELESS, np.nan, keys)
+        return TypedTable(self.schema, matrix)
 
     def moments(self, series: Indices, ahead: Indices | int) -> Floats:
         """The time column's value, that many steps after the end of each series."""

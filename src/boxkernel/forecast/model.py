@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from boxkernel.forecast.correction import Correction, inputs_of, spreads_of
-from boxkernel.forecast.effects import KnownEffects
+from boxkernel.forecast.effects import KnownEffects, units_of
 from boxkernel.forecast.mixture import LEVELS, Mixture, Posterior
 from boxkernel.forecast.panel import Panel
 from boxkernel.forecast.quantiles import mean_of
@@ -92,17 +92,27 @@ class Forecast(WithCaches):
         roles, effects = self.roles.extended(rows), self.effects
         series, index = roles.series(rows), roles.step.index(roles.times(rows))
         if effects is not None:
-            # A new series gets a unit in proportion to its own size.
-            is_new = series >= len(self.history)
-            places = series[is_new] - len(self.history)
-            sizes = np.bincount(places, np.abs(y[is_new])) / np.bincount(places)
-            new = sizes * 0.1 if effects.is_log else np.where(sizes > 0, sizes, 1.0)
-            effects = replace(effects, units=np.r_[effects.units[:-1], new, effects.units[-1]])
+            if len(new := np.flatnonzero(series >= len(self.history))):
+                panel = Panel.of(series[new] - len(self.history), index[new], y[new])
+                units = units_of(panel, is_log=effects.is_log)
+                effects = replace(effects, units=np.insert(effects.units, -1, units))
             y = effects.added(y[:, None], -effects(roles.step, series, index, rows), series)[:, 0]
         old = self.history.rows()
         joined = Panel.of(np.r_[old[0], series], np.r_[old[1], index], np.r_[old[2], y])
         history = Panel.of(*joined.rows(self.mixture.context + 1))
         return replace(self, roles=roles, history=history, effects=effects)
+
+    def joined(self, others: list["Forecast"], names: Floats) -> "Forecast":
+        """With the series that each of the others has added to these, which have those `names`."""
+        count, effects = len(self.history), self.effects
+        history = self.history.joined([own.history for own in others])
+        if effects is not None:
+            added = (own.effects.units[count:-1] for own in others if own.effects)
+            units = np.concatenate([effects.units[:-1], *added, effects.units[-1:]])
+            effects = replace(effects, units=units)
+        roles = replace(self.roles, names=np.vstack([self.roles.names, names]))
+        floor = min(own.floor for own in others)
+        return replace(self, roles=roles, history=history, effects=effects, floor=floor)
 
     def state(self, series: int) -> tuple[Windows, Posterior]:
         """The window and the posterior of one series."""

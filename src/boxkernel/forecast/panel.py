@@ -38,6 +38,14 @@ class Panel(WithCaches):
         counts = np.bincount(places)
         return cls(np.bincount(places, y) / np.where(counts, counts, np.nan), starts, ends)
 
+    def joined(self, others: list["Panel"]) -> "Panel":
+        """With the series that follow as many as these in each of the others."""
+        count = len(self)
+        values = np.concatenate([self.values, *(own.values[own.starts[count] :] for own in others)])
+        lengths = np.concatenate([[0], self.lengths, *(own.lengths[count:] for own in others)])
+        ends = np.concatenate([self.ends, *(own.ends[count:] for own in others)])
+        return Panel(values, lengths.cumsum(), ends)
+
     def __len__(self) -> int:
         return len(self.ends)
 

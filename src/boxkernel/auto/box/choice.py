@@ -10,11 +10,14 @@ from boxkernel.auto.box.machine import Choice, Division, Embedded
 from boxkernel.auto.box.search import CALIBRATING, SLIGHT, Search, Trial, probed
 from boxkernel.ensemble.blend import Blend
 from boxkernel.ensemble.held_out import HeldOut
+from boxkernel.ensemble.plan import Plan
 
 #: Lags behind the Blend, as shares of its loss: one that is not worth blocks, and one that no box
 #: of low rank will make up.
 _NEAR, _HOPELESS = 0.02, 0.1
 _WIDE_MARGIN = 16.0
+#: How much longer than a trial the last fit takes, for each row.
+_CERTIFYING = 3
 
 
 class Chosen(NamedTuple):
@@ -22,6 +25,14 @@ class Chosen(NamedTuple):
 
     trial: Trial
     search: Search
+
+    def rows_in_time(self, count: int, plan: Plan) -> int:
+        """How many of that many rows the last fit has time for."""
+        if not plan.clock.is_limited:
+            return count
+        trials = plan.clock.left / (_CERTIFYING * self.trial.seconds)
+        growth = trials if self.trial.choice.rank or self.search.division else math.sqrt(trials)
+        return min(count, max(int(self.trial.rows * growth), plan.first))
 
 
 def choose(search: Search, blend: Blend) -> Chosen:

@@ -1,17 +1,19 @@
 """The automatic box classifier: learn a metric, choose the settings, and fit one box machine."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.auto.box.choice import Chosen, choose
-from boxkernel.auto.box.machine import KERNEL, Embedded, Machine
+from boxkernel.auto.box.machine import KERNEL, TOL, Compact, Embedded, Machine
 from boxkernel.auto.box.metric import joint_mixing
 from boxkernel.auto.box.search import Search, Trial
 from boxkernel.auto.estimators import AutoClassifier
 from boxkernel.auto.training import Sample, Trained, train, warn_of_time
+from boxkernel.distributed import on_cluster
 from boxkernel.ensemble.blend import Blend, Part
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.declaration import estimator
@@ -19,16 +21,15 @@ from boxkernel.gp.covariance import Term
 from boxkernel.gp.expansion import BlockExpansion
 from boxkernel.runtime.arrays import bytes_of
 from boxkernel.runtime.clock import Clock
+from boxkernel.runtime.messages import Message, Setting
 from boxkernel.runtime.progress import progress_bar
 from boxkernel.runtime.warning import warn
 from boxkernel.serving.automatic import ServedBox
 
-_TOL, _USABLE = 1e-6, 0.05  # gaps: the one that is wanted, and the widest that is of use
+_USABLE = 0.05  # the widest gap that is of use
 _SEARCHED = 20_000  # rows, on which the Blend is solved and the settings are chosen
 _MOST_DIMENSIONS = 64
 _MOST_SMALL_CLASSES, _SMALL_CLASS = 250, 20  # classes, and rows
-#: How much longer than a trial the last fit takes, for each row.
-_CERTIFYING = 3
 
 
 @estimator
@@ -80,12 +81,35 @@ class AutoBoxClassifier(AutoClassifier):
             search = Search(data, count, ensemble.held, ensemble.expected, plan.within(0.6))
             chosen = choose(search, ensemble.blend)
             bar.update()
-            machine = _certified(chosen, plan)
+            if sample.whole is None:
+                machine = _certified(chosen, plan)
+                trial, count = (
+                    chosen.search.recalibrated(chosen.trial, machine),
+                    len(data.distinct.index),
+                )
+                compact = trial.data.compact(machine)
+            else:
+                trial, compact = sample.whole.certified(trained, chosen, plan)
+                count = sample.whole.table.count
             bar.update()
-        _warn_if_short(machine, chosen, plan.clock)
-        self._keep_machine(
-            trained, chosen.search.recalibrated(chosen.trial, machine), machine, random
-        )
+        _warn_if_short(compact.machine, count, chosen.search.is_cut_short, plan.clock)
+        self._keep_machine(trained, trial, compact, random)
+
+    def _fit_on_cluster(
+        self, given: Sequence[Any], plan: Plan, random: np.random.Generator
+    ) -> bool:
+        """A sample gives the columns, the metric and the settings."""
+        from boxkernel.auto.box.cluster import RANK, Whole
+
+        table = on_cluster(*given)
+        if table is None or table.count <= (size := table.sample_size(plan.sampled, plan.budget)):
+            return False
+        whole, drawn = Whole.sampled(self, table, size, plan.seed)
+        sample = self._sample((drawn.X, drawn.y, drawn.weights, drawn.groups), None)
+        self._targets(whole.classes, whole.totals)
+        self._learn(sample._replace(whole=whole), replace(plan, box_rank=RANK), random)
+        self._keep_background(sample.table.under(self.schema_), sample.weights)
+        return True
 
     @property
     def n_blocks_(self) -> int:
@@ -93,22 +117,21 @@ class AutoBoxClassifier(AutoClassifier):
         return len(self.blend_.kernels[0][1].offsets)
 
     def _keep_machine(
-        self, trained: Trained, trial: Trial, machine: Machine, random: np.random.Generator
+        self, trained: Trained, trial: Trial, compact: Compact, random: np.random.Generator
     ) -> None:
         """The machine is kept as a Blend of one part, which can be saved and exported."""
-        data, (sigma, margin, rank), blocks = trial.data, trial.choice, machine.blocks
-        cases, width = data.distinct.cases, len(data.mixing)
-        kept = np.unique(np.concatenate([block.support for block in blocks]))
+        data, (sigma, margin, rank), machine = trial.data, trial.choice, compact.machine
+        width, kept = len(data.mixing), compact.numbers
         expansion = BlockExpansion.of_blocks(
             Term(KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / sigma),
             replace(machine.cuts, levels=machine.cuts.levels / sigma),
-            [kept.searchsorted(block.support) for block in blocks],
-            [block.coef for block in blocks],
-            np.array([block.offsets for block in blocks]),
+            [block.support for block in machine.blocks],
+            [block.coef for block in machine.blocks],
+            np.array([block.offsets for block in machine.blocks]),
         )
-        rows, parts = data.rows[cases.rows[kept]], (Part("box", expansion, trial.link),)
-        blend = Blend(data.features, rows, cases.numbers[kept], parts, trial.offsets)
-        self._keep(trained, blend, kept, random)
+        parts = (Part("box", expansion, trial.link),)
+        blend = Blend(data.features, compact.rows, kept, parts, trial.offsets)
+        self._keep(trained, blend, compact.targets, random)
         self.sigma_, self.margin_, self.rank_ = sigma, margin, rank and len(kept)
         machines = slice(int(len(self.classes_) == 2), None)
         coef = np.zeros((len(kept), len(self.classes_)))
@@ -141,25 +164,24 @@ def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:
 def _certified(chosen: Chosen, plan: Plan) -> Machine:
     """The choice, fitted to all the rows. Short of time, it takes fewer."""
     trial, division, clock = chosen.trial, chosen.search.division, plan.clock
-    data, count = trial.data, trial.data.rows.shape[0]
-    if clock.is_limited:
-        trials = clock.left / (_CERTIFYING * trial.seconds)
-        growth = trials if trial.choice.rank or division else math.sqrt(trials)
-        count = min(count, max(int(trial.rows * growth), plan.first))
+    data, count = trial.data, chosen.rows_in_time(trial.data.rows.shape[0], plan)
     if division is None:
         division = data.whole(count if trial.choice.rank else min(count, plan.exact))
     elif count < len(division.homes):
         division = data.divided(count, min(plan.box_block, plan.exact // 2))
-    machine = data.fit(trial.choice, division, _TOL, Clock() if count <= plan.first else clock)
+    machine = data.fit(trial.choice, division, TOL, Clock() if count <= plan.first else clock)
     if machine.gaps.max() <= _USABLE or not clock.is_limited:
         return machine
-    return data.fit(trial.choice, data.whole(min(count, plan.first)), _TOL, Clock())
+    return data.fit(trial.choice, data.whole(min(count, plan.first)), TOL, Clock())
 
 
-def _warn_if_short(machine: Machine, chosen: Chosen, clock: Clock) -> None:
-    used, count, gap = machine.count, len(chosen.trial.data.distinct.index), machine.gaps.max()
+def _warn_if_short(machine: Machine, count: int, is_cut_short: bool, clock: Clock) -> None:
+    used, gap = machine.count, machine.gaps.max()
     left = f"The box machine has {used:,} of {count:,} rows, and a relative gap of {gap:.3g}."
-    if clock.is_limited and (used < count or chosen.search.is_cut_short or gap > _TOL):
+    if clock.is_limited and (used < count or is_cut_short or gap > TOL):
         warn_of_time(left)
-    elif not gap <= _TOL:
+    elif not gap <= TOL:
         warn(f"The fit did not converge. {left}", ConvergenceWarning)
+    elif used < count:
+        cause = "A model of all the rows would not fit within ", Setting("memory_limit"), ". "
+        warn(Message(*cause, left), ConvergenceWarning)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from boxkernel.runtime.warning import redirected
 from boxkernel.solvers.least_squares.left_out import left_out_scores
 
 KERNEL = "cauchy"
+TOL = 1e-6  # the gap of the last fit
 _LEAST_RIDGE = 0.1
 _BORDER = 1.0  # the rows from across its cuts that a block also learns from, as a share of its own
 _MINOR = 0.02  # of the variance
@@ -37,6 +38,22 @@ class Choice(NamedTuple):
     sigma: float
     margin: float
     rank: int | None = None
+
+    def machine(self, tol: float, clock: Clock, memory_limit: Any, seed: int) -> Any:
+        machine = (
+            BoxKernelClassifier(margin=self.margin)
+            if self.margin
+            else KernelRidgeClassifier(alpha=_LEAST_RIDGE)
+        )
+        return machine.set_params(
+            kernel=KERNEL,
+            sigma=self.sigma,
+            rank=self.rank,
+            tol=tol,
+            max_time=max(clock.left, 1e-9) if clock.is_limited else None,
+            memory_limit=memory_limit,
+            random_state=seed,
+        )
 
 
 class Solved(NamedTuple):
@@ -54,6 +71,16 @@ class Solved(NamedTuple):
     #: For each class.
     gaps: Floats
 
+    @classmethod
+    def of(cls, machine: Any, choice: Choice, rows: Indices, classes: int) -> "Solved":
+        """From a fitted machine, whose labels are places among that many classes."""
+        present, offsets, gaps = machine.classes_, -np.ones(classes), np.zeros(classes)
+        support = machine.support_ if len(machine.support_) else np.zeros(1, dtype=np.intp)
+        coef = np.zeros((len(support), classes))
+        coef[: len(machine.support_), present] = by_class(machine.dual_coef_.T)
+        offsets[present], gaps[present] = by_class(machine.intercept_[None])[0], machine.gap_
+        return cls(choice, rows, support, coef, offsets, gaps)
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -67,6 +94,16 @@ class Machine:
     def gaps(self) -> Floats:
         """The worst of each class."""
         return np.max([block.gaps for block in self.blocks], axis=0)
+
+
+class Compact(NamedTuple):
+    """A Machine with just the cases that it keeps, to which its blocks' `support` refers."""
+
+    machine: Machine
+    #: Each case's encoded row, its class, and its place in the caller's X.
+    rows: Rows
+    targets: Indices
+    numbers: Indices
 
 
 class Division(NamedTuple):
@@ -110,10 +147,13 @@ class Embedded:
 
     def divided(self, count: int, size: int) -> Division:
         """The first `count` rows, in blocks of about that size."""
-        if count <= size:
+        return self.in_blocks(count, -(-count // size))
+
+    def in_blocks(self, count: int, number: int) -> Division:
+        if number == 1:
             return self.whole(count)
         points, random = self.points(np.arange(count), np.float32), np.random.default_rng(self.seed)
-        cuts, own = divide(points, -(-count // size), random)
+        cuts, own = divide(points, number, random)
         homes = np.empty(count, dtype=np.intp)
         homes[np.concatenate(own)] = np.arange(len(own)).repeat(list(map(len, own)))
         # Rows that tie at a cut may be on either side of it, and no block may be left empty.
@@ -132,46 +172,33 @@ class Embedded:
 
     def solve(self, choice: Choice, rows: Indices, tol: float, clock: Clock) -> Solved:
         """Fit to the cases of some distinct rows. The gaps say whether the fit stopped short."""
-        cases, classes, used = (
-            self.distinct.cases,
-            self.distinct.likelihood.outputs,
-            self.cases_of(rows),
-        )
-        present, offsets, gaps = (
-            np.unique(cases.targets[used]),
-            -np.ones(classes),
-            np.zeros(classes),
-        )
-        if len(present) == 1:  # a Blend needs a row all the same
-            offsets[present] = 1.0
-            return Solved(choice, rows, used[:1], np.zeros((1, classes)), offsets, gaps)
+        cases, classes = self.distinct.cases, self.distinct.likelihood.outputs
+        used = self.cases_of(rows)
+        if len(present := np.unique(cases.targets[used])) == 1:  # a Blend needs a row all the same
+            offsets, zeros = np.where(np.arange(classes) == present, 1.0, -1.0), np.zeros(classes)
+            return Solved(choice, rows, used[:1], zeros[None], offsets, zeros)
         points = self.points(cases.rows[used])
-        machine = (
-            BoxKernelClassifier(margin=choice.margin)
-            if choice.margin
-            else KernelRidgeClassifier(alpha=_LEAST_RIDGE)
-        )
-        machine.set_params(
-            kernel=KERNEL,
-            sigma=choice.sigma,
-            rank=choice.rank,
-            tol=tol,
-            max_time=max(clock.left, 1e-9) if clock.is_limited else None,
-            memory_limit=max(self.room - points.nbytes, 1),
-            random_state=self.seed,
-        )
+        machine = choice.machine(tol, clock, max(self.room - points.nbytes, 1), self.seed)
         with redirected(lambda warning: None):
             machine.fit(points, cases.targets[used], cases.weights[used])
-        support = used[machine.support_] if len(machine.support_) else used[:1]
-        coef = np.zeros((len(support), classes))
-        coef[: len(machine.support_), present] = by_class(machine.dual_coef_.T)
-        offsets[present], gaps[present] = by_class(machine.intercept_[None])[0], machine.gap_
-        return Solved(choice, rows, support, coef, offsets, gaps)
+        solved = Solved.of(machine, choice, rows, classes)
+        return solved._replace(support=used[solved.support])
 
     def fit(self, choice: Choice, division: Division, tol: float, clock: Clock) -> Machine:
         """Blocks are solved side by side."""
         blocks = in_parallel(lambda rows: self.solve(choice, rows, tol, clock), division.blocks)
         return Machine(len(division.homes), division.cuts, blocks)
+
+    def compact(self, machine: Machine) -> Compact:
+        cases, kept = self.distinct.cases, np.unique(np.hstack([b.support for b in machine.blocks]))
+        blocks = [
+            block._replace(rows=kept[:0], support=kept.searchsorted(block.support))
+            for block in machine.blocks
+        ]
+        rows = self.rows[cases.rows[kept]]
+        return Compact(
+            replace(machine, blocks=blocks), rows, cases.targets[kept], cases.numbers[kept]
+        )
 
     def scores(self, solved: Solved, rows: Indices) -> Floats:
         """Rows by classes."""

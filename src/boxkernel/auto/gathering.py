@@ -1,0 +1,29 @@
+"""Bringing a Dask table to this process, for a fit that needs all its rows at hand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from boxkernel.distributed import computed
+from boxkernel.distributed.tables import bytes_of_table
+from boxkernel.runtime.memory import Budget, MemoryLimitError
+from boxkernel.runtime.messages import Message, text_of
+
+_WAY_ON = (
+    " To learn where the rows lie, start a distributed.Client() and use AutoBoxClassifier or "
+    "AutoKernelForecaster. For numbers, use KernelRidgeRegressor(rank=300). Or fit this model to a "
+    "sample of the rows: it then predicts on all of them lazily."
+)
+
+
+@contextmanager
+def gathered(budget: Budget, X: Any, *columns: Any) -> Iterator[list[Any]]:
+    """Yields them computed. A refusal for want of memory, here or within, names the way on."""
+    try:
+        if hasattr(X, "columns") or not np.isnan(X.nbytes):
+            budget.require(bytes_of_table(X), "Computing the Dask table X in this process")
+        yield computed(X, *columns)
+    except MemoryLimitError as error:
+        raise MemoryLimitError(Message(text_of(error), _WAY_ON)) from None
