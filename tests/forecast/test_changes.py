@@ -30,6 +30,17 @@ def test_a_series_that_comes_with_an_update_keeps_its_own_size():
     assert_same(model, X[~is_past])
 
 
+def test_a_new_series_gets_the_whole_effect_that_the_others_share_under_any_spelling():
+    X, y = long(100 * (1 + np.random.default_rng(0).normal(0, 0.01, (40, 39))))
+    X["offer"] = 1 * (np.random.default_rng(1).random(len(X)) < 0.3)
+    y, is_past, is_new = y * (1 + X["offer"]), X["date"] < "2023", X["shop"] > "s029"
+    model = forecaster(3).fit(X[is_past & ~is_new], y[is_past & ~is_new])
+    X.loc[is_new & (X["date"] < "2020-03"), "shop"] = X["shop"].str.upper()
+    model.update(X[is_past & is_new], y[is_past & is_new])
+    assert len(model.forecast(future=X[~is_past])) == 40 * 3
+    assert_allclose(model.predict(X[~is_past]), y[~is_past], rtol=0.06)
+
+
 @pytest.mark.filterwarnings("ignore::boxkernel.TableWarning")
 def test_a_record_that_was_entered_twice_leaves_the_series_as_they_are():
     X, y = long(10.0 ** np.arange(1, 6)[:, None] * (1 + NOISE[:, :25] / 100))

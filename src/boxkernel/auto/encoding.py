@@ -17,8 +17,8 @@ from boxkernel.auto.wide_columns import likely_slopes, read_designs
 from boxkernel.ensemble.distinct import DistinctRows
 from boxkernel.ensemble.plan import Plan
 from boxkernel.features.effects import Effects, beside
-from boxkernel.fitting.background import with_columns
 from boxkernel.gp.features import Features, columns_of
+from boxkernel.kernels.products import with_columns
 from boxkernel.runtime.arrays import Indices, Rows, spans
 from boxkernel.table.columns.base import UNSEEN
 from boxkernel.table.schema import Schema, TypedTable

@@ -7,7 +7,7 @@ import numpy as np
 from boxkernel.auto.training import Sample, Trained, train
 from boxkernel.ensemble.counts import Dispersion, learn_dispersion
 from boxkernel.ensemble.plan import Plan
-from boxkernel.fitting.background import with_columns
+from boxkernel.kernels.products import with_columns
 from boxkernel.likelihoods import Poisson
 from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.messages import Message, Setting

@@ -14,7 +14,7 @@ import numpy as np
 from boxkernel.ensemble.blend import Part
 from boxkernel.ensemble.growing import Growth
 from boxkernel.ensemble.member import Fitted, Task
-from boxkernel.ensemble.trees import Axes, Trees
+from boxkernel.ensemble.trees import EDGES, Axes, Trees, edges_between
 from boxkernel.fitting.folds import Fold
 from boxkernel.gp.features import Features, columns_of
 from boxkernel.likelihoods import Observations
@@ -24,7 +24,6 @@ from boxkernel.runtime.cores import in_parallel
 
 #: Under monotone columns the trees carry most of the model, so each sequence gets more rows.
 _FOLDS, _MONOTONE_FOLDS = 4, 8
-_EDGES = 128  # on an axis
 _ROUND, _MOST_TREES = 10, 500
 _LEAST_GAIN = 2e-4  # of the loss
 _FAMILIAR = 10.0  # rows, at which a level's mean target counts as much as the table's
@@ -117,8 +116,8 @@ def _even_folds(rows: Indices, count: int) -> list[Fold]:
 
 def _axes(rows: Rows, features: Features, data: Observations) -> Axes:
     columns = _columns_used(features)
-    edges = np.full((len(columns), _EDGES + 1), np.inf)
-    ranks = np.empty((len(columns), _EDGES + 3), np.uint8)
+    edges = np.full((len(columns), EDGES + 1), np.inf)
+    ranks = np.empty((len(columns), EDGES + 3), np.uint8)
     centred = data.targets - data.mean
     # Levels are put in order along the direction in which the targets vary most.
     leading = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
@@ -140,17 +139,4 @@ def _axes(rows: Rows, features: Features, data: Observations) -> Axes:
 
 def _around(cells: Floats) -> Floats:
     """Edges that set each level apart, and the unseen ones, whose code is below 0."""
-    return np.r_[-0.5, np.unique(cells[cells >= 0])[:_EDGES] + 0.5]
-
-
-def edges_between(values: Floats) -> Floats:
-    """Edges between neighbouring values: at quantiles of the rows, and of the distinct values."""
-    distinct = np.unique(values)
-    # Values that differ only by rounding, as two sines may, are not set apart.
-    lower = np.flatnonzero(np.diff(distinct) > 1e-12 * np.median(np.abs(np.r_[distinct, 0])))
-    if len(lower) > _EDGES:
-        shares = np.linspace(0, 1, 3 * _EDGES // 4)
-        of_rows = np.searchsorted(distinct, np.quantile(values, shares, method="lower"))
-        lower = np.intersect1d(lower, np.r_[of_rows, lower[:: 1 + 4 * len(lower) // _EDGES]])
-    # Not quite half way, where a new cell may well lie and rounding would decide its side.
-    return 0.5001 * distinct[lower] + 0.4999 * distinct[lower + 1]
+    return np.r_[-0.5, np.unique(cells[cells >= 0])[:EDGES] + 0.5]

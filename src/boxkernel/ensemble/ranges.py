@@ -22,7 +22,7 @@ from boxkernel.gp.features import columns_of
 from boxkernel.gp.variance import PredictiveVariance
 from boxkernel.model.predictive import Predictive, SymmetricErrors, TabulatedErrors
 from boxkernel.runtime.arrays import Floats, Rows
-from boxkernel.runtime.cores import own_cores
+from boxkernel.runtime.cores import in_parallel, own_cores
 
 _TREND_DOUBT = 0.25  # the standard deviation of a continued trend, as a share of it
 
@@ -74,9 +74,12 @@ class Spread:
     ) -> Predictive:
         """The distribution of the targets of some encoded rows."""
         scale, bulk = np.empty(len(mean)), mean - self.excess
+
+        def fill(strip: slice) -> None:
+            scale[strip] = self._scale(blend, novelty, rows[strip], bulk[strip])
+
         with own_cores():
-            for strip in blend.strips(len(mean)):
-                scale[strip] = self._scale(blend, novelty, rows[strip], bulk[strip])
+            in_parallel(fill, blend.strips(len(mean)))
         return Predictive(mean, scale, self.errors.at(scale), self.floor, self.excess)
 
     def _scale(self, blend: Blend, novelty: Novelty | None, rows: Rows, mean: Floats) -> Floats:

@@ -19,6 +19,7 @@ Ranks = NDArray[np.uint8]
 Singles = NDArray[np.float32]
 _STRIP = 512  # rows, whose leaves stay in the cache
 _PROBES = 256
+EDGES = 128  # on an axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,19 @@ class Trees:
         agree &= len(axes.edges) == width and axes.ranks.shape == (width, axes.edges.shape[1] + 2)
         if not (agree and axes.edges.size and self.along.min() >= 0 and self.along.max() < width):
             raise ValueError("the sizes of its trees and their axes do not agree")
+
+
+def edges_between(values: Floats) -> Floats:
+    """Edges between neighbouring values: at quantiles of the rows, and of the distinct values."""
+    distinct = np.unique(values)
+    # Values that differ only by rounding, as two sines may, are not set apart.
+    lower = np.flatnonzero(np.diff(distinct) > 1e-12 * np.median(np.abs(np.r_[distinct, 0])))
+    if len(lower) > EDGES:
+        shares = np.linspace(0, 1, 3 * EDGES // 4)
+        of_rows = np.searchsorted(distinct, np.quantile(values, shares, method="lower"))
+        lower = np.intersect1d(lower, np.r_[of_rows, lower[:: 1 + 4 * len(lower) // EDGES]])
+    # Not quite half way, where a new cell may well lie and rounding would decide its side.
+    return 0.5001 * distinct[lower] + 0.4999 * distinct[lower + 1]
 
 
 @compiled

@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.inspection import partial_dependence
 
 from boxkernel.explanation.subject import Subject
-from boxkernel.fitting.background import with_columns
 from boxkernel.fitting.fitted import Model
-from boxkernel.kernels.products import dense
+from boxkernel.kernels.products import dense, with_columns
 from boxkernel.model.coding import Classes, Regression
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.runtime.wording import quoted

@@ -114,3 +114,7 @@ def _prepared(game: Game, background: Floats, ordered: Indices, seed: int) -> Sh
 @lru_cache(maxsize=8)
 def _kept_for(fingerprint: bytes) -> list[Shapley]:
     return []
+
+
+#: Drops all that has been prepared.
+forget = _kept_for.cache_clear

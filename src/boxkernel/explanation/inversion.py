@@ -11,14 +11,13 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.fitted import TRAINING_ROWS, Encoder, Model
 from boxkernel.kernels.products import dense
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Rows
 from boxkernel.runtime.warning import redirected
 from boxkernel.table.schema import Schema, TypedTable
 
-TRAINING_ROWS = "some training rows"
 _CHECKED = 10  # rows, which go forward again to show that the way back was true
 
 

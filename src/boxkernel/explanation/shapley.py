@@ -23,9 +23,9 @@ from boxkernel.explanation.surrogate import Surrogate
 from boxkernel.explanation.walks import Game, Walks
 from boxkernel.runtime.arrays import Floats, Indices, spans
 
-#: The relative error that ends a row's walks grows by this with each round. So a row that is hard
-#: to measure gets more of them, and yet is left a larger error.
-_TOLERANCE = 0.04
+#: The relative error that ends a row's walks grows by this with each walk, up to a limit for each
+#: round. So a row that is hard to measure gets more of them, and yet is left a larger error.
+_TOLERANCE, _ROUND_TOLERANCE = 0.0055, 0.07
 _ROUND_STEPS, _MOST_STEPS = 160, 8000  # in one direction
 _FEWEST_WALKS, _MOST_ROUNDS = 6, 8
 _JUDGES = 8  # the fewest background rows that measure a walk's error
@@ -105,7 +105,8 @@ class Shapley:
             count += len(origins)
             effects[left] = known[left] + (means := sums[left] / count)
             doubts = np.sqrt((squares[left] / count - means**2).clip(0) / (count - 1)).sum(axis=1)
-            left = left[doubts > number * _TOLERANCE * np.abs(effects[left]).sum(axis=1)]
+            tolerance = min(count * _TOLERANCE, number * _ROUND_TOLERANCE)
+            left = left[doubts > tolerance * np.abs(effects[left]).sum(axis=1)]
             if not len(left):
                 break
         return effects

@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from boxkernel.distributed import computed
-from boxkernel.explanation.inversion import TRAINING_ROWS, kept_rows
-from boxkernel.fitting.background import with_columns
-from boxkernel.fitting.fitted import Encoder, Model
+from boxkernel.fitting.fitted import TRAINING_ROWS, Encoder, Model
 from boxkernel.forecast.scorer import Forecasted
-from boxkernel.kernels.products import dense
+from boxkernel.kernels.products import dense, with_columns
 from boxkernel.model.bounds import unbounded
 from boxkernel.model.expansion import Expansion
 from boxkernel.runtime.arrays import Floats, Rows
@@ -76,7 +73,7 @@ class Subject:
             return cls._of_whole_rows(model, X)
         names = list(map(str, X.columns)) if is_frame else [f"x{j}" for j in range(width)]
         if background is None:
-            others, what = kept_rows(model) or (None, "")
+            others, what = _kept_rows(model)
         else:
             others, what = _checked(model, background), _GIVEN
         if is_frame and isinstance(others, pd.DataFrame):
@@ -146,11 +143,17 @@ def _usual_rows(model: Model, table: TypedTable) -> tuple[Rows | None, str]:
         return _like(table.matrix, model.encoder.background), TRAINING_ROWS
     shape = (1, table.shape[1])
     if not table.schema.allows_missing:  # a model of plain numbers, which has been given a Schema
-        rows, what = kept_rows(model) or (None, "")
+        rows, what = _kept_rows(model)
         return None if rows is None else _like(table.matrix, rows), what
     if sparse.issparse(table.matrix):
         return sparse.csr_matrix(shape), "a row of zeros"
     return np.full(shape, np.nan), "a row with every cell missing"
+
+
+def _kept_rows(model: Model) -> tuple[Any, str]:
+    from boxkernel.explanation.inversion import kept_rows  # which loads scikit-learn
+
+    return kept_rows(model) or (None, "")
 
 
 def _with_texts_of(table: TypedTable, other: TypedTable) -> tuple[TypedTable, Rows]:
@@ -212,4 +215,6 @@ def _cells(frame: pd.DataFrame, numbers: Floats, *, as_array: bool = False) -> A
 
 
 def _items(items: Any, numbers: Floats) -> Any:
+    from sklearn.utils import _safe_indexing
+
     return _safe_indexing(items, numbers[:, 0].astype(int))

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import beta
 
-from boxkernel.ensemble.boosting import edges_between
 from boxkernel.ensemble.growing import Growth
-from boxkernel.ensemble.trees import Axes, Ranks, Trees
+from boxkernel.ensemble.trees import Axes, Ranks, Trees, edges_between
 from boxkernel.explanation.walks import Game
 from boxkernel.likelihoods import Gaussian
 from boxkernel.runtime.arrays import Floats, Indices, Rows

@@ -11,7 +11,8 @@ from sklearn.utils import _safe_indexing
 
 from boxkernel.distributed import is_dask
 from boxkernel.fitting.inputs import check_weights
-from boxkernel.runtime.arrays import Floats, Indices, Rows
+from boxkernel.kernels.products import with_columns
+from boxkernel.runtime.arrays import Indices, Rows
 from boxkernel.table.schema import TypedTable
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 16, 200, 2**13
@@ -49,14 +50,6 @@ def _of_table(table: TypedTable, sample_weight: Any) -> Rows | None:
     rows = table.matrix[_drawn(table.matrix, sample_weight)]
     texts = [table.schema.names.index(name) for name in table.texts]
     return with_columns(rows, texts, np.nan)
-
-
-def with_columns(matrix: Rows, columns: list[int], values: Floats | float) -> Rows:
-    """A copy of a dense or sparse matrix, with other values in some columns."""
-    changed = matrix.tolil() if sparse.issparse(matrix) else matrix.copy()
-    if columns:
-        changed[:, columns] = values
-    return changed.tocsr() if sparse.issparse(changed) else changed
 
 
 def _drawn(X: Any, sample_weight: Any) -> Indices:

@@ -19,6 +19,9 @@ from boxkernel.model.scorer import Scorer
 from boxkernel.runtime.arrays import Floats, Indices, Rows
 from boxkernel.table.schema import Schema, TypedTable
 
+#: What an Encoder's background is, in words.
+TRAINING_ROWS = "some training rows"
+
 
 def unchanged(X: Any) -> Any:
     return X

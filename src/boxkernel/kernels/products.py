@@ -42,6 +42,14 @@ class _Dense:
         return _Dense(self.values[which], self.norms[which])
 
 
+def with_columns(matrix: Rows, columns: list[int], values: Floats | float) -> Rows:
+    """A copy of a dense or sparse matrix, with other values in some columns."""
+    changed = matrix.tolil() if sparse.issparse(matrix) else matrix.copy()
+    if columns:
+        changed[:, columns] = values
+    return changed.tocsr() if sparse.issparse(changed) else changed
+
+
 def dense(rows: Rows) -> Floats:
     """Feature rows as a contiguous float64 array."""
     return np.ascontiguousarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)

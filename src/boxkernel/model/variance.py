@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats
 
 #: The most rows in R.
@@ -19,7 +20,7 @@ REFERENCES = 768
 
 @dataclass(frozen=True, eq=False)
 class PosteriorVariance:
-    """``root.T @ root`` is inv(K_RR + N), and `noise` is the diagonal of N."""
+    """With `root` lower triangular, root' root is inv(K_RR + N). `noise` is N's diagonal."""
 
     root: Floats
     noise: Floats
@@ -30,14 +31,17 @@ class PosteriorVariance:
         noise = np.maximum(noise, 1e-10 * np.abs(matrix.diagonal()).max(initial=1e-300))
         try:
             factor = np.linalg.cholesky(matrix + np.diag(noise))
-            return cls(solve_triangular(factor, np.eye(len(noise)), lower=True), noise)
+            return cls(solve_triangular(factor, np.eye(len(noise)), lower=True).copy(), noise)
         except np.linalg.LinAlgError:
             values, vectors = np.linalg.eigh(matrix)
-            return cls((vectors / np.sqrt(np.abs(values) + noise.mean())).T, noise)
+            root = (vectors / np.sqrt(np.abs(values) + noise.mean())).T
+            return cls(np.flip(np.linalg.qr(root[:, ::-1])[1]).copy(), noise)
 
     def __call__(self, block: Floats, diagonal: Floats) -> Floats:
         """g for rows whose kernel values with R are `block`, and with themselves `diagonal`."""
-        whitened = block @ self.root.T
+        whitened = np.array(block, float, order="C")
+        if whitened.size:
+            blas.multiply_by_triangle(whitened, self.root, transpose=True)
         return np.maximum(diagonal - np.einsum("ij,ij->i", whitened, whitened), 0.0)
 
     def left_out(self) -> Floats:

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -16,6 +17,7 @@ from boxkernel.runtime.limits import MAX_MANIFEST_BYTES, MAX_UNPACKED_BYTES, che
 
 FORMAT_VERSION = 3
 MANIFEST, CHECKSUM = "boxkernel.json", "sha256"
+_PROBE = 4096  # bytes
 _FIRST_NAME = slice(30, 30 + len(MANIFEST))  # where ZIP puts the name of its first member
 
 
@@ -29,7 +31,8 @@ def write_archive(stream: IO[bytes], manifest: dict[str, Any], arrays: list[np.n
         def add(name: str, content: Any) -> None:
             member = zipfile.ZipInfo(name)
             member.external_attr = 0o644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            method = zipfile.ZIP_DEFLATED if _shrinks(content) else zipfile.ZIP_STORED
+            archive.writestr(member, content, method, compresslevel=1)
             digest.update(content)
 
         add(MANIFEST, text)
@@ -38,6 +41,12 @@ def write_archive(stream: IO[bytes], manifest: dict[str, Any], arrays: list[np.n
             np.lib.format.write_array(buffer, array, version=(1, 0), allow_pickle=False)
             add(f"arrays/{k}.npy", buffer.getbuffer())
         add(CHECKSUM, digest.hexdigest().encode())
+
+
+def _shrinks(content: Any) -> bool:
+    """Coefficients hardly do, and compressing them would take most of the time."""
+    middle = content[len(content) // 2 :][:_PROBE]
+    return len(content) < _PROBE or len(zlib.compress(middle, 1)) < 0.8 * len(middle)
 
 
 def read_archive(stream: IO[bytes], source: str) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -24,7 +24,7 @@ from boxkernel.ensemble.plan import Plan
 from boxkernel.features.effects import Effects
 from boxkernel.fitting.inputs import check_targets, check_weights
 from boxkernel.fitting.targets import label_codes
-from boxkernel.gp.blocks import Cuts, divide
+from boxkernel.gp.blocks import Cuts, divide, with_borders
 from boxkernel.kernels.products import dense
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.clock import Clock
@@ -33,8 +33,9 @@ from boxkernel.table.schema import Schema
 
 #: Many rows support a higher rank than few do.
 RANK = 300
+_BORDER = 0.3  # the rows from across its cuts that a shard also gets, as a share of its own
 _OF_A_CLASS = 200  # rows, that the sample has if the table does
-_COPIES = 4  # of a model in blocks, that the client holds while it puts one together
+_COPIES = 6  # of a model in blocks, that the client holds while it puts one together
 
 
 class Encoding(NamedTuple):
@@ -220,8 +221,7 @@ def _routed(chunk: Chunk, data: Embedded, cuts: Cuts) -> list[Chunk]:
         merged = _merged(chunk, data)
         cases = merged.distinct.cases
         chunk = Chunk(merged.rows[cases.rows], cases.targets, cases.weights, None, cases.numbers)
-    homes = cuts.blocks_of(_points(chunk, data))
-    return [chunk.take(np.flatnonzero(homes == k)) for k in range(len(cuts.levels) + 1)]
+    return [chunk.take(rows) for rows in with_borders(_points(chunk, data), cuts, _BORDER)]
 
 
 def _shard(pieces: list[Chunk], data: Embedded) -> tuple[Embedded, list[int]]:
@@ -235,11 +235,13 @@ def _solved(shard: Embedded, choice: Choice, blocks: int) -> Compact:
 
 
 def _joined(between: Cuts, shards: list[Compact]) -> Compact:
-    normals, levels, blocks, first = [], [], [], 0
-    for k, (machine, *_, numbers) in enumerate(shards):
+    """A row of a border may be kept by two shards."""
+    numbers, firsts = np.unique(np.hstack([own.numbers for own in shards]), return_index=True)
+    normals, levels, blocks = [], [], []
+    for k, (machine, *_, own) in enumerate(shards):
         normals += [machine.cuts.normals, between.normals[k : k + 1]]
         levels += [machine.cuts.levels, between.levels[k : k + 1]]
-        blocks += [block._replace(support=first + block.support) for block in machine.blocks]
-        first += len(numbers)
+        blocks += [b._replace(support=numbers.searchsorted(own[b.support])) for b in machine.blocks]
     machine = Machine(0, Cuts(np.vstack(normals), np.concatenate(levels)), blocks)
-    return Compact(machine, *(np.concatenate([shard[k] for shard in shards]) for k in (1, 2, 3)))
+    rows, targets = np.vstack([own.rows for own in shards]), np.hstack([s.targets for s in shards])
+    return Compact(machine, rows[firsts], targets[firsts], numbers)
