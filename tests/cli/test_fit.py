@@ -13,6 +13,7 @@ from sklearn.svm import SVR
 
 import boxkernel
 from boxkernel.cli.options import MACHINES, PARAMETERS
+from boxkernel.cli.parser import parse
 from tests.data import data_path
 from tests.forms import plants
 
@@ -283,3 +284,12 @@ def test_public_files_need_no_more_than_the_target(run, name, target):
         # A constant answer gets the majority rate, and recalls just one of the classes.
         assert figures["accuracy"] > figures["majority_rate"] + 0.02
         assert figures["balanced_accuracy"] > 1 / len(fitted["classes"]) + 0.1
+
+
+def test_the_options_of_the_classical_machines_come_last_in_the_help(capsys):
+    with pytest.raises(SystemExit):
+        parse(["fit", "--help"])
+    common, classical = capsys.readouterr().out.split("\nclassical machines")
+    for option in ("--kernel NAME", "--margin X", "--scale {", "--rank N"):
+        assert option in classical and option not in common
+    assert all(option in common for option in ("--model NAME", "--max-time", "--class-weight"))

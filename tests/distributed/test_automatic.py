@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 
 import boxkernel as bk
 from boxkernel.auto.box import cluster
+from boxkernel.cli import main
 from boxkernel.distributed.cluster import ClusterBlocks
 
 dd = pytest.importorskip("dask.dataframe")
@@ -100,6 +101,20 @@ def test_every_automatic_model_predicts_lazily():
         assert_allclose(model.predict(rows).compute(), model.predict(X))
         assert_allclose(model.predict_interval(rows).compute(), model.predict_interval(X))
         assert_allclose(model.predict(rows, True)[1].compute(), model.predict(X, True)[1])
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize(
+    "options", [[], ["--threshold", "0.3"], ["--model", "svm", "--probability"]]
+)
+def test_a_model_of_the_command_line_predicts_lazily(tmp_path, options):
+    X, y = customers(300)
+    X.assign(y=y == "stays").to_csv(data := tmp_path / "data.csv", index=False)
+    assert main(["fit", str(data), "-o", str(tmp_path / "m"), *options]) == 0
+    model, rows = bk.load(tmp_path / "m"), dd.from_pandas(X, npartitions=3)
+    assert_array_equal(model.predict(rows).compute(), model.predict(X))
+    for name in ("predict_proba", "decision_function"):
+        assert_allclose(getattr(model, name)(rows).compute(), getattr(model, name)(X))
 
 
 def test_a_low_rank_is_certified_on_all_the_rows(client, small_sample, monkeypatch, tmp_path):

@@ -105,6 +105,32 @@ def automatic_models():
     yield "orders-threshold", box.fit(table[:100], level[:100] > 1.5)
     encoded = make_pipeline(boxkernel.TableEncoder(), boxkernel.BoxKernelClassifier())
     yield "orders-encoded", encoded.fit(table[:100], level[:100] > 1.5)
+    some, part = table[:150], level[:150]
+    monotone = boxkernel.AutoKernelClassifier(monotonic_cst={"weight": 1})
+    yield "orders-monotone", monotone.fit(some, part > 1.5)
+    several = boxkernel.AutoKernelRegressor(bounds=(-3, 8))
+    yield "orders-several", several.fit(some, np.c_[part, np.sin(part)])
+    counts = boxkernel.AutoKernelRegressor(exposure="years")
+    yield "orders-exposure", counts.fit(with_years(some), np.exp(part / 2).round())
+    with patch.object(plan, "USUAL", plan.Plan(exact=200, large=150, box_rank=2)):
+        yield "orders-blocks", boxkernel.AutoBoxClassifier().fit(table, level.round().clip(0, 2))
+    past = sales(0, 30)
+    forecaster = boxkernel.AutoKernelForecaster(time="month", series="shop", horizon=3)
+    yield "shops", forecaster.fit(past.drop(columns="sales"), past["sales"])
+
+
+def with_years(table):
+    return table.assign(years=1 + np.arange(len(table)) % 4 / 2)
+
+
+def sales(first, stop):
+    """Some months of three shops, with an offer that is known ahead."""
+    month, shop = np.divmod(np.arange(3 * first, 3 * stop), 3)
+    offer = 1.0 * ((month + shop) % 5 == 0)
+    level = 10.0**shop * (3 + np.sin(month * np.pi / 6) + offer + np.sin(month**1.5 + shop) / 10)
+    months = pd.date_range("2020-01", periods=stop, freq="MS")[month]
+    names = np.array(["a", "b", "c"])[shop]
+    return pd.DataFrame({"month": months, "shop": names, "offer": offer, "sales": level})
 
 
 def answers(name, model):
@@ -115,6 +141,10 @@ def answers(name, model):
         rows = plants(3).assign(**frame, kind="tall")
     if name.startswith("orders"):
         rows = orders(706)[0].iloc[[3, 17, 50, 700, 703, 705]]
+    if name == "orders-exposure":
+        rows = with_years(rows)
+    if name == "shops":
+        rows = sales(30, 32)
     methods = ["predict"]
     if hasattr(model, "decision_function"):
         methods += ["decision_function"]
@@ -124,6 +154,9 @@ def answers(name, model):
         "AutoKernelRegressor",
         "AutoKernelForecaster",
         "orders-forecast",
+        "orders-several",
+        "orders-exposure",
+        "shops",
         "table-intervals",
     ):
         methods += ["predict_interval"]

@@ -180,7 +180,9 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
             return then(served.scores(X))
         from boxkernel.distributed.chunks import lazily
 
-        return lazily(partial(self._apply, then=then), X, then(np.empty((0, served.outputs))))
+        return lazily(
+            partial(self._apply, then=then), X, then(np.empty((0, served.coding().machines)))
+        )
 
     def _overview(self) -> str | None:
         return overview(self, self.schema_) if hasattr(self, "blend_") else None

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from boxkernel import __version__
 from boxkernel.cli.options import (
+    AUTOMATIC_MACHINE,
     KNOWLEDGE,
     LIMITS,
     MACHINES,
@@ -23,6 +24,7 @@ EXAMPLES = {
     "fit": [
         "fit penguins.csv --target species -o penguins.model",
         "fit houses.csv --target price --time sold -o prices.model",
+        "fit loans.csv --target default --decreasing income -o loans.model",
         "fit sample:wdbc --model svm --tune --probability -o wdbc.model",
     ],
     "predict": [
@@ -63,6 +65,7 @@ _THRESHOLD = "predict the event when its probability is at least P (two classes 
 _EVENT = "the class that you want to catch, if there are two (default: {})"
 _TARGET = "what to predict (default: label, target, class or y)"
 _SEED = "the seed of all random choices (default: 0)"
+_COMMON = ("class_weight", *LIMITS)
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -249,34 +252,52 @@ def _training(command: ArgumentParser, *, several: bool) -> None:
         add(name, metavar="COLUMN", help=help)
     if not several:
         _series(add)
-    help = "how a classical machine scales numbers (default: standard, unless most are zeros)"
-    add("--scale", choices=["standard", "range", "none"], help=help)
 
     if several:
         command.set_defaults(**dict.fromkeys(KNOWLEDGE))
     else:
         _knowledge(command)
 
-    group = command.add_argument_group("machines" if several else "machine")
-    add, names = group.add_argument, ", ".join(MACHINES)
+    _machine(command.add_argument_group("machines" if several else "machine"), several=several)
+    _reading(command)
+    _classical(command, several=several)
+
+
+def _machine(group: Any, *, several: bool) -> None:
+    add, automatic = group.add_argument, AUTOMATIC_MACHINE.values()
     if several:
-        add("--models", type=_machines, metavar="A,B", help=f"any of {names} (default: all)")
-        add("--tune", action=BooleanOptionalAction, default=True, help="tune each machine first")
+        help = f"any of {', '.join(MACHINES)} (default: all)"
+        add("--models", type=_machines, metavar="A,B", help=help)
     else:
         help = (
-            f"one of {names}. The default is auto-box for classes and auto for numbers. It is box "
-            "or ridge for sparse files, matrices and strings, or with an option such as --kernel"
-        )
+            "auto-box, the default for classes, or auto, the default for numbers and the most "
+            "accurate for classes. The classical machines are "
+        ) + ", ".join(name for name in MACHINES if name not in automatic)
         add("--model", choices=MACHINES, metavar="NAME", help=help)
-        _switch(group, "--tune", "choose by cross-validation the settings that you do not give")
     add("--scoring", metavar="NAME", help="the score to tune, rank and judge by, such as roc_auc")
     add("--threshold", type=_probability, metavar="P", help=_THRESHOLD)
     add("--event", metavar="LABEL", help=_EVENT.format("the rare one, or else the second"))
-    add("--n-jobs", type=int, metavar="N", help="how many fits run at once in tuning")
     add("--random-state", "--seed", type=whole_number, default=0, metavar="N", help=_SEED)
+    for name in _COMMON:
+        add(flag(name), default=None, **PARAMETERS[name])
+
+
+def _classical(command: ArgumentParser, *, several: bool) -> None:
+    about = "Without --model, most of these choose box for classes or ridge for numbers."
+    group = command.add_argument_group(
+        "classical machines (the automatic ones need none of these)", None if several else about
+    )
+    add = group.add_argument
+    if several:
+        add("--tune", action=BooleanOptionalAction, default=True, help="tune each machine first")
+    else:
+        _switch(group, "--tune", "choose by cross-validation the settings that you do not give")
+    add("--n-jobs", type=int, metavar="N", help="how many fits run at once in tuning")
+    help = "how numbers are scaled (default: standard, unless most are zeros)"
+    add("--scale", choices=["standard", "range", "none"], help=help)
     for name, settings in PARAMETERS.items():
-        add(*(["-C"] if name == "C" else []), flag(name), default=None, **settings)
-    _reading(command)
+        if name not in _COMMON:
+            add(*(["-C"] if name == "C" else []), flag(name), default=None, **settings)
 
 
 def _knowledge(command: ArgumentParser) -> None:

@@ -45,10 +45,6 @@ class Served(ABC):
             table = step.transform(table)
         return self.scorer().scores(table)
 
-    @property
-    def outputs(self) -> int:
-        return self.coding().machines
-
     def read(self, X: Any) -> TypedTable:
         warn_of_drift(table := read_rows(self.fit, X), self.fit.novelty_)
         return table
@@ -79,10 +75,6 @@ class Served(ABC):
 
 
 class ServedClassifier(Served):
-    @property
-    def outputs(self) -> int:
-        return len(self.fit.classes_)
-
     def scorer(self) -> Scorer:
         fit = self.fit
         if fit.novelty_ is None:

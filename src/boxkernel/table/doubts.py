@@ -22,8 +22,7 @@ class Doubts:
         if self.missing:
             note(
                 f"{source} has {counted(self.missing.total(), 'missing cell')}: "
-                f"{_by_column(self.missing)}. A missing cell counts as the training rows' median, "
-                "or as a category of its own."
+                f"{_by_column(self.missing)}. The model allows for missing cells."
             )
         if self.unseen:
             note(

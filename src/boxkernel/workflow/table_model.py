@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from boxkernel.diagnosis.choice import relearnt_schema
+from boxkernel.distributed import is_dask
 from boxkernel.estimators import intervals
 from boxkernel.estimators.display import notebook_methods, overview
 from boxkernel.export.registration import Convertible
@@ -105,6 +107,8 @@ class TableModel(TableFit, BaseEstimator, metaclass=Convertible):
             return self._ask("predict", X, **options)
         if not (model := self.__model__()).has_probabilities:
             raise ValueError("A threshold needs a machine that was fitted with probability=True.")
+        if is_dask(X):
+            return self._lazily(self.predict, X, "predict")
         return model.answers(X, model.coding.predict)
 
     @available_if(_machine_has("predict_proba"))
@@ -120,10 +124,19 @@ class TableModel(TableFit, BaseEstimator, metaclass=Convertible):
 
     def _ask(self, method: str, X: Any, **options: Any) -> Any:
         check_is_fitted(self)
+        if is_dask(X) and not options:
+            return self._lazily(partial(self._ask, method), X, method)
         rows = self._read(X)
         for _, step in self.pipeline.steps[:-1]:
             rows = step.transform(rows)
         return getattr(self.machine, method)(rows, **options)
+
+    def _lazily(self, answer: Callable[[Any], Any], X: Any, method: str) -> Any:
+        from boxkernel.distributed.chunks import lazily
+
+        model, names = self.__model__(), {"predict_proba": "probabilities", "predict": "predict"}
+        read = getattr(model.coding, names.get(method, "decision"))
+        return lazily(answer, X, read(np.empty((0, model.coding.machines))))
 
     def __model__(self) -> Model:
         return self._around(model_of(self.pipeline))
