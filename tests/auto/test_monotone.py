@@ -208,3 +208,15 @@ def test_no_forecast_or_sample_passes_its_bounds(tmp_path):
 def test_bad_bounds_are_refused(bounds, words):
     with pytest.raises(ValueError, match=words):
         AutoKernelRegressor(bounds=bounds).fit(np.arange(48.0)[:, None], falling()[1])
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_steps")
+def test_a_direction_that_is_meant_for_the_other_class_gets_a_warning(recwarn):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"income": random.normal(size=400), "age": random.normal(size=400)})
+    y = np.where(X["income"] + random.logistic(size=400) < -1, "default", "repaid")
+    AutoKernelClassifier(monotonic_cst={"income": 1, "age": 1}).fit(X, y)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="probability of 'repaid' rises as 'income' rises"):
+        AutoKernelClassifier(monotonic_cst={"income": -1}).fit(X, y)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import boxkernel as bk
 from boxkernel.readers import batches
+from tests.persistence.make_stored_models import sales
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("few_steps")]
 WITHOUT = (
@@ -60,3 +61,21 @@ def test_reasons_are_the_leading_effects_in_any_batch(run, loans, monkeypatch):
     assert_allclose(found["effect_1"], [effects.at[k, name] for k, name in leading.items()])
     assert (found["effect_1"].abs() >= found["effect_2"].abs()).all()
     assert run("predict m loans.csv --reasons 9").out.count("reason_") == 3
+    against = pd.read_csv(io.StringIO(run("predict m loans.csv --reasons 1 --positive").out))
+    assert_allclose(against["effect_1"], effects.where(effects > 0).max(axis=1))
+    assert against["reason_1"].isna().equals(against["effect_1"].isna())
+
+
+def test_a_forecaster_of_the_command_line_works_in_python(run):
+    rows = sales(0, 32)
+    rows[:84].to_csv("sales.csv", index=False)
+    run("fit sales.csv --target sales --time month --series shop --horizon 2 -o m")
+    model, later, plan = bk.load("m"), rows[84:90].replace({"shop": {"c": "d"}}), rows[90:]
+    assert_allclose(
+        model.forecast(future=rows[84:])["prediction"].sum(), model.predict(rows[84:90]).sum()
+    )
+    model.update(later, later["sales"])
+    with pytest.warns(UserWarning, match="leaves out 1 of the series.*shop 'c'"):
+        found = model.forecast(future=(plan := plan.replace({"shop": {"c": "d"}})))
+    assert_allclose(plan.merge(found)["prediction"], model.predict(plan))
+    assert model.sample(plan, 5).shape == (6, 5)

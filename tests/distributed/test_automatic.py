@@ -158,6 +158,15 @@ def test_a_model_too_large_for_the_client_takes_fewer_rows_and_says_so(
     assert model.score(*districts(2000, 1)) > 0.7
 
 
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(client, small_sample):
+    X, y = customers(9000)
+    with pytest.raises(ValueError, match="Every row needs a label"):
+        bk.AutoBoxClassifier().fit(*spread(X, y.mask(y.index == 7001)))
+    X.loc[7001, "age"] = np.inf
+    with pytest.raises(ValueError, match="row 7001"):
+        bk.AutoBoxClassifier().fit(*spread(X, y))
+
+
 def test_the_blend_names_the_way_on():
     X, y = spread(*customers(30_000))
     for limit in ("100kB", "3MB"):

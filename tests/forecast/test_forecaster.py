@@ -226,7 +226,7 @@ def test_the_future_gives_what_is_known_ahead(random):
     assert (model.known_ahead_, list(model.left_out_)) == (["offer", "price"], ["region"])
     assert_array_equal(model.forecast(future=future[::-1])["prediction"], model.predict(future))
     for given, message in [
-        (None, "needs 'offer', 'price' for each time to come. Give that in future"),
+        (None, "needs 'offer', 'price' for each time to come. Give that table as future"),
         (future.drop(columns="price"), "needs 'price' for each time"),
         (future[1:], "future has no row for shop 's000' at 2021-01-17"),
         (pd.concat([future, future[:1]]), "Two rows are for shop 's000'"),

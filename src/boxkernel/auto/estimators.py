@@ -13,6 +13,7 @@ from scipy.special import log_softmax
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from boxkernel.auto.directions import warn_of_directions
 from boxkernel.auto.extrapolation import learn_novelty
 from boxkernel.auto.training import Sample, Trained, train
 from boxkernel.distributed import computed, is_dask
@@ -112,6 +113,7 @@ class AutoKernelMachine(BaseEstimator, metaclass=Convertible):
     ) -> None:
         """`given` holds X, y, the weights and the groups."""
         sample = self._sample(given, folds)
+        warn_of_directions(sample, getattr(self, "classes_", None))
         self._learn(sample, plan.for_fold(sample.table.share), random)
         self._keep_background(sample.table.under(self.schema_), sample.weights)
 

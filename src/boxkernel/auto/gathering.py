@@ -1,4 +1,4 @@
-"""Bringing a Dask table to this process, for a fit that needs all its rows at hand."""
+"""What the automatic fits on Dask share: gathering a table, and checking a chunk of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from boxkernel.distributed import computed
-from boxkernel.distributed.tables import bytes_of_table
+from boxkernel.distributed.tables import Chunk, bytes_of_table
+from boxkernel.fitting.inputs import check_weights
+from boxkernel.runtime.arrays import Floats
 from boxkernel.runtime.memory import Budget, MemoryLimitError
 from boxkernel.runtime.messages import Message, text_of
 
@@ -27,3 +29,10 @@ def gathered(budget: Budget, X: Any, *columns: Any) -> Iterator[list[Any]]:
         yield computed(X, *columns)
     except MemoryLimitError as error:
         raise MemoryLimitError(Message(text_of(error), _WAY_ON)) from None
+
+
+def weights_of(chunk: Chunk) -> Floats:
+    """Its weights, checked. That one chunk has none at all is no fault."""
+    if not len(chunk) or (chunk.weights is not None and not np.any(chunk.weights)):
+        return np.zeros(len(chunk))
+    return check_weights(chunk.weights, len(chunk))

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from boxkernel.auto.frames import Labels
+from boxkernel.auto.gathering import weights_of
 from boxkernel.distributed.cluster import ClusterBlocks
 from boxkernel.distributed.tables import Chunk, ClusterTable
 from boxkernel.ensemble.plan import Plan
 from boxkernel.estimators.tables import positions
-from boxkernel.fitting.inputs import check_weights, with_gaps
+from boxkernel.fitting.inputs import with_gaps
 from boxkernel.forecast.model import Forecast
 from boxkernel.forecast.roles import NAMELESS
 from boxkernel.readers.frames import as_table
@@ -72,7 +73,8 @@ def fit_in_shards(
     count = shards[counts > 0].max() + 1
     pieces = table.chunks.map(_routed, buckets, shards, count).regrouped(count)
     first = Chunk.joined(pieces.items[0].result())
-    model._fit_here((first.X, first.y, first.weights, None), None, plan, random)
+    with first.naming_rows():
+        model._fit_here((first.X, first.y, first.weights, None), None, plan, random)
     if count == 1:
         return None
     models = replace(pieces, items=pieces.items[1:]).map(_updated, copy.copy(model))
@@ -101,10 +103,8 @@ def _routed(chunk: Chunk, buckets: Indices, shards: Indices, count: int) -> list
 
 def _updated(pieces: list[Chunk], model: Any) -> Any:
     shard = Chunk.joined(pieces)
-    y = with_gaps(model, shard.y, len(shard))
-    if shard.weights is not None:  # a row of no weight is a gap
-        y = np.where(check_weights(np.r_[1.0, shard.weights], 1 + len(y))[1:] > 0, y, np.nan)
-    with redirected(lambda warning: None):
+    with redirected(lambda warning: None), shard.naming_rows():
+        y = np.where(weights_of(shard) > 0, with_gaps(model, shard.y, len(shard)), np.nan)
         return copy.copy(model).update(shard.X, y)
 
 

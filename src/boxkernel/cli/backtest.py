@@ -38,7 +38,7 @@ def verdict(backtest: Backtest, subject: str) -> list[str]:
         lines.append(f"Its 80% intervals held {figures['coverage']:.1%}, so they are too narrow.")
     if backtest.n_unscored:
         rows = counted(backtest.n_unscored, "tested row")
-        lines.append(f"These scores leave out {rows} that did not follow their series' past.")
+        lines.append(f"These scores leave out {rows}, as their series was new or overlapped them.")
     return lines
 
 

@@ -151,6 +151,7 @@ def _predict(command: ArgumentParser) -> None:
     add("--quantiles", type=_quantiles, default=[], metavar="P,P", help=help)
     help = "add the N columns that moved each answer most, with their effects"
     add("--reasons", type=_from_one, metavar="N", help=help)
+    _switch(command, "--positive", "give only reasons that speak for the event, or raise a number")
     add("-o", "--output", metavar="FILE", help="write here and not to standard output")
     _reading(command)
 

@@ -37,7 +37,7 @@ def plot_forecast(
         console.note(f"{args.plot} shows the first {MOST_SERIES} of {len(ends):,} series.")
     if history is None:
         console.note(
-            f"{args.plot} shows no history, since this model keeps only adjusted values. "
+            f"{args.plot} shows no history, since this model keeps it only net of known effects. "
             "Forecast from the table to see it."
         )
     band_name = f"quantiles {low:g} to {high:g}"

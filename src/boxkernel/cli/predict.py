@@ -48,6 +48,8 @@ def run(args: Namespace, console: Console) -> None:
 
 def _check_options(model: Model, args: Namespace) -> None:
     check_threshold(args.threshold, Target(model.training.get("target", ""), model.labels))
+    if args.positive and not args.reasons:
+        raise ValueError("--positive chooses among reasons, so it needs --reasons N.")
     if (args.proba or args.threshold is not None) and not model.has_probabilities:
         advice = "Fit it with --probability" if model.labels else "It is a regression"
         raise ValueError(f"{args.model_file} gives no probabilities. {advice}.")
@@ -155,7 +157,7 @@ def _answers(model: Model, X: TypedTable, args: Namespace) -> list[tuple[str, li
         return columns
     from boxkernel.cli.reasons import reason_columns  # which is slow to load
 
-    return columns + reason_columns(model, X, args.reasons)
+    return columns + reason_columns(model, X, args.reasons, only_positive=args.positive)
 
 
 def _predictions(model: Model, X: Any, args: Namespace) -> list[tuple[str, list[str]]]:

@@ -13,7 +13,9 @@ from boxkernel.table.schema import TypedTable
 _CELLS = 2**22  # whose effects are held at a time
 
 
-def reason_columns(model: Model, X: TypedTable, count: int) -> list[tuple[str, list[str]]]:
+def reason_columns(
+    model: Model, X: TypedTable, count: int, *, only_positive: bool
+) -> list[tuple[str, list[str]]]:
     """`reason_1`, `effect_1` and so on, for each target. A column with no effect is no reason."""
     subject, found = Subject.of(model, X), dict[str, list[str]]()
     check_columns(subject.names)
@@ -24,6 +26,7 @@ def reason_columns(model: Model, X: TypedTable, count: int) -> list[tuple[str, l
     for part in spans(len(X), _CELLS // width if width <= MOST_COLUMNS else 1):
         by_target = effects_by_target(subject, rows[part], seed=0).values()
         for suffix, (values, _) in zip(model.suffixes, by_target, strict=True):
+            values = values.clip(0) if only_positive else values
             leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
             for place, columns in enumerate(leading.T, 1):
                 effects = values[np.arange(len(values)), columns]

@@ -1,6 +1,8 @@
 """A raw table on a cluster, with the columns that a fit takes beside it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from boxkernel.runtime.memory import Budget
 
 #: A fit needs about this many times the bytes of its table.
 _COPIES = 12
+_ROW = re.compile(r"\brow (\d+(?:,\d{3})*)")
 _FEWEST_SAMPLED = 2000  # rows
 
 
@@ -33,6 +36,18 @@ class Chunk:
 
     def take(self, rows: Indices) -> "Chunk":
         return Chunk(*(_taken(part, rows) for part in vars(self).values()))
+
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """Make a refusal name its row by the place in the whole table, and not in this Chunk."""
+        try:
+            yield
+        except ValueError as error:
+            error.args = (_ROW.sub(lambda m: f"row {self._number(m[1])}", str(error)),)
+            raise
+
+    def _number(self, place: str) -> str:
+        return str(self.numbers[k]) if (k := int(place.replace(",", ""))) < len(self) else place
 
     @classmethod
     def joined(cls, chunks: Sequence["Chunk"]) -> Self:

@@ -11,6 +11,7 @@ from boxkernel.forecast.roles import NAMELESS, described, refuse_twins
 from boxkernel.readers.table import Table
 from boxkernel.runtime.arrays import Floats, Indices
 from boxkernel.runtime.messages import Message, Setting
+from boxkernel.runtime.warning import warn
 from boxkernel.runtime.wording import listed
 from boxkernel.table.columns.date import Date
 from boxkernel.table.schema import Schema, TypedTable
@@ -66,7 +67,9 @@ class Future:
         table = None if X is None else self.schema.table_of(X)
         absent = [name for name in self.known if table is None or not table.find(name)]
         if absent or table is None:
-            problem = f"The forecast needs {listed(absent)} for each time to come. Give that in "
+            problem = (
+                f"The forecast needs {listed(absent)} for each time to come. Give that table as "
+            )
             advice = ", or fit again with ", Setting("drop"), " if it is not known ahead."
             raise ValueError(Message(problem, Setting("future"), *advice))
         return table
@@ -77,7 +80,7 @@ class Future:
         A series that ended before the others, and that the table does not name, has closed.
         """
         table, ends = self.schema.read_table(self.table_of(given)), self.forecast.history.ends
-        rows = replace(table, matrix=rows.matrix)
+        rows = asked_rows = replace(table, matrix=rows.matrix)
         offered, asked = (self.forecast.locate(own.features()) for own in (table, rows))
         old = np.flatnonzero(offered.series >= 0)
         refuse_twins(
@@ -89,9 +92,15 @@ class Future:
         if found.min() < 0:
             problem = (
                 f" has no row for {described(rows, self.keys, int(found.argmin()))}. It needs "
+                f"{listed(self.known)} for each step of the horizon, which counts from each "
+                "series' own last value. To forecast just the rows that you have, use predict."
             )
-            advice = f"{listed(self.known)} for each series and each step of the horizon."
-            raise ValueError(Message(Setting("future"), problem, advice))
+            raise ValueError(Message(Setting("future"), problem))
+        if len(closed := np.flatnonzero(~is_open)):
+            first = described(asked_rows, self.keys, int(closed[0]))
+            problem = f"The forecast leaves out {len(np.unique(series[closed])):,} of the series, "
+            cause = f" has no rows for them. The first would have been for {first}."
+            warn(Message(problem, "which ended early, since ", Setting("future"), cause))
         columns = [self.schema.names.index(name) for name in self.known]
         rows.matrix[:, columns] = table.matrix[found][:, columns]
         return rows, series[is_open]

@@ -122,6 +122,22 @@ class TableModel(TableFit, BaseEstimator, metaclass=Convertible):
     predict_interval = available_if(_has_intervals)(intervals.predict_interval)
     predict_quantiles = available_if(_has_intervals)(intervals.predict_quantiles)
 
+    @available_if(_machine_has("forecast"))
+    def forecast(self, *arguments: Any, **options: Any) -> Any:
+        """As `AutoKernelForecaster.forecast`."""
+        return self.machine.forecast(*arguments, **options)
+
+    @available_if(_machine_has("sample"))
+    def sample(self, X: Any, n: int) -> np.ndarray:
+        """As `AutoKernelForecaster.sample`."""
+        return self.machine.sample(self._read(X), n)
+
+    @available_if(_machine_has("update"))
+    def update(self, X: Any, y: Any) -> Self:
+        """As `AutoKernelForecaster.update`."""
+        self.schema = self.machine.update(X, y).schema_
+        return self
+
     def _ask(self, method: str, X: Any, **options: Any) -> Any:
         check_is_fitted(self)
         if is_dask(X) and not options:

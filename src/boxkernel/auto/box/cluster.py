@@ -11,11 +11,13 @@ from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from boxkernel.auto.box.choice import Chosen
 from boxkernel.auto.box.machine import TOL, Choice, Compact, Embedded, Machine, Solved
 from boxkernel.auto.box.search import Trial
+from boxkernel.auto.gathering import weights_of
 from boxkernel.auto.training import Trained
 from boxkernel.distributed.cluster import ClientLimit, ClusterBlocks
 from boxkernel.distributed.tables import Chunk, ClusterTable
@@ -115,19 +117,14 @@ class Whole:
         return Compact(Machine(0, data.whole(0).cuts, [solved]), kept.X, kept.y, kept.numbers)
 
 
-def _weights_of(chunk: Chunk) -> Floats:
-    """That one chunk has no weight is no fault."""
-    if chunk.weights is not None and not np.any(chunk.weights):
-        return np.zeros(len(chunk))
-    return check_weights(chunk.weights, len(chunk))
-
-
 def _tally(chunk: Chunk, owner: Any) -> list[tuple[NDArray, ...]]:
     """The chunk's labels, with the rows and the weight of each."""
     if not len(chunk):
         return []
-    y = check_targets(owner, chunk.y, len(chunk), numeric=False, several=False)
-    (labels, codes), weights = np.unique(y, return_inverse=True), _weights_of(chunk)
+    given = pd.Series(chunk.y) if chunk.y.ndim == 1 else chunk.y  # it may hold pandas's NA
+    with chunk.naming_rows():
+        y = check_targets(owner, given, len(chunk), numeric=False, several=False)
+        (labels, codes), weights = np.unique(y, return_inverse=True), weights_of(chunk)
     return [(labels, np.bincount(codes, weights > 0), np.bincount(codes, weights))]
 
 
@@ -136,7 +133,7 @@ def _thinned(chunk: Chunk, classes: NDArray, shares: Floats, seed: int) -> Chunk
     codes = classes.searchsorted(np.asarray(chunk.y, classes.dtype).ravel())
     draws = np.random.default_rng([seed, *chunk.numbers[:1]]).random(len(chunk))
     factors = (draws < shares[codes]) * shares.min() / shares[codes]
-    return replace(chunk, y=codes, weights=factors * _weights_of(chunk) if len(chunk) else factors)
+    return replace(chunk, y=codes, weights=factors * weights_of(chunk))
 
 
 def _drawn(chunk: Chunk, classes: NDArray, shares: Floats, seed: int) -> Chunk:
@@ -150,7 +147,7 @@ def _encoded(chunk: Chunk, encoding: Encoding, numbers: Indices, effects: Floats
     schema, learnt, classes, unit, shares, seed = encoding
     rows = np.empty((0, len(schema.features) + effects.shape[1]))
     if len(chunk):
-        with redirected(lambda warning: None):
+        with redirected(lambda warning: None), chunk.naming_rows():
             rows = np.array(dense(learnt.transform(schema.read(chunk.X))))
         rows[numbers - chunk.numbers[0], len(schema.features) :] = effects
     chunk = _thinned(chunk, classes, shares, seed)

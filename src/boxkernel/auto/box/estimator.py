@@ -105,7 +105,8 @@ class AutoBoxClassifier(AutoClassifier):
         if table is None or table.count <= (size := table.sample_size(plan.sampled, plan.budget)):
             return False
         whole, drawn = Whole.sampled(self, table, size, plan.seed)
-        sample = self._sample((drawn.X, drawn.y, drawn.weights, drawn.groups), None)
+        with drawn.naming_rows():
+            sample = self._sample((drawn.X, drawn.y, drawn.weights, drawn.groups), None)
         self._targets(whole.classes, whole.totals)
         self._learn(sample._replace(whole=whole), replace(plan, box_rank=RANK), random)
         self._keep_background(sample.table.under(self.schema_), sample.weights)
