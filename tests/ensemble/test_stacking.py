@@ -40,6 +40,7 @@ def test_a_member_that_is_plainly_worse_fades():
 def test_a_member_that_adds_nothing_goes_unless_it_is_the_last_of_its_kind():
     errors = [NOISE[0], NOISE[0] + 0.3 * NOISE[1], NOISE[2]]
     assert stack_of(errors, "aaa").useful().tolist() == [0, 2]
+    assert len(stack_of(errors, "aaa").useful(price=10.0)) == 1
     assert stack_of(errors[:2], "ab").useful().tolist() == [0, 1]
 
 

@@ -41,6 +41,8 @@ class Plan:
     condensed: int = 2000
     #: Past this many, a metric gets more steps, and members are recruited a few at a time.
     large: int = 3000
+    #: There, a member is served only if it lowers the held-out error by this share.
+    price: float = 0.001
     with_trees: range = range(400, 200_001)
     #: Past `exact` rows, the automatic box machine has blocks of this many, or a low rank.
     box_block: int = 900

@@ -89,7 +89,7 @@ def _chosen(task: Task, fitted: list[Fitted]) -> list[Fitted]:
     """A large table has held-out rows enough to show which members are not worth serving."""
     stack = _stack(task, fitted)[0]
     is_clear = task.count > task.plan.large and not stack.is_forecast
-    kept = stack.useful() if is_clear else np.arange(len(fitted))
+    kept = stack.useful(task.plan.price) if is_clear else np.arange(len(fitted))
     weights = stack.of_some(kept).weights
     # The ranges and the past cases need a member of the first kind.
     needed = np.argmax(weights * (stack.kinds[kept] == 0))

@@ -59,15 +59,15 @@ class Stack:
     def of_some(self, members: Indices) -> "Stack":
         return Stack(self.kinds[members], self.products[np.ix_(members, members)], self.is_forecast)
 
-    def useful(self) -> Indices:
-        """The members that are left if those go without which the error is no larger.
+    def useful(self, price: float = 0.0) -> Indices:
+        """The members that are left if those go that lower the error by under that share.
 
         One of each kind stays.
         """
         kept = np.arange(len(self.kinds))
         while len(spare := kept[np.bincount(self.kinds[kept])[self.kinds[kept]] > 1]):
             errors = [self.of_some(kept[kept != member]).error for member in spare]
-            if min(errors) > self.error:
+            if min(errors) > (1 + price) * self.error:
                 break
             kept = kept[kept != spare[np.argmin(errors)]]
         return kept

@@ -36,6 +36,8 @@ from boxkernel.table.schema import Schema
 #: Many rows support a higher rank than few do.
 RANK = 300
 _BORDER = 0.3  # the rows from across its cuts that a shard also gets, as a share of its own
+_DENSER = 4  # times the rows of the sample
+_AS_GOOD = 0.03  # a share of the loss
 _OF_A_CLASS = 200  # rows, that the sample has if the table does
 _COPIES = 6  # of a model in blocks, that the client holds while it puts one together
 
@@ -75,8 +77,9 @@ class Whole:
 
     def certified(self, trained: Trained, chosen: Chosen, plan: Plan) -> tuple[Trial, Compact]:
         """The choice, fitted to all the rows. Short of time or memory, it takes fewer."""
-        trial, count = chosen.trial, self.table.count
-        used = chosen.rows_in_time(count, plan)
+        count = self.table.count
+        chosen = _for_more_rows(chosen, count / len(self.numbers), plan)
+        trial, used = chosen.trial, chosen.rows_in_time(count, plan)
         if not trial.choice.rank:
             used = min(used, _rows_in_memory(chosen, count, plan))
         chunks = self._encoded(trained, used, plan.seed)
@@ -173,6 +176,15 @@ def _as_array(parts: ClusterBlocks, lengths: list[int], shape: tuple[int, ...], 
 
 def _numbered(chunk: Chunk, numbers: Indices) -> Chunk:
     return chunk.take(np.flatnonzero(np.isin(chunk.numbers, numbers)))
+
+
+def _for_more_rows(chosen: Chosen, growth: float, plan: Plan) -> Chosen:
+    """Denser rows favour a narrower kernel, so blocks take one that the sample finds as good."""
+    trial, search = chosen
+    if search.division is None or growth < _DENSER or plan.clock.is_limited:
+        return chosen
+    narrow = search.trial(trial.choice._replace(sigma=trial.choice.sigma / 2))
+    return Chosen(narrow, search) if narrow.loss <= (1 + _AS_GOOD) * trial.loss else chosen
 
 
 def _rows_in_memory(chosen: Chosen, count: int, plan: Plan) -> int:

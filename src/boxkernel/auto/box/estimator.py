@@ -74,7 +74,9 @@ class AutoBoxClassifier(AutoClassifier):
 
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         _check_classes(len(self.classes_), int(np.count_nonzero(sample.weights)))
-        trained = train(sample, replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0)))
+        # The members only give the metric, so none costs anything to serve.
+        teaching = replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0), price=0.0)
+        trained = train(sample, teaching)
         plan, ensemble = replace(trained.task.plan, clock=plan.clock), trained.ensemble
         with progress_bar("fitting the box machine", 2, show=plan.verbose) as bar:
             data, count = _embedded(trained, random), len(ensemble.blend.numbers)
