@@ -192,7 +192,7 @@ def _note_left_out(left_out: dict[str, str]) -> None:
     for name, flaw in left_out.items():
         by_flaw[flaw].append(name)
     for flaw, names in by_flaw.items():
-        note(Message(f"Left out as {flaw}: {listed(names)} (see ", Setting("keep"), ")."))
+        note(Message(f"Left out as {flaw}: {listed(names)} (", Setting("keep"), ")."))
 
 
 def warn_of_giveaways(X: TypedTable, outcomes: Outcomes | None) -> None:
