@@ -118,6 +118,12 @@ def test_the_files_of_each_release_still_predict(folder):
                 np.testing.assert_allclose(values[:3], expected[method][:3], 1e-7, 1e-9)
             elif isinstance(values[0], str):
                 assert values == expected[method], name
+            elif (
+                name in ("AutoKernelForecaster", "orders-forecast", "shops")
+                and folder.name >= "0.4"
+            ):
+                # A forecast is served in float32, and each processor rounds its sums its own way.
+                np.testing.assert_allclose(values, expected[method], 1e-5, 1e-6, err_msg=name)
             else:
                 np.testing.assert_allclose(values, expected[method], 1e-7, 1e-9, err_msg=name)
 
