@@ -1,5 +1,7 @@
 """The automatic box classifier: its certificate, its choices, its probabilities and its limits."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +47,7 @@ def test_it_ends_in_the_optimum_of_the_papers_problem(classes):
     y = y + (X[:, 2] > 1) * (classes - 1 - y)
     model = AutoBoxClassifier().fit(X, y)
     Z = embedded(model, X)
-    K = 1 / (1 + cdist(Z, Z, "sqeuclidean"))
+    K = np.exp(-cdist(Z, Z))
     assert model.rank_ is None
     assert_allclose((Z * model.sigma_).var(axis=0).sum(), 1, rtol=1e-3)
     for label, coef, gap in zip(
@@ -117,10 +119,10 @@ def test_each_block_of_a_fine_pattern_is_the_optimum_of_the_papers_problem(in_bl
         assert np.isin(
             np.flatnonzero(expansion.cuts.blocks_of(embedded(model, X)) == k), rows
         ).all()
-        K = 1 / (1 + cdist(Z, Z, "sqeuclidean"))
+        K = np.exp(-cdist(Z, Z))
         best = lsq_linear(K * t, t, (0, 1 / model.margin_), "bvls", tol=1e-14).cost
         kept = embedded(model, X[model.support_[centres]])
-        objective = np.sum((1 / (1 + cdist(Z, kept, "sqeuclidean")) @ coef[:, 1] - t) ** 2) / 2
+        objective = np.sum((np.exp(-cdist(Z, kept)) @ coef[:, 1] - t) ** 2) / 2
         assert (objective - best) / objective <= model.gap_[0] + 1e-9 <= 1.01e-6
     assert_array_equal(np.sign(model.dual_coef_[0]), 2 * y[model.support_] - 1)
 
@@ -144,6 +146,45 @@ def test_blocks_lack_most_classes_and_are_served_saved_and_explained(in_blocks, 
         assert_array_equal(model.fit(X[:2400], y[:2400], groups=groups).predict_proba(new), chances)
     reasons = boxkernel.explain(model, new).row(int(np.argmin(chances.max(axis=1))))
     assert set(reasons.precedents["label"]) == {reasons.prediction, reasons.rival}
+
+
+@pytest.mark.slow
+def test_fine_detail_in_one_corner_of_a_plain_table_is_found():
+    X = np.random.default_rng(0).uniform(size=(60_000, 2))
+    y = (X.max(axis=1) < 0.2) & (np.floor(25 * X).sum(axis=1) % 2 == 1)
+    model = AutoBoxClassifier(random_state=0).fit(X[:20_000], y[:20_000])
+    corner = np.flatnonzero(X[20_000:].max(axis=1) < 0.2) + 20_000
+    assert model.score(X[corner], y[corner]) > 0.88
+
+
+def test_blocks_of_one_class_are_not_the_ones_that_are_tried(in_blocks, monkeypatch):
+    solve, classes = machine.Embedded.solve, []
+
+    def spy(data, choice, rows, tol, clock):
+        if not choice.rank and tol > machine.TOL:
+            classes.append(len(set(y[data.distinct.index[rows]])))
+        return solve(data, choice, rows, tol, clock)
+
+    monkeypatch.setattr(machine.Embedded, "solve", spy)
+    X, y = checkerboard(4000)
+    y *= X[:, 0] < 2
+    assert AutoBoxClassifier().fit(X, y).n_blocks_ > 4
+    assert set(classes) == {2}
+
+
+def test_a_rule_that_the_trees_fit_exactly_still_gives_a_metric(in_blocks):
+    X = np.random.default_rng(0).integers(10, size=(3000, 6))
+    y = X[:, 0] > 4
+    assert AutoBoxClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.99
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(3000) // 3])
+def test_a_table_with_more_rows_than_are_searched_is_not_cut_short(in_blocks, groups, monkeypatch):
+    monkeypatch.setattr("boxkernel.auto.box.estimator._SEARCHED", 1500)
+    X, y = checkerboard(3000)
+    with warnings.catch_warnings(action="error"):
+        model = AutoBoxClassifier().fit(X, y, groups=groups)
+    assert model.score(*checkerboard(2000, 1)) > 0.88
 
 
 def test_a_blocks_borders_are_the_nearest_points_across_its_cuts():
@@ -193,7 +234,7 @@ def test_a_time_limit_leaves_a_true_model_of_fewer_rows_and_says_so():
 def test_minor_dimensions_are_dropped_only_if_they_add_nothing(monkeypatch):
     random = np.random.default_rng(0)
     X = random.normal(size=(2100, 8))
-    y = np.linalg.norm(X[:, :3], axis=1) + random.normal(0, 0.4, 2100) > 1.5
+    y = np.linalg.norm(X[:, :3], axis=1) + random.normal(0, 0.7, 2100) > 1.5
 
     def dimensions(minor):
         monkeypatch.setattr("boxkernel.auto.box.machine._MINOR", minor)

@@ -49,14 +49,16 @@ class BoostedTrees:
         return self
 
     def fit(self, task: Task) -> Fitted | None:
-        data, held, likelihood = task.distinct.observations(), task.held, task.likelihood
-        if task.plan.clock.is_up or task.count < len(data.weights):
+        if task.plan.clock.is_up:
             return None
-        axes, everyone = _axes(task.basis.rows, task.basis.features, data), np.arange(task.count)
-        ranks, basis, unit = axes(task.basis.rows), likelihood.basis, likelihood.unit(data.targets)
+        held, likelihood, everyone = task.held, task.likelihood, np.arange(task.count)
+        data, rows = task.distinct.observations()[everyone], task.basis.rows[: task.count]
+        axes = _axes(rows, task.basis.features, data)
+        ranks, basis, unit = axes(rows), likelihood.basis, likelihood.unit(data.targets)
         targets, constant = data.targets / unit, likelihood.constant(data.mean / unit)
         start = np.linalg.pinv(basis.T) @ constant
-        given = [fold for fold in task.distinct.folds or () if np.isin(held.rows, fold[1]).any()]
+        given = [(a[a < task.count], b[b < task.count]) for a, b in task.distinct.folds or ()]
+        given = [fold for fold in given if len(fold[0]) and np.isin(held.rows, fold[1]).any()]
         even = _even_folds(everyone, _MONOTONE_FOLDS if task.signs else _FOLDS)
         folds: list[Fold] = [*given, (everyone, everyone[:0])] if given else even
         growths = [

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from boxkernel.auto.box.machine import Choice, Division, Embedded
-from boxkernel.auto.box.search import CALIBRATING, SLIGHT, Search, Trial, probed
+from boxkernel.auto.box.search import CALIBRATING, SIGMAS, SLIGHT, Search, Trial
 from boxkernel.ensemble.blend import Blend
 from boxkernel.ensemble.held_out import HeldOut
 from boxkernel.ensemble.plan import Plan
@@ -39,8 +39,8 @@ def choose(search: Search, blend: Blend) -> Chosen:
     """A noisy table needs only a low rank, which is far smaller. Fine detail needs blocks."""
     plan, rows = search.plan, search.data.rows.shape[0]
     if rows <= plan.exact or (search.count <= plan.exact and plan.clock.is_limited):
-        search = search.narrowed(Choice(1.0, 1.0))
-        return Chosen(search.walk(Choice(1.0, 1.0)), search)
+        search = search.narrowed(Choice(2.0, 1.0))
+        return Chosen(search.walk(Choice(2.0, 1.0)), search)
     # Plain least squares shows what the rank is worth, in a small part of the time.
     probe, low = Choice(1.0, 0.0, min(plan.box_rank, plan.exact // 2)), None
     narrow = search.narrowed(probe)
@@ -54,7 +54,9 @@ def choose(search: Search, blend: Blend) -> Chosen:
     search = _of_blocks(search, division, blend, is_compared=low is not None)
     sigma = _first_sigma(search.data, division)
     search.least_sigma = sigma / 2
-    trial = search.walk(Choice(sigma, 1.0))
+    # The loss may have one dip at the scale of the trend, and another at that of the detail.
+    starts = [Choice(sigma, 1.0), *([_as_exact(low.trial.choice)] if low else [])]
+    trial = search.walk(min(starts, key=lambda start: search.trial(start).loss))
     if search.is_steep(trial):
         trial = search.walk(trial.choice, math.sqrt(2))
     if low and low.trial.loss <= (1 + 2 * SLIGHT) * trial.loss:
@@ -68,9 +70,7 @@ def _of_blocks(search: Search, division: Division, blend: Blend, *, is_compared:
     So do its own rows that were not held out, unless the loss must be compared with low rank's.
     """
     data, held, logits = search.data, search.held, search.logits
-    first = np.flatnonzero(
-        np.isin(division.homes, probed(division, search.plan.seed)[:CALIBRATING])
-    )
+    first = np.flatnonzero(np.isin(division.homes, division.order[:CALIBRATING]))
     rows = first[first >= search.count] if is_compared else np.setdiff1d(first, held.rows)
     if len(rows) and not data.distinct.folds:
         cases, used = data.distinct.cases, data.cases_of(rows)
@@ -81,8 +81,13 @@ def _of_blocks(search: Search, division: Division, blend: Blend, *, is_compared:
     return Search(data, search.count, held, logits, search.plan, division)
 
 
+def _as_exact(low: Choice) -> Choice:
+    """The exact machine that is about as smooth as one of low rank."""
+    return Choice(min(2 * low.sigma, SIGMAS[1]), max(low.margin / 4, 1.0))
+
+
 def _first_sigma(data: Embedded, division: Division) -> float:
-    """The power of 2 that is nearest to twice the distance between near neighbours."""
-    points = data.points(division.blocks[len(division.blocks) // 2])
+    """The power of 2 that is nearest to four times the distance between near neighbours."""
+    points = data.points(division.blocks[division.order[0]])
     nearest = np.sort(cdist(points[:100], points), axis=1)[:, min(5, len(points) - 1)]
-    return float(2 ** np.rint(np.log2(np.clip(2 * np.median(nearest), 2.0**-12, 1))))
+    return float(2 ** np.rint(np.log2(np.clip(4 * np.median(nearest), 2.0**-12, 2))))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from boxkernel.auto.box.choice import Chosen, choose
-from boxkernel.auto.box.machine import KERNEL, TOL, Compact, Embedded, Machine
+from boxkernel.auto.box.machine import TOL, Compact, Embedded, Machine
 from boxkernel.auto.box.metric import joint_mixing
 from boxkernel.auto.box.search import Search, Trial
 from boxkernel.auto.estimators import AutoClassifier
@@ -74,9 +74,7 @@ class AutoBoxClassifier(AutoClassifier):
 
     def _learn(self, sample: Sample, plan: Plan, random: np.random.Generator) -> None:
         _check_classes(len(self.classes_), int(np.count_nonzero(sample.weights)))
-        # The members only give the metric, so none costs anything to serve.
-        teaching = replace(plan.within(0.5), most=_SEARCHED, with_trees=range(0), price=0.0)
-        trained = train(sample, teaching)
+        trained = train(sample, _teaching(plan))
         plan, ensemble = replace(trained.task.plan, clock=plan.clock), trained.ensemble
         with progress_bar("fitting the box machine", 2, show=plan.verbose) as bar:
             data, count = _embedded(trained, random), len(ensemble.blend.numbers)
@@ -126,7 +124,7 @@ class AutoBoxClassifier(AutoClassifier):
         data, (sigma, margin, rank), machine = trial.data, trial.choice, compact.machine
         width, kept = len(data.mixing), compact.numbers
         expansion = BlockExpansion.of_blocks(
-            Term(KERNEL, 1.0, np.arange(width), np.ones(width), data.mixing / sigma),
+            Term(trial.choice.formula, 1.0, np.arange(width), np.ones(width), data.mixing / sigma),
             replace(machine.cuts, levels=machine.cuts.levels / sigma),
             [block.support for block in machine.blocks],
             [block.coef for block in machine.blocks],
@@ -151,6 +149,15 @@ def _check_classes(classes: int, rows: int) -> None:
             f"over {_MOST_SMALL_CLASSES} classes only if they have {_SMALL_CLASS} rows each on "
             "average. Use AutoKernelClassifier, which the command line calls the model auto."
         )
+
+
+def _teaching(plan: Plan) -> Plan:
+    """The members only give the metric and judge the trials, so none costs anything to serve.
+
+    On a large table the trees join, as they can show detail that a low rank would miss.
+    """
+    trees = range(plan.exact + 1, plan.most)
+    return replace(plan.within(0.5), most=_SEARCHED, with_trees=trees, price=0.0)
 
 
 def _embedded(trained: Trained, random: np.random.Generator) -> Embedded:

@@ -21,7 +21,6 @@ from boxkernel.runtime.cores import in_parallel
 from boxkernel.runtime.warning import redirected
 from boxkernel.solvers.least_squares.left_out import left_out_scores
 
-KERNEL = "cauchy"
 TOL = 1e-6  # the gap of the last fit
 _LEAST_RIDGE = 0.1
 _BORDER = 1.0  # the rows from across its cuts that a block also learns from, as a share of its own
@@ -39,6 +38,15 @@ class Choice(NamedTuple):
     margin: float
     rank: int | None = None
 
+    @property
+    def formula(self) -> str:
+        """A rough kernel follows sharp borders better, but a few landmarks need a smooth one."""
+        return "cauchy" if self.rank else "exponential"
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(self.formula, self.sigma)
+
     def machine(self, tol: float, clock: Clock, memory_limit: Any, seed: int) -> Any:
         machine = (
             BoxKernelClassifier(margin=self.margin)
@@ -46,7 +54,7 @@ class Choice(NamedTuple):
             else KernelRidgeClassifier(alpha=_LEAST_RIDGE)
         )
         return machine.set_params(
-            kernel=KERNEL,
+            kernel=self.formula,
             sigma=self.sigma,
             rank=self.rank,
             tol=tol,
@@ -112,6 +120,8 @@ class Division(NamedTuple):
     cuts: Cuts
     blocks: list[Indices]
     homes: Indices
+    #: The order in which the blocks are tried.
+    order: Indices
 
 
 @dataclass(frozen=True)
@@ -158,11 +168,19 @@ class Embedded:
         homes[np.concatenate(own)] = np.arange(len(own)).repeat(list(map(len, own)))
         # Rows that tie at a cut may be on either side of it, and no block may be left empty.
         blocks = map(np.union1d, own, with_borders(points, cuts, _BORDER))
-        return Division(cuts, list(blocks), homes)
+        return Division(cuts, list(blocks), homes, self._trial_order(own))
+
+    def _trial_order(self, blocks: list[Indices]) -> Indices:
+        """At random. But any choice is right in a block of one class, so those come last."""
+        order = np.random.default_rng(self.seed).permutation(len(blocks))
+        is_pure = [
+            np.ptp(self.distinct.cases.targets[self.cases_of(blocks[k])]) == 0 for k in order
+        ]
+        return order[np.argsort(is_pure, kind="stable")]
 
     def whole(self, count: int) -> Division:
         cuts = Cuts(np.empty((0, self.mixing.shape[1])), np.empty(0))
-        return Division(cuts, [np.arange(count)], np.zeros(count, dtype=np.intp))
+        return Division(cuts, [np.arange(count)], np.zeros(count, dtype=np.intp), np.arange(1))
 
     def narrowed(self, sample: int) -> "Embedded":
         """The same without its minor dimensions, which come last. That is often half of them."""
@@ -203,13 +221,12 @@ class Embedded:
     def scores(self, solved: Solved, rows: Indices) -> Floats:
         """Rows by classes."""
         centres = self.points(self.distinct.cases.rows[solved.support])
-        kernel = Kernel(KERNEL, solved.choice.sigma)
-        return kernel(self.points(rows), centres) @ solved.coef + solved.offsets
+        return solved.choice.kernel(self.points(rows), centres) @ solved.coef + solved.offsets
 
     def left_out(self, solved: Solved) -> LeftOut:
         """For each row of an exact machine. A row's cases leave together."""
         data, points = self.observed[solved.rows], self.points(solved.rows)
-        K, shares = Kernel(KERNEL, solved.choice.sigma)(points, points), data.targets
+        K, shares = solved.choice.kernel(points, points), data.targets
         coef = np.zeros(shares.shape)
         places = solved.rows.searchsorted(self.distinct.cases.rows[solved.support])
         np.add.at(coef, places, solved.coef)

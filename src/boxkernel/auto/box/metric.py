@@ -6,6 +6,8 @@ go the directions in which the Blend's logits change: the average outer product 
 machine lacks, and these directions stand in for it. Principal components make the whole small.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from boxkernel.ensemble.blend import Blend, Part
@@ -23,6 +25,7 @@ _LOST = 1e-3  # the share of the variance that the principal components may leav
 
 def joint_mixing(blend: Blend, sample: Floats, most: int, random: np.random.Generator) -> Floats:
     """Features by at most `most` dimensions. It gives the `sample` of features a variance of 1."""
+    blend = _without_trees(blend)
     terms = [fit.terms[0] for _, fit in blend.kernels]
     terms.append(_gradient_term(blend, sample, random))
     shares = [*(part.weight for part, _ in blend.kernels), _GRADIENT_SHARE]
@@ -36,6 +39,13 @@ def joint_mixing(blend: Blend, sample: Floats, most: int, random: np.random.Gene
     for term, factor, own in zip(terms, factors, np.split(axes, ends[:-1], axis=1), strict=True):
         mixing[term.inputs] += factor * (term.pull_back(own) * term.scales).T
     return mixing / np.sqrt(_variance(centred @ mixing) or 1.0)
+
+
+def _without_trees(blend: Blend) -> Blend:
+    """Trees have no metric. The kernels share their weight, even where the trees had it all."""
+    weights = np.array([part.weight for part, _ in blend.kernels]) + 1e-12
+    pairs = zip(blend.kernels, (weights / weights.sum()).tolist(), strict=True)
+    return replace(blend, parts=tuple(replace(part, weight=w) for (part, _), w in pairs))
 
 
 def _gradient_term(blend: Blend, sample: Floats, random: np.random.Generator) -> Term:

@@ -26,7 +26,7 @@ from boxkernel.runtime.clock import Clock
 from boxkernel.runtime.cores import in_parallel
 
 #: The metric has a variance of 1, so these suit any table. A fine map needs a very small sigma.
-_SIGMAS, _MARGINS = (2.0**-16, 8.0), (0.25, 64.0)
+SIGMAS, _MARGINS = (2.0**-16, 8.0), (0.25, 64.0)
 _GAIN = 1e-3  # a share of the loss
 _STEEP = 1.2
 _ROUGH = 1e-3  # the gap at which a trial stops
@@ -111,10 +111,18 @@ class Search:
         return trial.cost < best.cost * (1 - (3 * SLIGHT if is_dear else _GAIN))
 
     def _may_gain(self, best: Trial, choice: Choice) -> bool:
-        """Whether the parabola through the last three sigmas falls on. Small ones are slow."""
+        """Whether a sigma is worth a trial, given those so far. Small ones are slow."""
         if choice.sigma < self.least_sigma:
             return False
         ratio = best.choice.sigma / choice.sigma
+        # Sigma and the margin both smooth the fit. A step in sigma that has failed would fail
+        # again after a step the same way in the margin.
+        if (
+            ratio != 1
+            and choice._replace(margin=choice.margin * (4 if ratio > 1 else 1 / 4)) in self._tried
+        ):
+            return False
+        # The parabola through the last three sigmas must fall on.
         behind = (best.choice._replace(sigma=best.choice.sigma * ratio**k) for k in (1, 2))
         near, far = (self._tried.get(each) for each in behind)
         if ratio <= 1 or near is None or far is None:
@@ -157,7 +165,7 @@ class Search:
             return _enough(jobs, _ENOUGH_HELD) or [plain]
         is_costly = self.logits.shape[1] > 4
         homes, blocks = self.division.homes[held.rows], self.division.blocks
-        order = probed(self.division, self.plan.seed)
+        order = self.division.order
         jobs = [(blocks[k], own) for k in order[:_MOST_PROBED] if (own := homes == k).any()]
         in_folds = [(np.intersect1d(rows, a), own & b) for a, b in folds[:2] for rows, own in jobs]
         return _enough(in_folds, _ENOUGH_HELD) or jobs[: 2 if is_costly else 4]
@@ -194,7 +202,7 @@ class Search:
             if (cases := homes == block).any():
                 scores[cases] = self._held_out(machine.blocks[block], self.held.take(cases))
 
-        in_parallel(fill, probed(division, self.plan.seed)[:CALIBRATING].tolist())
+        in_parallel(fill, division.order[:CALIBRATING].tolist())
         scored = ~np.isnan(scores[:, 0])
         link, offsets, _ = self._judged(scores[scored], scored)
         return trial._replace(link=link, offsets=offsets)
@@ -223,11 +231,6 @@ class Search:
         return share * soft_targets(held.targets, held.weights, present) + (1 - share) * expected
 
 
-def probed(division: Division, seed: int) -> Indices:
-    """The blocks in the order in which they are tried."""
-    return np.random.default_rng(seed).permutation(len(division.blocks))
-
-
 def _enough(jobs: list[tuple[Indices, Mask]], cases: int) -> list[tuple[Indices, Mask]]:
     """The first of the jobs that have work to do, until they score that many cases."""
     jobs = [job for job in jobs if len(job[0]) and job[1].any()]
@@ -236,7 +239,7 @@ def _enough(jobs: list[tuple[Indices, Mask]], cases: int) -> list[tuple[Indices,
 
 def _near(choice: Choice, stride: float) -> Iterator[Choice]:
     for sigma in (stride * choice.sigma, choice.sigma / stride):
-        if _SIGMAS[0] <= sigma <= _SIGMAS[1]:
+        if SIGMAS[0] <= sigma <= SIGMAS[1]:
             yield choice._replace(sigma=2 ** (round(2 * math.log2(sigma)) / 2))
     for margin in (choice.margin / 4, 4 * choice.margin) if stride == 2 else ():
         if _MARGINS[0] <= margin <= _MARGINS[1]:

@@ -9,9 +9,9 @@ least squares on the free columns, with a hat matrix H. Row i leaves in two step
 """
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from boxkernel.gram.low_rank import root_of
+from boxkernel.runtime import blas
 from boxkernel.runtime.arrays import Floats, Mask
 
 _JITTER = 1e-10  # equal rows have equal columns
@@ -24,17 +24,23 @@ def left_out_scores(K: Floats, t: Floats, weights: Floats, coef: Floats, is_free
     residuals, leverages = t - K @ coef, np.zeros(len(t))
     changes = coef * K.diagonal()
     if len(free):
-        design = K[free] * root
-        normal = design @ design.T
-        normal.flat[:: len(free) + 1] *= 1 + _JITTER
-        inverse = cho_solve((root_of(normal), True), np.eye(len(free)), check_finite=False)
-        # Column i holds the change in the free coefficients for a unit change in t_i, over root_i.
-        responses = inverse @ design
-        leverages = np.einsum("ij,ij->j", responses, design)
+        basis, inverse = _orthonormal(K[free] * root)
+        leverages = np.einsum("ij,ij->j", basis, basis)
         bound = np.flatnonzero((coef != 0) & ~is_free)
-        overlaps = (design * root) @ K[bound].T
-        changes[bound] -= coef[bound] * (responses[:, bound] * overlaps).sum(axis=0) / root[bound]
-        own = responses[np.arange(len(free)), free]
-        changes[free] = coef[free] * own / (inverse.diagonal() * root[free])
-        leverages[free] -= own**2 / inverse.diagonal()
+        fitted = np.einsum("ij,ij->j", basis[:, bound], basis @ (K[bound] * root).T)
+        changes[bound] -= coef[bound] * fitted / root[bound]
+        # How a free row's target moves its own coefficient, and that coefficient's variance.
+        own, variances = (np.einsum("ij,ij->j", inverse, x) for x in (basis[:, free], inverse))
+        changes[free] = coef[free] * own / (variances * root[free])
+        leverages[free] -= own**2 / variances
     return t - (residuals + changes) / np.maximum(1 - leverages, _LEAST_ROOM)
+
+
+def _orthonormal(design: Floats) -> tuple[Floats, Floats]:
+    """The rows, made orthonormal in place, and the lower triangle that they were multiplied by."""
+    normal = design @ design.T
+    normal.flat[:: len(design) + 1] *= 1 + _JITTER
+    inverse = root_of(normal)
+    blas.invert_triangle(inverse)
+    blas.premultiply_by_triangle(design, inverse)
+    return design, inverse
