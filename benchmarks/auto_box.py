@@ -62,12 +62,9 @@ def jump(model: Any, X: pd.DataFrame) -> float:
             for centres, coef, offsets in (
                 (*fit.block(k), fit.offsets[k]) for k in (homes[row], others[row])
             ):
-                squares = np.sum(
-                    (fit.terms[0].embed(blend.basis.features_of(centres)) - z[row]) ** 2, axis=1
-                )
-                sides.append(
-                    softmax(part.result(1 / (1 + squares) @ coef + offsets) + blend.intercept)
-                )
+                points = fit.terms[0].embed(blend.basis.features_of(centres))
+                scores = fit.terms[0].block(z[[row]], points)[0][0] @ coef + offsets
+                sides.append(softmax(part.result(scores) + blend.intercept))
             found.append(abs(sides[0] - sides[1]).max())
     return float(np.mean(found))
 
