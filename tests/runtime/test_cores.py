@@ -13,6 +13,12 @@ from boxkernel.runtime.cores import in_parallel, own_cores
 from tests.oracles import blobs
 
 
+@pytest.fixture(autouse=True)
+def no_other_owner(monkeypatch):
+    """BLAS gets its threads back from the last owner, so an earlier test's must not count."""
+    monkeypatch.setattr(threads, "_hold", threads._Hold())
+
+
 def blas_threads():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
